@@ -16,7 +16,7 @@ endif
 PYTEST := $(PY) -m pytest -n 2 --dist loadfile
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 
-.PHONY: lab setup torch test test-spawn lint refresh bench site wheels test-install
+.PHONY: lab setup torch test test-released test-versions test-spawn lint refresh bench site wheels test-install
 
 lab: setup
 	$(PY) -m loaderlab start "$(LAB_DIR)"
@@ -50,7 +50,7 @@ else
 endif
 
 test: setup
-	$(PYTEST) -m "not (lessons or browser or install)"
+	$(PYTEST) -m "not (lessons or edits or released or browser or install)"
 	$(PYTEST) --nbval $(LESSONS)
 	$(PYTEST) -m "lessons or browser" -rs
 
@@ -58,6 +58,15 @@ test: setup
 test-spawn: setup
 	$(PYTEST) --start-method=spawn --nbval $(LESSONS)
 	$(PYTEST) --dist load --start-method=spawn -m lessons
+
+# The lessons of each earlier release, against today's package.
+test-released: setup
+	$(PYTEST) --dist load -m released
+
+# The oldest and the newest supported versions, each in an environment under .versions/.
+test-versions:
+	.ci/versions oldest
+	.ci/versions newest
 
 # The wheel and the git URL, installed outside the checkout. Building them needs the network.
 test-install: setup

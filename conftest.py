@@ -1,4 +1,4 @@
-"""Give every test run, nbval included, its own cache, temporary folder and IPython profile."""
+"""Settings for every test run, the doctests and nbval included."""
 
 import multiprocessing
 import tempfile
@@ -21,14 +21,34 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_collection_modifyitems(items):
+    """Skip the examples of a memory instrument where this machine cannot give the measurement."""
+    from loaderlab import memory
+
+    trials = {
+        "address_map": memory.address_map,
+        "arena_map": lambda: memory.arena_map([bytes(9)]),
+        "list_capacity": lambda: memory.list_capacity([]),
+        "list_growth": lambda: memory.list_growth([]),
+        "object_bytes": lambda: memory.object_bytes(1.5),
+        "pool_blocks": lambda: memory.pool_blocks(bytes(9)),
+        "size_classes": memory.size_classes,
+    }
+    for item in items:
+        trial = isinstance(item, pytest.DoctestItem) and trials.get(item.name.rpartition(".")[2])
+        if trial and (reason := trial().unavailable):
+            item.add_marker(pytest.mark.skip(reason=reason))
+
+
 def pytest_configure(config):
+    """Give the run its own cache, temporary folder and IPython profile."""
     scratch = tempfile.TemporaryDirectory(prefix="ll-")  # short: sockets live under it
     config.add_cleanup(scratch.cleanup)
     startup = Path(scratch.name, "ipython", "profile_default", "startup")
     startup.mkdir(parents=True)
     if method := config.getoption("--start-method"):
         script = f"__import__('multiprocessing').set_start_method({method!r})"
-        (startup / "start_method.py").write_text(script)
+        (startup / "start_method.py").write_text(script, encoding="utf-8")
     environment = pytest.MonkeyPatch()
     config.add_cleanup(environment.undo)
     environment.setenv("TMPDIR", scratch.name)  # nbval kills its kernels before they clean up

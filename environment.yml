@@ -15,7 +15,7 @@ dependencies:
   - jupyterlab>=4.4,<5
   - matplotlib-base>=3.9
   - nbval>=0.11
-  - numpy>=2.0
+  - numpy>=1.26
   - pillow>=11.0
   - platformdirs
   - psutil

@@ -24,10 +24,11 @@ from timing import medians, report
 from torch.nn.functional import interpolate
 
 from loaderlab import trace
-from loaderlab.course import authoring, repairs
+from loaderlab.course import authoring
 from loaderlab.course.copies import shipped_lessons
-from loaderlab.course.data.parts import originals
 from loaderlab.course.importable import import_cell
+from loaderlab.lessons.capstone import repairs
+from loaderlab.lessons.capstone.photos import originals
 
 SHIFTS = range(-3, 4)
 FLOAT32 = "for comparison: full size, but in float32"

@@ -34,7 +34,7 @@ from PIL import Image
 from timing import medians, report
 
 from loaderlab import TarDataset
-from loaderlab.course.data.images import shapes
+from loaderlab.lessons.common.images import shapes
 
 SAMPLES = 100_000
 READS = 2_000

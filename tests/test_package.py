@@ -22,7 +22,7 @@ print(sorted({"jupyterlab", "matplotlib", "boto3", "wids", "ipywidgets"} & set(s
 
 
 def test_importing_the_library_is_light_and_changes_no_global_state():
-    result = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, encoding="utf-8")
     assert result.stdout == "[]\n", result.stderr
 
 

@@ -35,7 +35,7 @@ sys.exit(runpy.run_path(sys.argv[1])["build"](*map(pathlib.Path, sys.argv[2:])))
 
 def build(folder, root=ROOT):
     command = [sys.executable, "-c", OFFLINE, BUILD, folder, root]
-    return subprocess.run(command, capture_output=True, text=True, errors="replace")
+    return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
 
 
 def read(path):

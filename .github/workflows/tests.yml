@@ -21,7 +21,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.12", "3.13"]
+        python: ["3.11", "3.12", "3.13", "3.14"]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -58,7 +58,7 @@ jobs:
           version=$(sed -n 's/^TORCH_VERSION := //p' Makefile | tr -d '\r')
           python -m pip install "torch==$version" --editable ".[dev]"
       - name: Unit tests
-        run: python -m pytest -rs -m "not (lessons or browser or install)"
+        run: python -m pytest -rs -m "not (lessons or edits or released or browser or install)"
       - name: Lessons with their solutions
         if: ${{ !cancelled() }}
         run: python -m pytest -rs -m lessons

@@ -134,7 +134,7 @@ def build(folder: Path, root: Path = ROOT) -> int:
         if status := build_main([str(argument) for argument in (*options, source, html)]):
             print(f"The build failed, and {folder} was left as it was.", file=sys.stderr)
             return status
-        (html / MARKER).write_text("The next build replaces this whole folder.\n")
+        (html / MARKER).write_text("The next build replaces this whole folder.\n", encoding="utf-8")
         if folder.exists():
             shutil.rmtree(folder)
         shutil.copytree(html, folder)

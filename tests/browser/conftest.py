@@ -74,11 +74,11 @@ def launch(folder, tmp_path_factory):
     server = psutil.Popen([*START, folder], env=environment, stdin=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + PATIENCE
-        while not (noted.exists() and noted.read_text().endswith("\n")):
+        while not (noted.exists() and noted.read_text(encoding="utf-8").endswith("\n")):
             assert server.poll() is None, "JupyterLab exited"
             assert time.monotonic() < deadline, "JupyterLab never opened a browser"
             time.sleep(0.05)
-        yield server, noted.read_text().strip()
+        yield server, noted.read_text(encoding="utf-8").strip()
     finally:
         _stop(server)
 
@@ -103,7 +103,7 @@ def _isolated(home: Path, config):
         files[home / f"settings/@jupyterlab/{plugin}.jupyterlab-settings"] = values
     for file, content in files.items():
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(json.dumps(content))
+        file.write_text(json.dumps(content), encoding="utf-8")
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("JUPYTER")}
     return inherited | {  # IPYTHONDIR and the cache are already this test run's own
         "JUPYTER_CONFIG_DIR": str(home / "config"),

@@ -75,7 +75,7 @@ def test_unknown_names_are_refused():
 
 
 def test_names_are_unique_across_the_course():
-    checkers = (vars(module) for module in catalog.lesson_modules("exercises"))
+    checkers = (vars(module) for module in catalog.lesson_modules("checkers"))
     quizzes = (vars(module).items() for module in catalog.lesson_modules("quizzes"))
     names = Counter(name for module in checkers for name in module if name.startswith("check_"))
     names += Counter(name for items in quizzes for name, q in items if isinstance(q, Quiz))

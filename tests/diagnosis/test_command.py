@@ -32,11 +32,11 @@ number = 3
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     (tmp_path / "my project").mkdir()
-    (tmp_path / "my project" / "code.py").write_text(SOURCE)
+    (tmp_path / "my project" / "code.py").write_text(SOURCE, encoding="utf-8")
     (tmp_path / "training").mkdir()
     (tmp_path / "training" / "__init__.py").touch()
-    (tmp_path / "training" / "data.py").write_text(SOURCE)
-    (tmp_path / "training" / "relative.py").write_text("from .data import bad")
+    (tmp_path / "training" / "data.py").write_text(SOURCE, encoding="utf-8")
+    (tmp_path / "training" / "relative.py").write_text("from .data import bad", encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield

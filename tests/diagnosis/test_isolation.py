@@ -50,9 +50,13 @@ def test_random_state_sampler_and_data_are_untouched():
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_file_offsets_and_contents_are_untouched(tmp_path, workers):
-    (tmp_path / "lines").write_text("".join(f"{i:04}\n" for i in range(24)))
+    (tmp_path / "lines").write_text("".join(f"{i:04}\n" for i in range(24)), encoding="utf-8")
     data = Lines(tmp_path / "lines")
-    with data.file, (tmp_path / "log").open("w") as log, tempfile.TemporaryFile() as scratch:
+    with (
+        data.file,
+        (tmp_path / "log").open("w", encoding="utf-8") as log,
+        tempfile.TemporaryFile() as scratch,
+    ):
         os.lseek(data.file.fileno(), 7, os.SEEK_SET)
         log.write("waiting in the buffer")
 
@@ -64,7 +68,7 @@ def test_file_offsets_and_contents_are_untouched(tmp_path, workers):
         assert diagnose(loader(Made(read), workers)).samples_read == 24
         assert os.lseek(data.file.fileno(), 0, os.SEEK_CUR) == 7
         assert os.fstat(scratch.fileno()).st_size == 0
-    assert (tmp_path / "log").read_text() == "waiting in the buffer"
+    assert (tmp_path / "log").read_text(encoding="utf-8") == "waiting in the buffer"
 
 
 @linux_only

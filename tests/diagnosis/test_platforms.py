@@ -69,7 +69,7 @@ def keys(samples):
 print(*(f.code for f in diagnose(DataLoader(range(8), num_workers=1, collate_fn=keys), seconds=60).findings))
 multiprocessing.set_start_method("spawn")
 """  # noqa: E501
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     assert "batch-not-sendable" in done.stdout
 
@@ -97,7 +97,8 @@ def test_without_fork_an_unpicklable_loader_is_named_and_not_read(no_fork):
 
 def test_without_fork_a_script_may_define_its_dataset(tmp_path):
     script = Path(tmp_path, "train.py")
-    script.write_text("""
+    script.write_text(
+        """
 import os
 
 class Crashes:
@@ -112,6 +113,8 @@ if __name__ == "__main__":
 
     del os.fork
     print(*((f.code, f.where) for f in diagnose(DataLoader(Crashes()), seconds=120).findings))
-""")
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+""",
+        encoding="utf-8",
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, encoding="utf-8")
     assert done.stdout == "('worker-died', 'dataset[6]')\n", done.stderr

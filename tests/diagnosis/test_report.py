@@ -80,7 +80,10 @@ def test_an_empty_dataset_has_no_fault():
 
 
 def test_every_code_leads_to_a_lesson_and_is_documented():
-    pages = [(ROOT / "docs" / name).read_text() for name in ("diagnose.md", "troubleshooting.md")]
+    pages = [
+        (ROOT / "docs" / name).read_text(encoding="utf-8")
+        for name in ("diagnose.md", "troubleshooting.md")
+    ]
     for code, lesson in LESSONS.items():
         assert (ROOT / "notebooks" / f"{lesson}.ipynb").exists()
         for page in pages:

@@ -15,7 +15,7 @@ from loaderlab.diagnosis.findings import LESSONS
 pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
 
 FOLDER = Path(__file__).parents[1] / "loader_faults"
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
 SECONDS = 60  # it stops when it has its answer, so this only matters on a starved machine
 
 

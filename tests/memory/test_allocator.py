@@ -72,5 +72,7 @@ def test_items_made_on_the_spot_are_refused():
 def test_another_allocator_is_explained():
     script = "from loaderlab import memory as m; print(m.size_classes(), m.arena_map([1.5]))"
     environment = os.environ | {"PYTHONMALLOC": "malloc"}
-    output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], env=environment, encoding="utf-8"
+    )
     assert output.count("does not use pymalloc") == 2

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from loaderlab.course.locking import where_possible
+from loaderlab.lessons.pinning.unavailable import where_possible
 from loaderlab.memory import pages
 from loaderlab.memory.pages import PAGE_SIZE, Buffer, Unavailable
 

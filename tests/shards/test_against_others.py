@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tar_files import hard_link, link, pack
 
 from loaderlab import TarDataset
-from loaderlab.course.widsindex import widsindex
+from loaderlab.lessons.tar_shards.wids_command import widsindex
 
 names = st.builds(
     "{}{}{}".format,

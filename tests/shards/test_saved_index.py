@@ -32,7 +32,9 @@ print(len(one.index))
 
 def indexer(tar, before=""):
     command = [sys.executable, "-c", INDEXER.format(before=before), tar]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
+    )
 
 
 def test_reopening_scans_nothing_and_nothing_is_written_beside_the_shard(tar, scans, indexes):
@@ -136,12 +138,11 @@ def test_a_change_during_the_scan_saves_nothing(tar, indexes, monkeypatch):
 def test_a_kill_while_saving_leaves_nothing_wrong(tar, indexes):
     numbered(tar, range(3))
     stall = """
-def write_half(path, data):
-    with open(path, "wb") as file:
-        file.write(data[: len(data) // 2])
+def stop_at_half(draft, place):
+    os.truncate(draft, os.path.getsize(draft) // 2)
     print("writing", flush=True)
     input()
-Path.write_bytes = write_half
+os.replace = stop_at_half
 """
     with indexer(tar, stall) as process:
         assert process.stdout.readline() == "writing\n"
@@ -178,7 +179,7 @@ def test_a_read_only_folder(tar, scans):
 
 def test_a_moved_folder_with_its_indexes(tar, tmp_path):
     spec = {"wids_version": 1, "shardlist": [{"url": numbered(tar, range(3)).name}]}
-    (tar.parent / "index.json").write_text(json.dumps(spec))
+    (tar.parent / "index.json").write_text(json.dumps(spec), encoding="utf-8")
     TarDataset(tar.parent / "index.json", index_dir=tar.parent)
     moved = tar.parent.rename(tmp_path / "moved")
     assert labels(TarDataset(moved / "index.json", index_dir=moved)) == [0, 1, 2]

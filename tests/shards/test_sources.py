@@ -91,7 +91,7 @@ def test_a_bad_wids_index(folder, spec, error, message):
 
 @pytest.mark.parametrize("text", ["", '{"wids_version": 1,', "[" * 100_000])
 def test_bad_json(folder, text):
-    (folder / "index.json").write_text(text)
+    (folder / "index.json").write_text(text, encoding="utf-8")
     with pytest.raises(ValueError, match=r"index\.json is not valid JSON"):
         TarDataset(folder / "index.json")
 

@@ -37,7 +37,13 @@ def exercises(notebook):
     return found
 
 
+def folder_of(lesson):
+    """The name of the lesson's folder, in the package and in the tests. Its notebook imports it."""
+    [name] = set(re.findall(r"from loaderlab\.lessons\.(\w+)", lesson.read_text(encoding="utf-8")))
+    return name
+
+
 def answers(lesson):
     """WRONG maps an exercise to (code, part of its feedback) pairs; RIGHT to other right code."""
-    module = runpy.run_path(str(ROOT / f"tests/notebooks/answers/lesson{lesson.name[:2]}.py"))
+    module = runpy.run_path(str(ROOT / "tests/lessons" / folder_of(lesson) / "answers.py"))
     return module["WRONG"], module["RIGHT"]

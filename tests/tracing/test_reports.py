@@ -109,7 +109,7 @@ def test_advice_names_a_straggling_sample():
 
 def test_saved_slices_nest_on_each_track(traced, tmp_path):
     traced.save(tmp_path / "trace.json")
-    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    events = json.loads((tmp_path / "trace.json").read_text(encoding="utf-8"))["traceEvents"]
     fetches = [event["args"]["indices"] for event in events if event["name"] == "fetch"]
     assert fetches == [[0, 1, 2, 3], [4, 5, 6, 7]] * 2
     assert sum(event["name"] == "sample" for event in events) == 16
@@ -128,7 +128,7 @@ def test_odd_keys_can_be_saved(tmp_path):
     traced = trace(DataLoader({("a", 1): 0, b"\xff": 1}, batch_size=2, sampler=[("a", 1), b"\xff"]))
     list(traced)
     traced.save(str(tmp_path / "trace.json"))
-    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    events = json.loads((tmp_path / "trace.json").read_text(encoding="utf-8"))["traceEvents"]
     assert [e["args"]["index"] for e in events if e["name"] == "sample"] == ["('a', 1)", r"b'\xff'"]
 
 

@@ -133,7 +133,10 @@ def fault_cases():
 
 def test_every_listed_fault_is_among_the_cases():
     names = {case.id for case in fault_cases()}
-    assert {f"{name}.broken" for name in json.loads((CASES / "expected.json").read_text())} <= names
+    assert {
+        f"{name}.broken"
+        for name in json.loads((CASES / "expected.json").read_text(encoding="utf-8"))
+    } <= names
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

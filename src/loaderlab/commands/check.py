@@ -8,7 +8,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from loaderlab.course.environment import check_environment  # imports torch, which is slow
+    from loaderlab.lessons.start_here.environment import (
+        check_environment,  # imports torch, which is slow
+    )
 
     machine = check_environment()
     print(machine)

@@ -1,7 +1,10 @@
-"""What the lessons import: exercises, predictions, and errors shown on purpose."""
+"""The machinery of the course: checks, quizzes, errors shown on purpose, copies and progress."""
 
+from loaderlab.course import aliases
 from loaderlab.course.checking import check
 from loaderlab.course.errors import raises
 from loaderlab.course.predicting import quiz
 
 __all__ = ["check", "quiz", "raises"]
+
+aliases.install()

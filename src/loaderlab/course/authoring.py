@@ -9,6 +9,8 @@ import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
+from loaderlab.course.errors import NO_ERROR
+
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -31,6 +33,11 @@ def execute(notebook: NotebookNode) -> None:
             store_widget_state=False,
             resources={"metadata": {"path": folder}},
         ).execute()
+
+
+def missing_errors(notebook: NotebookNode) -> list[str]:
+    """The executed cells in which a ``with raises(...)`` block raised nothing."""
+    return [cell.source for cell in notebook.cells if NO_ERROR in str(cell.get("outputs"))]
 
 
 def clean(notebook: NotebookNode) -> None:

@@ -1,4 +1,4 @@
-"""The folder for generated files, and a way to fill it that survives a kill or a second writer."""
+"""Generate a folder of lesson data once. This survives a kill, and a second writer."""
 
 import json
 import os
@@ -7,12 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
+
+from loaderlab.files import cache_folder
 
 
-def cache_root() -> Path:
-    """``LOADERLAB_CACHE`` if it is set, else this user's cache folder. Safe to delete."""
-    root = Path(os.environ.get("LOADERLAB_CACHE") or user_cache_path("loaderlab")).absolute()
+def _writable_cache() -> Path:
+    root = cache_folder()
     try:
         root.mkdir(parents=True, exist_ok=True)
         if not os.access(root, os.W_OK):
@@ -30,7 +30,7 @@ def cached_folder(name: str, build: Callable[[Path], object]) -> Path:
 
     ``name`` must change whenever ``build`` would write something else.
     """
-    root = cache_root()
+    root = _writable_cache()
     folder, draft, listing = root / name, root / f"{name}.draft", root / f"{name}.json"
     with FileLock(root / f"{name}.lock"):
         if not _intact(folder, listing):
@@ -42,13 +42,14 @@ def cached_folder(name: str, build: Callable[[Path], object]) -> Path:
             files = (path for path in draft.rglob("*") if path.is_file())
             sizes = {path.relative_to(draft).as_posix(): path.stat().st_size for path in files}
             draft.rename(folder)
-            listing.write_text(json.dumps(sizes))  # last: only a finished folder has a listing
+            # This comes last, so only a finished folder has a listing.
+            listing.write_text(json.dumps(sizes), encoding="utf-8")
     return folder
 
 
 def _intact(folder: Path, listing: Path) -> bool:
     try:
-        sizes = json.loads(listing.read_text())
+        sizes = json.loads(listing.read_bytes())
         return all((folder / name).stat().st_size == size for name, size in sizes.items())
     except (OSError, ValueError, AttributeError):
         return False

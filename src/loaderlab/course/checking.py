@@ -28,23 +28,20 @@ class NotYet(Exception):
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Verdict(draw.Displayable):
     exercise: str
     status: Status
     message: str
 
-    def _picture(self) -> draw.Picture:
+    def picture(self) -> draw.Picture:
         heading, colour = _LOOKS[self.status]
         line = draw.element(draw.bold(heading), " ", draw.prose(self.message))
         return draw.notice(line, colour=colour)
 
-    def __repr__(self) -> str:
-        return self._picture().text
-
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         # The metadata is saved with the notebook, so a verdict can be read without running it.
         saved = {"loaderlab": {"format": 1, "exercise": self.exercise, "status": self.status}}
-        return self._picture()._repr_mimebundle_(), saved
+        return super()._repr_mimebundle_(), saved
 
 
 def check(exercise: str, answer: Any = _MISSING) -> Verdict:
@@ -55,7 +52,7 @@ def check(exercise: str, answer: Any = _MISSING) -> Verdict:
     >>> check("count_batches", lambda samples, batch_size: samples // batch_size).status
     'wrong'
     """
-    checker = catalog.find("exercises", f"check_{exercise}")
+    checker = catalog.find("checkers", f"check_{exercise}")
     if checker is None:
         raise ValueError(f"The course has no exercise named {exercise!r}.")
     if answer is _MISSING:
@@ -64,7 +61,7 @@ def check(exercise: str, answer: Any = _MISSING) -> Verdict:
         message = f"`{exercise}` is not defined. Run the exercise cell, and keep that name."
         return Verdict(exercise, "not tried", message)
     try:
-        with _borrowed_randomness(), trying("Checking your answer"):
+        with _restoring_random_state(), trying("Checking your answer"):
             return Verdict(exercise, "passed", checker(answer))
     except NotImplementedError:
         message = f"Write `{exercise}` in the cell above, run it, then run this cell again."
@@ -107,7 +104,7 @@ def take(items: Iterable[T], what: str, limit: int = 10_000) -> list[T]:
 
 
 @contextmanager
-def _borrowed_randomness() -> Iterator[None]:
+def _restoring_random_state() -> Iterator[None]:
     """Put the global generators back, so that a check never changes the cells after it."""
     import numpy as np  # here, so that the command line can copy lessons without loading torch
     import torch

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
+
+from loaderlab.files import atomic_write
 
 # For each lesson, the hash of the version that the learner was given; and whether with solutions.
 RECORD = ".loaderlab.json"
@@ -86,6 +87,5 @@ def _digest(content: bytes) -> str:
 
 
 def _write(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_bytes(content)
-    os.replace(draft, path)
+    with atomic_write(path) as file:
+        file.write(content)

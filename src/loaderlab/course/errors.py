@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 from loaderlab import draw
 
+NO_ERROR = "This block was expected to raise an error, and it did not."
+
 
 def describe(error: BaseException) -> str:
     """The error's type and message. Of a worker's traceback, only the last line is kept.
@@ -44,4 +46,4 @@ def raises(
         # The traceback holds the loader's iterator in a cycle. Let go, so its workers stop now.
         traceback.clear_frames(error.__traceback__)
     else:
-        raise AssertionError("This block was expected to raise an error, and it did not.")
+        raise AssertionError(NO_ERROR)

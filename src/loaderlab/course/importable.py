@@ -48,7 +48,7 @@ def _header(cell: str, notebook: dict[str, Any]) -> str:
     """Import what earlier importable cells define. Refuse what only the notebook has."""
     scope = symtable.symtable("\n" + cell, "<%%importable cell>", "exec")
     own = {s.get_name() for s in scope.get_symbols() if s.is_assigned() or s.is_imported()}
-    imports, strangers = [], []
+    imports, notebook_only = [], []
     for name in sorted(set(_globals_read(scope)) - own - set(vars(builtins))):
         if name not in notebook or name.startswith("__"):
             continue
@@ -56,11 +56,11 @@ def _header(cell: str, notebook: dict[str, Any]) -> str:
         if home.startswith(_PREFIX) and getattr(sys.modules[home], name, None) is notebook[name]:
             imports.append(f"from {home} import {name}")
         else:
-            strangers.append(name)
-    if strangers:
+            notebook_only.append(name)
+    if notebook_only:
         raise UsageError(
-            f"This %%importable cell uses {', '.join(strangers)} from the notebook, which a worker "
-            "cannot see. Import or define each in this cell, or pass it in as an argument."
+            f"This %%importable cell uses {', '.join(notebook_only)} from the notebook, which a "
+            "worker cannot see. Import or define each in this cell, or pass it in as an argument."
         )
     return "; ".join(imports)
 

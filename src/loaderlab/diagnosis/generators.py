@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from loaderlab.diagnosis.objects import is_a, walk
+from loaderlab.diagnosis.objects import walk
 from loaderlab.diagnosis.values import fingerprint
+from loaderlab.objects import is_a
 
 _KINDS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 _MOST_TWISTS = 64

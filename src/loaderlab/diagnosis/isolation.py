@@ -22,7 +22,8 @@ import numpy as np
 import psutil
 import torch
 
-from loaderlab.diagnosis.objects import is_a, is_proxy
+from loaderlab.diagnosis.objects import is_proxy
+from loaderlab.objects import is_a
 
 LARGEST_FILE_COPY = 2**24
 LARGEST_MEMORY_COPY = 2**26
@@ -102,7 +103,9 @@ class Mapping(NamedTuple):
 
 def shared_mappings() -> Iterator[Mapping]:
     """The stretches of memory where a write would be seen by other processes."""
-    for line in _MAPS.read_text(errors="replace").splitlines() if _MAPS.exists() else ():
+    for line in (
+        _MAPS.read_text(errors="replace", encoding="utf-8").splitlines() if _MAPS.exists() else ()
+    ):
         if " rw-s " in line:
             span, _, offset, _, inode, *rest = line.split(maxsplit=5)
             start, end = (int(address, 16) for address in span.split("-"))

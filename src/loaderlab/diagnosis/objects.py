@@ -11,7 +11,6 @@ import site
 import sys
 import sysconfig
 import types
-from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -20,16 +19,16 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
+from loaderlab import objects
+from loaderlab.objects import Named, attributes, is_a
+
 SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
 ARRAYS = (torch.Tensor, np.ndarray)
-CONTAINERS = (dict, list, tuple, set, frozenset, deque)
 MOST_OBJECTS = 5_000
 MOST_ITEMS = 48  # of one container: the rest of a long list looks like its start
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _CLOSED = (logging.Logger, logging.Handler, types.ModuleType, DataLoader, *SCALARS, *ARRAYS)
-
-Named = tuple[str, Any]
 
 
 def shipped(loader: DataLoader[Any]) -> dict[str, Any]:
@@ -44,44 +43,13 @@ def walk(roots: Mapping[str, Any]) -> Iterator[Named]:
     >>> [path for path, _ in walk({"transform": steps})]
     ['transform', 'transform[0]', 'transform[0].scale']
     """
-    waiting = deque(roots.items())
-    seen: dict[int, Any] = {}  # holding each object keeps its id from being reused
-    while waiting and len(seen) < MOST_OBJECTS:
-        path, thing = waiting.popleft()
-        if is_a(thing, SCALARS):
-            yield path, thing
-        elif id(thing) not in seen:
-            seen[id(thing)] = thing
-            yield path, thing
-            waiting.extend(_children(path, thing))
-
-
-def is_a(thing: Any, kinds: Any) -> bool:
-    """``isinstance`` that never asks the object, whose ``__getattr__`` might do anything."""
-    return issubclass(type(thing), kinds)
+    return objects.walk(roots.items(), _children, limit=MOST_OBJECTS, values=SCALARS)
 
 
 def is_proxy(thing: Any) -> bool:
     """Importing ``managers`` makes dict views picklable, so we must not be the ones to do it."""
     managers = sys.modules.get("multiprocessing.managers")
     return managers is not None and is_a(thing, managers.BaseProxy)
-
-
-def attributes(thing: Any) -> dict[str, Any]:
-    """What an object stores, in its ``__dict__`` or in slots."""
-    try:
-        found = dict(object.__getattribute__(thing, "__dict__"))
-    except (AttributeError, TypeError):
-        found = {}
-    for cls in type(thing).__mro__:
-        if "__slots__" in vars(cls):
-            for name, slot in vars(cls).items():
-                if is_a(slot, types.MemberDescriptorType):
-                    try:
-                        found[name] = slot.__get__(thing)
-                    except AttributeError:
-                        continue
-    return found
 
 
 @functools.cache
@@ -120,13 +88,9 @@ def _children(path: str, thing: Any) -> Iterator[Named]:
 
 
 def _items(path: str, thing: Any) -> Iterator[Named]:
-    if is_a(thing, dict):
-        for key, value in islice(dict.items(thing), MOST_ITEMS):
+    if not is_a(thing, (set, frozenset)):  # no path leads to a set's member
+        for key, value in islice(objects.items(thing), MOST_ITEMS):
             yield f"{path}[{repr(key) if is_a(key, (*SCALARS, tuple)) else '...'}]", value
-    for kind in (list, tuple, deque):
-        if is_a(thing, kind):
-            for position, value in enumerate(islice(kind.__iter__(thing), MOST_ITEMS)):
-                yield f"{path}[{position}]", value
 
 
 def _class_state(cls: type) -> Iterator[Named]:

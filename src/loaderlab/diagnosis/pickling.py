@@ -15,8 +15,9 @@ import numpy as np
 import torch
 
 from loaderlab.diagnosis.evidence import Unpicklable
-from loaderlab.diagnosis.objects import SCALARS, is_a, is_library, is_proxy, walk
+from loaderlab.diagnosis.objects import SCALARS, is_library, is_proxy, walk
 from loaderlab.diagnosis.values import explain
+from loaderlab.objects import is_a
 
 # These cross only while a process is being started, so they cannot be tried out beforehand.
 _INHERITED = (

@@ -3,13 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from loaderlab import draw
 from loaderlab.diagnosis.drawing import draw_report
 from loaderlab.diagnosis.evidence import Unchecked
 from loaderlab.diagnosis.findings import Finding
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(draw.Displayable):
     """What ``diagnose`` found, how much it read, and what it could not check."""
 
     findings: tuple[Finding, ...]  # faults, then risks, then notes
@@ -27,11 +28,5 @@ class Report:
         """The report as plain values, ready for ``json.dumps``."""
         return {"ok": self.ok, **asdict(self)}
 
-    def __repr__(self) -> str:
-        return self._repr_mimebundle_()["text/plain"]
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        picture = draw_report(
-            self.findings, self.not_checked, self.samples_read, self.samples_total
-        )
-        return picture._repr_mimebundle_()
+    def picture(self) -> draw.Picture:
+        return draw_report(self.findings, self.not_checked, self.samples_read, self.samples_total)

@@ -104,7 +104,7 @@ def watch(
 def _time_queued(pid: int) -> float:
     """Seconds spent waiting for a core: the machine's doing, which must not look like a hang."""
     try:
-        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+        return int(Path(f"/proc/{pid}/schedstat").read_text(encoding="utf-8").split()[1]) / 1e9
     except (OSError, IndexError):
         return 0
 
@@ -170,7 +170,7 @@ def _silence() -> None:
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(null, descriptor)
-    sys.stdout = sys.stderr = open(null, "w", errors="ignore")  # noqa: SIM115
+    sys.stdout = sys.stderr = open(null, "w", errors="ignore", encoding="utf-8")  # noqa: SIM115
     warnings.simplefilter("ignore")
     logging.disable()
 

@@ -15,7 +15,8 @@ from typing import Any
 import torch
 from PIL.Image import Image
 
-from loaderlab.diagnosis.objects import ARRAYS, SCALARS, Named, attributes, is_a, is_library
+from loaderlab.diagnosis.objects import ARRAYS, SCALARS, is_library
+from loaderlab.objects import Named, attributes, is_a
 
 MOST_FIELDS = 512
 DEEPEST = 8

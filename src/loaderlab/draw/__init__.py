@@ -10,6 +10,7 @@ from loaderlab.draw.boxes import bars, chip, group, row, stack, table, tree
 from loaderlab.draw.lanes import Kind, Lane, Span, lanes
 from loaderlab.draw.palette import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, YELLOW, Colour, tone
 from loaderlab.draw.pieces import (
+    Displayable,
     Picture,
     Piece,
     bold,
@@ -35,6 +36,7 @@ __all__ = [
     "YELLOW",
     "Choice",
     "Colour",
+    "Displayable",
     "Explorer",
     "Kind",
     "Lane",

@@ -1,5 +1,6 @@
 """Pieces of a picture, and the one place where text is escaped."""
 
+from abc import ABC, abstractmethod
 from base64 import b64encode
 from dataclasses import dataclass
 from html import escape
@@ -24,11 +25,28 @@ class Piece:
 Content = Piece | str
 
 
-class Picture(Piece):
-    """A finished picture: HTML in a notebook, plain text in a terminal."""
+class Displayable(ABC):
+    """A result that shows itself: as HTML in a notebook, and as plain text in a terminal.
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return {"text/html": self.html, "text/plain": self.text}
+    A dataclass that inherits from this needs ``repr=False``.
+    """
+
+    @abstractmethod
+    def picture(self) -> "Picture": ...
+
+    def __repr__(self) -> str:
+        return self.picture().text
+
+    def _repr_mimebundle_(self, **_: Any) -> Any:
+        picture = self.picture()
+        return {"text/html": picture.html, "text/plain": picture.text}
+
+
+class Picture(Piece, Displayable):
+    """A finished picture."""
+
+    def picture(self) -> "Picture":
+        return self
 
 
 def as_piece(content: Content) -> Piece:

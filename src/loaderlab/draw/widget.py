@@ -6,7 +6,7 @@ from typing import Any
 
 from loaderlab.draw.boxes import stack
 from loaderlab.draw.palette import RED
-from loaderlab.draw.pieces import Piece, muted, notice
+from loaderlab.draw.pieces import Displayable, Picture, Piece, muted, notice
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Choice:
 Control = Slider | Choice | bool | str  # a bool is a check box, and a str is a text field
 
 
-class Explorer:
+class Explorer(Displayable):
     """A function that draws, and one control for each of its arguments."""
 
     def __init__(self, draw: Callable[..., Piece], controls: dict[str, Control]) -> None:
@@ -52,13 +52,14 @@ class Explorer:
         except Exception as error:  # Jupyter would only log it, and leave the old picture up
             self.canvas.value = notice(f"{type(error).__name__}: {error}", colour=RED).html
 
+    def picture(self) -> Picture:
+        """The first frame."""
+        return Picture(self._first.html, self._first.text)
+
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         names = ", ".join(control.description for control in self.controls.values())
         still = stack(self._first, muted(f"Run this cell to get its controls: {names}."))
         return {**self._box._repr_mimebundle_(), "text/html": still.html, "text/plain": still.text}
-
-    def __repr__(self) -> str:
-        return self._first.text
 
 
 def explore(draw: Callable[..., Piece], **controls: Control) -> Explorer:

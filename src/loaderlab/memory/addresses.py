@@ -74,9 +74,8 @@ def address_map(
     ctypes function, in either, stands for its machine code.
 
     >>> found = address_map({"a list": []}, addresses={"C": ctypes.pythonapi.PyList_New})
-    >>> bool(found.unavailable) or (found["a list"].permissions, found["C"].kind) == (
-    ...     "rw-p", "code")
-    True
+    >>> found["a list"].permissions, found["C"].kind
+    ('rw-p', 'code')
     """
     wanted = _wanted({} if objects is None else objects, {} if addresses is None else addresses)
     if sys.platform != "linux" or sys.implementation.name != "cpython":

@@ -1,4 +1,4 @@
-"""pymalloc's own census of its size classes, pools and arenas."""
+"""pymalloc's own report on its size classes, pools and arenas."""
 
 import os
 import re
@@ -39,9 +39,8 @@ class SizeClasses(Record):
 def size_classes() -> SizeClasses:
     """How many blocks of each size the whole interpreter is using.
 
-    >>> found = size_classes()
-    >>> bool(found.unavailable) or found.threshold == 512
-    True
+    >>> size_classes().threshold
+    512
     """
     if not hasattr(sys, "_debugmallocstats"):
         return SizeClasses(unavailable="only CPython reports on its allocator.")

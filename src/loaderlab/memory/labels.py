@@ -1,17 +1,12 @@
 """Short names for anyone's objects, whatever their ``__repr__`` does."""
 
 import weakref
-from collections import deque
 from types import FunctionType, ModuleType
 from typing import Any
 
+from loaderlab.objects import CONTAINERS, is_a
+
 ATOMS = (type(None), bool, int, float, complex, str, bytes)
-CONTAINERS = (list, tuple, dict, set, frozenset, deque)
-
-
-def is_a(thing: object, kinds: type | tuple[type, ...]) -> bool:
-    """``isinstance`` without asking the object, which may lie or raise."""
-    return issubclass(type(thing), kinds)
 
 
 def shorten(text: str, width: int) -> str:

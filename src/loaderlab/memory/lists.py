@@ -43,8 +43,8 @@ def list_capacity(items: list[Any]) -> ListCapacity:
     >>> items = []
     >>> items.append("first")
     >>> found = list_capacity(items)
-    >>> bool(found.unavailable) or (found.length, found.capacity) == (1, 4)
-    True
+    >>> found.length, found.capacity
+    (1, 4)
     """
     if not issubclass(type(items), list):
         raise TypeError(f"list_capacity needs a list, and got a {type(items).__name__}.")
@@ -57,9 +57,8 @@ def list_capacity(items: list[Any]) -> ListCapacity:
 def list_growth(items: Iterable[Any]) -> ListGrowth:
     """Append ``items`` to a new list one by one, and record each resize.
 
-    >>> found = list_growth(range(20))
-    >>> bool(found.unavailable) or [r.capacity for r in found.resizes] == [4, 8, 16, 24]
-    True
+    >>> [resize.capacity for resize in list_growth(range(20)).resizes]
+    [4, 8, 16, 24]
     """
     if not isinstance(items, Iterable) and not hasattr(items, "__getitem__"):
         raise TypeError("list_growth needs the items to append, as in list_growth(range(100)).")

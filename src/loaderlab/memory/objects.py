@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from loaderlab.memory.labels import is_a, label
+from loaderlab.memory.labels import label
 from loaderlab.memory.raw import WORD, is_immortal, number, peek, unknown_layout
 from loaderlab.memory.records import Record
+from loaderlab.objects import is_a
 
 MAX_BYTES = 128
 _HEADER = 2 * WORD
@@ -47,9 +48,8 @@ class ObjectBytes(Record):
 def object_bytes(thing: object) -> ObjectBytes:
     """The bytes of ``thing``, cut into the fields of its C struct.
 
-    >>> found = object_bytes(1.5)
-    >>> bool(found.unavailable) or found["ob_fval"].data == struct.pack("d", 1.5)
-    True
+    >>> struct.unpack("d", object_bytes(1.5)["ob_fval"].data)
+    (1.5,)
     """
     if reason := unknown_layout():
         return ObjectBytes(unavailable=reason)

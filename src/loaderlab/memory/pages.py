@@ -101,7 +101,7 @@ def lock_under_limit(nbytes: int, limit: int) -> str:
     It is tried in a new process, which can give up rights that the notebook should keep.
     """
     command = [sys.executable, "-P", __file__, str(nbytes), str(limit)]
-    child = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    child = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
     if child.returncode:
         raise Unavailable(child.stderr.strip().splitlines()[-1])
     return child.stdout.strip()

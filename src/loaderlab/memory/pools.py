@@ -77,8 +77,8 @@ def arena_map(objects: Collection[object]) -> ArenaMap:
     """Every pool of each arena that holds one of ``objects``.
 
     >>> found = arena_map([bytes(100), bytes(1000)])
-    >>> bool(found.unavailable) or (found.arenas[0].yours, found.outside) == (1, 1)
-    True
+    >>> found.arenas[0].yours, found.outside
+    (1, 1)
     """
     addresses = _addresses(objects)
     sizes = size_classes()
@@ -100,8 +100,8 @@ def pool_blocks(thing: object, among: Collection[object] = ()) -> PoolBlocks:
     """Each block of the pool that holds ``thing``. It and those ``among`` count as yours.
 
     >>> found = pool_blocks(bytes(479))
-    >>> bool(found.unavailable) or (found.block_size, found.blocks.count("yours")) == (512, 1)
-    True
+    >>> found.block_size, found.blocks.count("yours")
+    (512, 1)
     """
     addresses = _addresses(among) | {id(thing)}
     sizes = size_classes()

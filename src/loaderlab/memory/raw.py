@@ -1,4 +1,4 @@
-"""The only door to raw memory: read-only, and unable to crash the interpreter."""
+"""Read raw memory without any risk of a crash. No other module reads it, and nothing writes it."""
 
 import ctypes
 import os

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import singledispatch
-from typing import Any
 
 from loaderlab import draw
 
 
 @dataclass(frozen=True, repr=False)
-class Record:
+class Record(draw.Displayable):
     """A finished measurement. It holds numbers and text, and keeps none of your objects alive.
 
     Where the measurement cannot be made, ``unavailable`` says why and the other fields are empty.
@@ -20,12 +19,6 @@ class Record:
         if self.unavailable:
             return draw.notice(f"Not available here: {self.unavailable}")
         return pictured(self)
-
-    def __repr__(self) -> str:
-        return self.picture().text
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return self.picture()._repr_mimebundle_()
 
 
 @singledispatch

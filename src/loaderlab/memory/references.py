@@ -12,6 +12,7 @@ from loaderlab.memory.labels import ATOMS, label
 from loaderlab.memory.links import links, weak_target
 from loaderlab.memory.raw import is_immortal
 from loaderlab.memory.records import Record
+from loaderlab.objects import Named, walk
 
 MAX_OBJECTS = 200
 
@@ -77,7 +78,7 @@ def reference_graph(
         return ReferenceGraph(unavailable="only CPython keeps reference counts.")
     found, edges, cut = _walk(_look_up(names, namespace), objects, fan_out)
     counts = _counts(found)
-    return _judge(found, counts, edges, cut)
+    return _build_graph(found, counts, edges, cut)
 
 
 def _look_up(names: Iterable[str], namespace: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -100,33 +101,33 @@ def _look_up(names: Iterable[str], namespace: Mapping[str, Any] | None) -> dict[
 
 def _walk(bound: dict[str, Any], most: int, fan_out: int) -> tuple[list[Any], list[Edge], set[int]]:
     """Breadth first, so that the limit drops what lies furthest from the names."""
-    found: list[Any] = []
-    positions: dict[int, int] = {}
-    edges, cut = [], set()
+    held: list[list[Named]] = []  # by each object found; one more than is shown, if it has more
 
-    def link(source: int | None, name: str, target: Any, is_weak: bool = False) -> bool:
-        if id(target) not in positions:
-            if len(found) == most:
-                return False
-            positions[id(target)] = len(found)
-            found.append(target)
-        edges.append(Edge(source, positions[id(target)], name, is_weak))
-        return True
+    def children(_: str, thing: Any) -> list[Named]:
+        held.append(list(islice(links(thing), fan_out + 1)))
+        return held[-1][:fan_out] + _weak_link(thing)
 
-    for name, target in bound.items():
-        link(None, name, target)
-    for source, thing in enumerate(found):  # the list grows as we go
-        held = list(islice(links(thing), fan_out + 1))
-        fitted = [link(source, name, target) for name, target in held[:fan_out]]
-        if (target := weak_target(thing)) is not None:
-            fitted.append(link(source, "weakly", target, is_weak=True))
-        if len(held) > fan_out or not all(fitted):
-            cut.add(source)
+    found = [thing for _, thing in walk(bound.items(), children, limit=most)]
+    positions = {id(thing): i for i, thing in enumerate(found)}
+    edges = [Edge(None, positions[id(target)], name) for name, target in bound.items()]
+    cut = {source for source, strong in enumerate(held) if len(strong) > fan_out}
+    for source, thing in enumerate(found):
+        for is_weak, named in ((False, held[source][:fan_out]), (True, _weak_link(thing))):
+            for name, target in named:
+                if id(target) in positions:
+                    edges.append(Edge(source, positions[id(target)], name, is_weak))
+                else:
+                    cut.add(source)
     return found, edges, cut
 
 
+def _weak_link(thing: Any) -> list[Named]:
+    target = weak_target(thing)
+    return [] if target is None else [("weakly", target)]
+
+
 def _counts(found: list[Any]) -> list[int | None]:
-    """Our own share of a count is whatever an object shows that nobody else has."""
+    """Each object's count without our own references, which are measured on a new object."""
     found.append(object())
     raw = [sys.getrefcount(found[i]) for i in range(len(found))]
     found.pop()
@@ -134,7 +135,7 @@ def _counts(found: list[Any]) -> list[int | None]:
     return [None if is_immortal(count) else count - ours for count in raw]
 
 
-def _judge(
+def _build_graph(
     found: list[Any], counts: list[int | None], edges: list[Edge], cut: set[int]
 ) -> ReferenceGraph:
     strong = [edge for edge in edges if not edge.is_weak]

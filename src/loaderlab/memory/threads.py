@@ -44,7 +44,7 @@ class ThreadTimeline(Record):
 def thread_timeline(
     work: Callable[[T], object], items: Iterable[T], threads: int = 2
 ) -> ThreadTimeline:
-    """Call ``work(item)`` for each item, dealing the items to the threads in turn.
+    """Call ``work(item)`` for each item, giving the items to the threads in turn.
 
     The results are dropped. If a call raises, all threads stop and the error is raised here.
 

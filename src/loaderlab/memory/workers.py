@@ -56,7 +56,7 @@ def worker_memory(loader: "DataLoader[Any]", batches: int | None = None) -> Work
     limit = _limit(loader, batches)
     try:
         readings = _watch(iter(loader), limit)
-    except _Refused:
+    except _AccessDenied:
         return WorkerMemory(unavailable="this system does not show another process's memory.")
     workers = tuple(Worker(i, tuple(found)) for i, found in enumerate(readings) if found)
     if not workers:
@@ -81,7 +81,7 @@ def _watch(iterator: Any, limit: int) -> list[list[Reading]]:
     return readings
 
 
-class _Refused(Exception):
+class _AccessDenied(Exception):
     """Told apart from a psutil error inside someone's dataset, which must pass through."""
 
 
@@ -107,5 +107,5 @@ def _read(pid: int, batches: int) -> list[Reading]:
     except psutil.NoSuchProcess:
         return []
     except psutil.AccessDenied:
-        raise _Refused from None
+        raise _AccessDenied from None
     return [Reading(batches, info.uss, max(info.rss - info.uss, 0))] if info.uss else []

@@ -1,4 +1,4 @@
-"""One line on stderr, once a first scan has taken long enough to wonder about.
+"""Show one line of progress on stderr when a first scan is slow.
 
 Not tqdm: its first bar makes a multiprocessing lock, after which ``set_start_method`` fails.
 """

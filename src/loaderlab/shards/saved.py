@@ -1,4 +1,4 @@
-"""Save an index and load it again. It is only a cache: whatever is in doubt counts as missing.
+"""Save an index and load it again. It is only a cache, so a damaged one counts as missing.
 
 The format is described in docs/tar-dataset.md. It holds numbers and JSON, and nothing that runs.
 """
@@ -8,13 +8,11 @@ import json
 import os
 import struct
 import sys
-import uuid
 import zlib
 from array import array
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
+from loaderlab.files import atomic_write, cache_folder
 from loaderlab.shards.files import Stamp
 from loaderlab.shards.index import FieldSet, Index
 
@@ -25,7 +23,7 @@ _ARRAYS = ("first", "offsets", "sizes", "fields", "key_starts")
 
 
 def default_folder() -> Path:
-    return Path(os.environ.get("LOADERLAB_CACHE") or user_cache_path("loaderlab"), "tar-indexes")
+    return cache_folder() / "tar-indexes"
 
 
 def place_for(shard: Path, encoding: str, folder: Path) -> Path:
@@ -35,7 +33,6 @@ def place_for(shard: Path, encoding: str, folder: Path) -> Path:
 
 
 def save(index: Index, stamp: Stamp, place: Path) -> None:
-    """Write under a name of our own, then rename: a reader sees the whole file or none of it."""
     arrays = [getattr(index, name) for name in _ARRAYS]
     header = {
         "stamp": stamp,
@@ -47,13 +44,9 @@ def save(index: Index, stamp: Stamp, place: Path) -> None:
     text = json.dumps(header).encode()
     body = b"".join([text, *arrays, index.keys.encode(errors="surrogatepass")])
     place.parent.mkdir(parents=True, exist_ok=True)
-    draft = place.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    try:
-        # No fsync: a file that a power cut leaves incomplete fails its checksum and is rebuilt.
-        draft.write_bytes(_PREFIX.pack(MAGIC, VERSION, zlib.crc32(body), len(text)) + body)
-        os.replace(draft, place)
-    finally:
-        draft.unlink(missing_ok=True)
+    # No fsync: a file that a power cut leaves incomplete fails its checksum and is rebuilt.
+    with atomic_write(place) as file:
+        file.write(_PREFIX.pack(MAGIC, VERSION, zlib.crc32(body), len(text)) + body)
 
 
 def load(place: Path, stamp: Stamp) -> Index | None:

@@ -15,9 +15,9 @@ import torch
 from loaderlab.tensors.geometry import Index
 from loaderlab.tensors.views import explain_view
 
-LONGEST_TEXT = 300
-MOST_DIMENSIONS = 8
-MOST_ELEMENTS = 1_000_000  # in the first tensor or a copy; a view may have any number
+MAX_TEXT_LENGTH = 300
+MAX_DIMENSIONS = 8
+MAX_ELEMENTS = 1_000_000  # in the first tensor or a copy; a view may have any number
 
 _VIEWS = ("t", "transpose", "permute", "expand", "view", "squeeze", "unsqueeze", "unfold")
 _MAY_COPY = ("reshape", "flatten", "contiguous", "clone")
@@ -37,11 +37,11 @@ def parse_shape(text: str) -> Index:
     ((3, 4), (2, 3, 4), ())
     """
     words = re.findall(r"[^\s,x×()\[\]]+", _bounded(text))
-    if not all(word.isdecimal() for word in words) or len(words) > MOST_DIMENSIONS:
-        raise ValueError(f"A shape is up to {MOST_DIMENSIONS} whole numbers, such as 3, 4.")
+    if not all(word.isdecimal() for word in words) or len(words) > MAX_DIMENSIONS:
+        raise ValueError(f"A shape is up to {MAX_DIMENSIONS} whole numbers, such as 3, 4.")
     shape = tuple(map(int, words))
-    if math.prod(max(size, 1) for size in shape) > MOST_ELEMENTS:
-        raise ValueError(f"Start with at most {MOST_ELEMENTS:,} elements. Use expand to get more.")
+    if math.prod(max(size, 1) for size in shape) > MAX_ELEMENTS:
+        raise ValueError(f"Start with at most {MAX_ELEMENTS:,} elements. Use expand to get more.")
     return shape
 
 
@@ -65,10 +65,10 @@ def parse_steps(text: str) -> list[Step]:
 
 def apply(step: Step, tensor: torch.Tensor) -> torch.Tensor:
     """Take one step with torch itself. Whatever goes wrong is a ValueError that says why."""
-    if step.method in _MAY_COPY and tensor.numel() > MOST_ELEMENTS:
+    if step.method in _MAY_COPY and tensor.numel() > MAX_ELEMENTS:
         raise ValueError(
             f"This could copy {tensor.numel():,} elements, and the playground stops at "
-            f"{MOST_ELEMENTS:,}. Try view."
+            f"{MAX_ELEMENTS:,}. Try view."
         )
     try:
         result: torch.Tensor = getattr(tensor, step.method)(*step.arguments)
@@ -77,14 +77,14 @@ def apply(step: Step, tensor: torch.Tensor) -> torch.Tensor:
             shape = step.arguments[0] if isinstance(step.arguments[0], tuple) else step.arguments
             raise ValueError(explain_view(tensor, shape).reason) from None
         raise ValueError(str(error).partition("\n")[0]) from None
-    if result.dim() > MOST_DIMENSIONS:
-        raise ValueError(f"The playground stops at {MOST_DIMENSIONS} dimensions.")
+    if result.dim() > MAX_DIMENSIONS:
+        raise ValueError(f"The playground stops at {MAX_DIMENSIONS} dimensions.")
     return result
 
 
 def _bounded(text: str) -> str:
-    if len(text) > LONGEST_TEXT:
-        raise ValueError(f"The playground reads at most {LONGEST_TEXT} characters.")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise ValueError(f"The playground reads at most {MAX_TEXT_LENGTH} characters.")
     return text
 
 

@@ -1,7 +1,6 @@
 """``layout``: a snapshot of how tensors lie in memory, which draws itself."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -11,11 +10,11 @@ from loaderlab.tensors.layout_picture import draw_blocks
 from loaderlab.tensors.reading import open_source
 from loaderlab.tensors.sampling import Block, sample_blocks
 
-MOST_TENSORS = 32
+MAX_TENSORS = 32
 
 
 @dataclass(frozen=True, repr=False)
-class Layout:
+class Layout(draw.Displayable):
     """What ``layout`` saw. It keeps no tensor alive, and later changes do not alter it."""
 
     _blocks: tuple[Block, ...]
@@ -37,14 +36,8 @@ class Layout:
         """The tensors' names, in one list for each storage."""
         return [[sample.name for sample in block.samples] for block in self._blocks]
 
-    def _picture(self) -> draw.Picture:
+    def picture(self) -> draw.Picture:
         return draw_blocks(self._blocks, addresses=self._addresses)
-
-    def __repr__(self) -> str:
-        return self._picture().text
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return self._picture()._repr_mimebundle_()
 
 
 def layout(*tensors: object, addresses: bool = True, **named: object) -> Layout:
@@ -62,8 +55,8 @@ def layout(*tensors: object, addresses: bool = True, **named: object) -> Layout:
     if not isinstance(addresses, bool):
         raise TypeError("addresses is True or False. Give your tensor another name.")
     total = len(tensors) + len(named)
-    if not 1 <= total <= MOST_TENSORS:
-        raise ValueError(f"layout draws 1 to {MOST_TENSORS} tensors, and was given {total}.")
+    if not 1 <= total <= MAX_TENSORS:
+        raise ValueError(f"layout draws 1 to {MAX_TENSORS} tensors, and was given {total}.")
     given = {}
     for number, tensor in enumerate(tensors):
         name = "tensor" if isinstance(tensor, torch.Tensor) else "array"

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from loaderlab.tensors.geometry import Geometry, Index, Storage
 
-_LONGEST_LABEL = 14
+_MAX_LABEL_LENGTH = 14
 _UNKNOWN = "?"
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -183,4 +183,4 @@ def _label(value: object) -> str:
     except Exception:  # an object array may hold anything
         text = _UNKNOWN
     text = " ".join(text.splitlines())
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    return text if len(text) <= _MAX_LABEL_LENGTH else text[: _MAX_LABEL_LENGTH - 1] + "…"

@@ -11,8 +11,8 @@ from itertools import pairwise
 from loaderlab.tensors.geometry import Geometry, Index, Storage, unravel
 from loaderlab.tensors.reading import Source
 
-MOST_ELEMENTS = 64  # a tensor with more is elided
-MOST_IN_A_LINE = 24  # and so is one with more rows or columns, or a storage with more slots
+MAX_ELEMENTS = 64  # a tensor with more is elided
+MAX_PER_LINE = 24  # and so is one with more rows or columns, or a storage with more slots
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _slots(used: list[int], itemsize: int, nbytes: int) -> list[int]:
     if itemsize == 0 or any(position % itemsize for position in used):
         return used  # such as one field of an array of packed records
     slots = range(0, nbytes - itemsize + 1, itemsize)
-    if len(slots) <= MOST_IN_A_LINE:
+    if len(slots) <= MAX_PER_LINE:
         return list(slots)
     shown = sorted({slots[0], *used, slots[-1]})
     lone = [a + itemsize for a, b in pairwise(shown) if b - a == 2 * itemsize]
@@ -131,7 +131,7 @@ def _shown(shape: Index) -> Iterator[list[int]]:
     if height * width * planes == 0:
         return
     most = (planes, height, width)
-    if math.prod(most) > MOST_ELEMENTS or max(most) > MOST_IN_A_LINE:
+    if math.prod(most) > MAX_ELEMENTS or max(most) > MAX_PER_LINE:
         most = (2, 3, 4) if planes == 1 else (2, 3, 3)
         if height == planes == 1:
             most = (1, 1, 12)

@@ -7,7 +7,7 @@ from loaderlab.draw.pieces import MONO
 from loaderlab.tensors.geometry import Offsets
 from loaderlab.tensors.sampling import Cell, Sample, Strip
 
-MOST_LANES = 8
+MAX_LANES = 8
 _MARGIN = 62  # pixels, for the names of the rows
 _LANE = 26
 _PAGE = 870  # what fits in a picture's frame
@@ -72,7 +72,7 @@ def _path(
 ) -> draw.Piece:
     """One lane a row: a solid line along the row, and a dashed one on to the next row."""
     rows = [sample.rows[0]]
-    for previous, row in pairwise(sample.rows[:MOST_LANES]):
+    for previous, row in pairwise(sample.rows[:MAX_LANES]):
         if row[0].order != previous[-1].order + 1:
             break
         rows.append(row)

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
 
 import torch
 
@@ -15,7 +14,7 @@ from loaderlab.tensors.view_rule import Conflict, resolve, strides_for
 
 
 @dataclass(frozen=True, repr=False)
-class ViewExplanation:
+class ViewExplanation(draw.Displayable):
     """``strides`` are those of the view, or None when ``reshape`` has to copy."""
 
     shape: Index
@@ -30,11 +29,8 @@ class ViewExplanation:
     def is_view(self) -> bool:
         return self.strides is not None
 
-    def __repr__(self) -> str:
-        return _draw(self).text
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return _draw(self)._repr_mimebundle_()
+    def picture(self) -> draw.Picture:
+        return _draw(self)
 
 
 def explain_view(tensor: torch.Tensor, shape: int | Sequence[int]) -> ViewExplanation:

@@ -1,11 +1,11 @@
 """Write records in the Trace Event Format, which Perfetto and chrome://tracing read."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from loaderlab.files import atomic_write
 from loaderlab.tracing.records import BatchRecord, Interval
 
 Event = dict[str, Any]
@@ -17,16 +17,11 @@ def save(records: Sequence[BatchRecord], path: Path) -> None:
         raise IsADirectoryError(f"Cannot save the trace as {path}: that is a folder.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save the trace: there is no folder {path.parent}.")
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    try:
-        with draft.open("w", encoding="ascii") as file:
-            file.write('{"otherData": {"loaderlab_format": 1}, "traceEvents": [')
-            for i, event in enumerate(_events(records)):
-                file.write((",\n" if i else "\n") + json.dumps({"pid": 1} | event))
-            file.write("\n]}\n")
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with atomic_write(path) as file:
+        file.write(b'{"otherData": {"loaderlab_format": 1}, "traceEvents": [')
+        for i, event in enumerate(_events(records)):
+            file.write((b",\n" if i else b"\n") + json.dumps({"pid": 1} | event).encode())
+        file.write(b"\n]}\n")
 
 
 def _events(records: Sequence[BatchRecord]) -> Iterator[Event]:

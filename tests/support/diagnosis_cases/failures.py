@@ -187,13 +187,13 @@ def things_that_cross_only_at_the_start(_):
 
 def _lines(folder, count=24):
     path = folder / "lines.txt"
-    path.write_text("".join(f"{i:04}\n" for i in range(count)))
+    path.write_text("".join(f"{i:04}\n" for i in range(count)), encoding="utf-8")
     return path
 
 
 class Lines(Dataset):
     def __init__(self, path):
-        self.file = open(path)  # noqa: SIM115
+        self.file = open(path, encoding="utf-8")  # noqa: SIM115
         self.count = sum(1 for _ in self.file)
 
     def __len__(self):
@@ -296,7 +296,7 @@ def a_tar_archive(folder):
 
 @broken(OFFSET)
 def a_stream_over_one_handle(folder):
-    file = open(_lines(folder))  # noqa: SIM115
+    file = open(_lines(folder), encoding="utf-8")  # noqa: SIM115
     return loader(Flow(lambda: mine(list(file))))
 
 

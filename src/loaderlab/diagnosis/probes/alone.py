@@ -18,13 +18,14 @@ from torch.utils.data import _utils, default_collate
 from loaderlab.diagnosis import generators
 from loaderlab.diagnosis.evidence import Reread, Rows, Stored, Unchecked, Update, WholeStream
 from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import ARRAYS, is_a, walk
+from loaderlab.diagnosis.objects import ARRAYS, walk
 from loaderlab.diagnosis.probes import crowds
 from loaderlab.diagnosis.probes.epochs import STREAM_SWEEP
 from loaderlab.diagnosis.probes.job import Job, epoch_setters, length, read_one, reads_whole_batches
 from loaderlab.diagnosis.probes.observer import overlap
 from loaderlab.diagnosis.probes.snapshots import Snapshot, State
 from loaderlab.diagnosis.values import Prints, leaves, plain, prints
+from loaderlab.objects import is_a
 
 STREAM_SAMPLES = 32
 _FAILED = {"": 0}

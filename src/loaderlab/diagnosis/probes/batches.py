@@ -11,10 +11,11 @@ from torch.nn.utils.rnn import PackedSequence
 from torch.utils.data._utils.pin_memory import pin_memory
 
 from loaderlab.diagnosis.evidence import Field
-from loaderlab.diagnosis.objects import ARRAYS, SCALARS, is_a
+from loaderlab.diagnosis.objects import ARRAYS, SCALARS
 from loaderlab.diagnosis.pickling import obstacles
 from loaderlab.diagnosis.values import DEEPEST, explain, leaves, parts
 from loaderlab.draw import size
+from loaderlab.objects import is_a
 
 
 def tensors(batch: Any) -> list[tuple[str, torch.Tensor]]:

@@ -9,10 +9,11 @@ from torch.utils.data import WeightedRandomSampler
 
 from loaderlab.diagnosis.evidence import Classes, Misuse
 from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import ARRAYS, is_a
+from loaderlab.diagnosis.objects import ARRAYS
 from loaderlab.diagnosis.probes.job import Job
 from loaderlab.diagnosis.probes.samplers import samplers
 from loaderlab.diagnosis.values import Key, explain, leaves, plain
+from loaderlab.objects import is_a
 
 MOST_SAMPLES = 5_000
 

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from loaderlab.diagnosis.evidence import Crowd
-from loaderlab.diagnosis.objects import ARRAYS, CONTAINERS, SCALARS, attributes, is_a, walk
+from loaderlab.diagnosis.objects import ARRAYS, SCALARS, walk
+from loaderlab.objects import CONTAINERS, attributes, is_a
 
 SMALLEST = 2**22
 _SAMPLE = 64

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate
 
-from loaderlab.diagnosis.objects import ARRAYS, is_a
+from loaderlab.diagnosis.objects import ARRAYS
 from loaderlab.diagnosis.values import DEEPEST, leaves, parts
+from loaderlab.objects import is_a
 
 Collate = Callable[[Any], Any]
 _ABSENT = "is missing"

@@ -17,8 +17,9 @@ from torch.utils.data import (
 
 from loaderlab.diagnosis.evidence import Misuse, Settings
 from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import Named, is_a, is_global, shipped, walk
+from loaderlab.diagnosis.objects import is_global, shipped, walk
 from loaderlab.diagnosis.values import Key, explain
+from loaderlab.objects import Named, is_a
 
 _HUGE = 1_000_000
 

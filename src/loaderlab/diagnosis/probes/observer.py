@@ -16,12 +16,13 @@ from loaderlab.diagnosis import generators
 from loaderlab.diagnosis.evidence import Busy, Draw, FileMoved, Noticed, Overwritten, Stage
 from loaderlab.diagnosis.isolation import descriptor_of
 from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import ARRAYS, SCALARS, is_a, walk
+from loaderlab.diagnosis.objects import ARRAYS, SCALARS, walk
 from loaderlab.diagnosis.probes import batches, habits
 from loaderlab.diagnosis.probes.files import InheritedFiles
 from loaderlab.diagnosis.probes.job import Job, far_keys, read_one
 from loaderlab.diagnosis.probes.watching import Watcher
 from loaderlab.diagnosis.values import Key, Prints, differences, leaves, plain, prints
+from loaderlab.objects import is_a
 
 WATCHED = 32  # calls of each kind, in each epoch
 STUDIES = 8

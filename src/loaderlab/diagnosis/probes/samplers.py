@@ -16,11 +16,12 @@ from torch.utils import data
 from loaderlab.diagnosis import generators
 from loaderlab.diagnosis.evidence import Order, Raised, Ranks, SamplerFacts, Size, SomeKeys, Weights
 from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import ARRAYS, Named, attributes, is_a, is_global, walk
+from loaderlab.diagnosis.objects import ARRAYS, is_global, walk
 from loaderlab.diagnosis.probes.job import Job, length, shuffle_cheaply
 from loaderlab.diagnosis.probes.subclasses import has_own_iter, one_epoch
 from loaderlab.diagnosis.probes.watching import SHUFFLES, Watcher
 from loaderlab.diagnosis.values import Key, explain, plain
+from loaderlab.objects import Named, attributes, is_a
 
 MOST_KEYS = 200_000
 KEYS_TO_READ = 32

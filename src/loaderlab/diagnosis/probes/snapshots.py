@@ -15,16 +15,9 @@ from torch.utils.data import Dataset
 
 from loaderlab.diagnosis.generators import is_generator
 from loaderlab.diagnosis.isolation import shared_mappings
-from loaderlab.diagnosis.objects import (
-    ARRAYS,
-    CONTAINERS,
-    SCALARS,
-    attributes,
-    is_a,
-    is_proxy,
-    walk,
-)
+from loaderlab.diagnosis.objects import ARRAYS, SCALARS, is_proxy, walk
 from loaderlab.diagnosis.values import MOST_BYTES, array_bytes, fingerprint
+from loaderlab.objects import CONTAINERS, attributes, is_a
 
 MOST_VALUES = 20_000
 MOST_HASHED = 2**25

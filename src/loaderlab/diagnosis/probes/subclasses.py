@@ -7,7 +7,7 @@ from typing import Any
 from torch.utils.data import DataLoader
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
-from loaderlab.diagnosis.objects import attributes, is_a
+from loaderlab.objects import attributes, is_a
 
 
 class _SecondEpoch(BaseException):

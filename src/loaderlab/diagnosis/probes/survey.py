@@ -8,9 +8,10 @@ from typing import Any
 from loaderlab.diagnosis import isolation, pickling
 from loaderlab.diagnosis.evidence import Unchecked
 from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import Named, is_a, shipped, walk
+from loaderlab.diagnosis.objects import shipped, walk
 from loaderlab.diagnosis.probes.job import Job
 from loaderlab.diagnosis.probes.samplers import index_sampler, run_sampler
+from loaderlab.objects import Named, is_a
 
 
 @dataclass(frozen=True)

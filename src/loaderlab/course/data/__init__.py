@@ -1,1 +1,0 @@
-"""Lesson data: generated from a seed on first use, then cached."""

@@ -1,1 +1,0 @@
-"""One module a lesson. ``check_NAME(answer)`` checks the exercise NAME."""

@@ -1,0 +1,34 @@
+"""The capstone's data: photos of parts on a sorting line, most of which are circles."""
+
+from pathlib import Path
+
+from loaderlab.lessons.common.images import shapes
+
+Files = list[tuple[Path, int]]
+
+
+def thumbnails() -> tuple[Files, list[int]]:
+    """450 files of 64 by 48 pixels, class by class, and the indices kept for validation.
+
+    >>> files, held_out = thumbnails()
+    >>> len(files) - len(held_out), len(held_out)
+    (300, 150)
+    """
+    return _photos((64, 48), training=(260, 28, 12), validation=50)
+
+
+def originals() -> tuple[Files, list[int]]:
+    """The same for a few photos at the camera's 640 by 480 pixels: 96 to train on, and 6."""
+    return _photos((640, 480), training=(32, 32, 32), validation=2)
+
+
+def _photos(
+    size: tuple[int, int], training: tuple[int, ...], validation: int
+) -> tuple[Files, list[int]]:
+    painted = shapes(len(training) * (max(training) + validation), size)
+    files: Files = []
+    held_out: list[int] = []
+    for label, count in enumerate(training):
+        files += painted[label :: len(training)][: count + validation]
+        held_out += range(len(files) - validation, len(files))
+    return files, held_out

@@ -1,0 +1,1 @@
+"""Data, pictures and checker helpers that several lessons use."""

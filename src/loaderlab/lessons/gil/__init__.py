@@ -1,0 +1,15 @@
+"""What the notebook imports for lesson 09, The GIL and worker processes."""
+
+from loaderlab.lessons.common.images import shapes
+from loaderlab.lessons.gil.interpreters import free_threaded_python, run_script
+from loaderlab.lessons.gil.pictures import explore_race, explore_threads
+from loaderlab.memory.workers import WorkerMemory
+
+__all__ = [
+    "WorkerMemory",
+    "explore_race",
+    "explore_threads",
+    "free_threaded_python",
+    "run_script",
+    "shapes",
+]

@@ -1,0 +1,87 @@
+"""What every stored lesson must have, checked without running it."""
+
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from lesson_files import LESSONS, ROOT, answers, exercises, tags, verdict
+from notebook_rules import compared_outputs, empty_checks
+
+from loaderlab.course import authoring
+
+
+@pytest.fixture(params=LESSONS, ids=lambda path: path.stem)
+def lesson(request):
+    return request.param
+
+
+@pytest.fixture
+def notebook(lesson):
+    return authoring.read(lesson)
+
+
+def test_it_is_valid_and_was_run_from_top_to_bottom(notebook):
+    nbformat.validate(notebook)
+    counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
+    assert counts == list(range(1, len(counts) + 1))
+    assert set(notebook.metadata) == {"kernelspec", "language_info"}
+
+
+def test_no_check_is_empty(notebook):
+    assert empty_checks(notebook) == []
+
+
+def test_nbval_compares_most_outputs(notebook):
+    compared, shown = compared_outputs(notebook)
+    assert compared >= 0.6 * shown
+
+
+def test_it_holds_no_path_of_the_machine_that_ran_it(lesson):
+    text = re.sub(r'"image/png": "[^"]*"|base64,[\w+/=]*', "", lesson.read_text(encoding="utf-8"))
+    assert re.findall(r"/(?:home|root|Users|work|tmp)/\S*", text) == []
+
+
+def test_an_exercise_is_a_stub_a_check_and_a_folded_solution(notebook):
+    found = exercises(notebook)
+    for kind in ("check", "solution"):
+        assert sum(kind in tags(cell) for cell in notebook.cells) == len(found)
+    for exercise in found:
+        stub, check, solution = notebook.cells[exercise.position : exercise.position + 3]
+        assert "raise NotImplementedError" in stub.source
+        assert (tags(check), tags(solution)) == ({"check"}, {"solution"})
+        assert verdict(check)["status"] == "not tried"
+        folds = re.findall(r"<details>\s*<summary>(\w+)", solution.source)
+        assert folds[:2] == ["Hint", "Hint"] and folds[-1] == "Solution"
+
+
+def test_each_exercise_has_tested_answers(lesson, notebook):
+    wrong, right = answers(lesson)
+    assert set(wrong) == set(right) == {exercise.name for exercise in exercises(notebook)}
+    for name in wrong:
+        assert len({feedback for _, feedback in wrong[name] if feedback}) >= 2, name
+        assert right[name], name
+
+
+def test_a_chapter_has_exercises_predictions_and_a_widget(lesson, notebook):
+    found = (
+        len(exercises(notebook)),
+        sum(cell.source.startswith("quiz(") for cell in notebook.cells),
+        sum("to get its controls" in str(cell.get("outputs")) for cell in notebook.cells),
+    )
+    least = (1, 1, 1) if lesson.name.startswith("00") else (4, 3, 1)
+    assert all(have >= need for have, need in zip(found, least, strict=True)), found
+
+
+def test_importable_cells_pass_ruff(notebook, tmp_path):
+    """Ruff skips a cell that starts with a magic it does not know."""
+    for number, cell in enumerate(notebook.cells):
+        if cell.source.startswith("%%importable") and "exercise" not in tags(cell):
+            (tmp_path / f"cell{number}.py").write_text(
+                cell.source.split("\n", 1)[1] + "\n", encoding="utf-8"
+            )
+    # F821: such a cell may use what an earlier one defined.
+    command = ["ruff", "check", "--config", ROOT / "pyproject.toml", "--ignore", "F821", tmp_path]
+    result = subprocess.run([sys.executable, "-m", *command], capture_output=True, encoding="utf-8")
+    assert result.returncode == 0, result.stdout

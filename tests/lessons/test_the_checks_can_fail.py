@@ -1,0 +1,62 @@
+"""The notebook checks are worth something only if they reject what they should."""
+
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from lesson_files import LESSONS, ROOT
+from nbformat.v4 import new_code_cell, new_notebook, new_output
+from notebook_rules import empty_checks, weak_options
+
+from loaderlab.course import authoring
+
+PLOT = new_output("display_data", {"image/png": ""})
+WIDGET = new_output("display_data", {authoring.WIDGET_VIEW: {}})
+
+
+def cell(source="x", tags=(), count=1, outputs=()):
+    metadata = {"tags": list(tags)}
+    return new_code_cell(source, execution_count=count, metadata=metadata, outputs=list(outputs))
+
+
+@pytest.mark.parametrize(
+    ("bad", "problem"),
+    [
+        (cell(count=None), "no execution count"),
+        (cell("assert x", ["raises-exception", "nbval-ignore-output"]), "tag raises-exception"),
+        (cell(tags=["nbval-ignore-ouptut"]), "unknown tag"),
+        (cell(tags=["nbval-skip"]), "unknown tag"),
+        (cell("# NBVAL_IGNORE_OUTPUT\nx"), "marker in a comment"),
+        (cell(tags=["nbval-ignore-output"]), "nothing asserted"),
+        (cell("assert True", ["nbval-ignore-output"]), "nothing asserted"),
+        (cell(outputs=[PLOT]), "a plot"),
+        (cell(outputs=[WIDGET]), "widget view"),
+        (cell(outputs=[new_output("stream", name="stderr", text="Warning")]), "warning"),
+    ],
+)
+def test_an_empty_check_is_rejected(bad, problem):
+    assert problem in " ".join(empty_checks(new_notebook(cells=[bad])))
+
+
+def test_nbval_is_strict_and_sanitizes_nothing():
+    assert len(weak_options("--nbval-lax --nbval-sanitize-with rules")) == 2
+    for name in ("Makefile", "pyproject.toml", "conftest.py", ".ci/run"):
+        assert weak_options((ROOT / name).read_text(encoding="utf-8")) == []
+
+
+def test_a_changed_output_fails_nbval(tmp_path):
+    notebook = authoring.read(LESSONS[0])
+    notebook.cells = [c for c in notebook.cells if "check_environment" not in c.source]
+    outputs = [output for c in notebook.cells for output in c.get("outputs", ())]
+    printed = next(output for output in outputs if output.output_type == "stream")
+    printed.text = printed.text.replace("80", "81")
+    drawn = next(o for o in outputs if "top to bottom" in o.get("data", {}).get("text/html", ""))
+    drawn.data["text/html"] = drawn.data["text/html"].replace(">90<", ">91<")
+    nbformat.write(notebook, tmp_path / "changed.ipynb")
+
+    command = ["pytest", "--nbval", "-c", ROOT / "pyproject.toml", tmp_path / "changed.ipynb"]
+    result = subprocess.run([sys.executable, "-m", *command], capture_output=True, encoding="utf-8")
+
+    assert result.returncode == 1 and " 2 failed, " in result.stdout, result.stdout
+    assert "Cell outputs differ" in result.stdout

@@ -1,0 +1,19 @@
+"""Run a lesson's cells in a kernel, and read what they showed."""
+
+from nbformat.v4 import new_notebook
+
+from loaderlab.course import authoring
+
+
+def run(cells):
+    """Fill in the outputs of ``cells``. An error fails, and so does a ``raises`` without one."""
+    notebook = new_notebook()
+    notebook.cells = cells
+    authoring.execute(notebook)
+    assert authoring.missing_errors(notebook) == []
+
+
+def shown(cell):
+    """All the text of a cell's outputs."""
+    outputs = cell.get("outputs", ())
+    return "\n".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in outputs)
