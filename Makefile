@@ -16,7 +16,7 @@ endif
 PYTEST := $(PY) -m pytest -n 2 --dist loadfile
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 
-.PHONY: lab setup torch test test-released test-versions test-spawn lint refresh bench site wheels test-install
+.PHONY: lab setup torch test test-edits mutants test-released test-versions test-spawn lint refresh bench site wheels test-install
 
 lab: setup
 	$(PY) -m loaderlab start "$(LAB_DIR)"
@@ -58,6 +58,14 @@ test: setup
 test-spawn: setup
 	$(PYTEST) --start-method=spawn --nbval $(LESSONS)
 	$(PYTEST) --dist load --start-method=spawn -m lessons
+
+# The learner's copy of each lesson: with the edits that it invites, and with other numbers.
+test-edits: setup
+	$(PYTEST) --dist load -m edits
+
+# Small wrong versions of each printed solution. None may pass its check without a recorded reason.
+mutants: setup
+	@printf '%s\n' $(LESSONS) | xargs -n 1 -P 2 $(PY) tests/support/mutate_solutions.py
 
 # The lessons of each earlier release, against today's package.
 test-released: setup

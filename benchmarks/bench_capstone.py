@@ -25,8 +25,8 @@ from torch.nn.functional import interpolate
 
 from loaderlab import trace
 from loaderlab.course import authoring
-from loaderlab.course.copies import shipped_lessons
 from loaderlab.course.importable import import_cell
+from loaderlab.course.shipped import shipped_lessons
 from loaderlab.lessons.capstone import repairs
 from loaderlab.lessons.capstone.photos import originals
 

@@ -7,7 +7,7 @@ import time
 from timing import report
 
 from loaderlab.course import authoring
-from loaderlab.course.copies import shipped_lessons
+from loaderlab.course.shipped import shipped_lessons
 
 if __name__ == "__main__":
     print("Lessons: seconds for Run All")

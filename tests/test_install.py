@@ -35,7 +35,7 @@ def test_an_installed_copy_starts_and_runs_a_lesson(source, tmp_path):
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", target, source(tmp_path))
     outside = {"cwd": work, "env": os.environ | {"PYTHONPATH": str(target)}}
 
-    script = "from loaderlab.course.copies import *; print(shipped_lessons()[0])"
+    script = "from loaderlab.course.shipped import *; print(shipped_lessons()[0])"
     assert run(sys.executable, "-c", script, **outside).startswith(str(target))
     assert "ready" in run(sys.executable, "-m", "loaderlab", "check", **outside)
     run(sys.executable, "-m", "loaderlab", "start", "--no-launch", **outside)

@@ -13,14 +13,14 @@ def cells_needed(sources, targets):
 
     >>> cells_needed({0: "a = 1", 1: "b = 2", 2: "def f(): return a", 3: "f()", 4: "a = 3"}, [3])
     [0, 2, 3]
-    >>> cells_needed({0: "%load_ext x", 1: "%%importable\\nA = 1", 2: "n = 1", 3: "n = A; n"}, [3])
+    >>> cells_needed({0: "%reload_ext", 1: "%%importable\\nA = 1", 2: "n = 1", 3: "n = A; n"}, [3])
     [0, 1, 3]
     """
     names = {position: _names(source) for position, source in sources.items()}
     needed = set()
     for target in targets:
         earlier = [position for position in sources if position < target]
-        chosen, found = set(), {target, *(p for p in earlier if "%load_ext" in sources[p])}
+        chosen, found = set(), {target, *(p for p in earlier if "%reload_ext" in sources[p])}
         while found != chosen:
             chosen = found
             wanted = set().union(*(names[position][0] for position in chosen))

@@ -4,6 +4,7 @@ from textwrap import dedent
 
 import pytest
 from lesson_files import LESSONS, answers, exercises, verdict
+from lesson_runs import run
 from nbformat.v4 import new_code_cell
 
 from loaderlab.course import authoring
@@ -28,7 +29,7 @@ def test_each_answer_gets_its_verdict(lesson):
             expectations.append((check, code, status, feedback))
         notebook.cells[exercise.position : exercise.position + 2] = cells
 
-    authoring.execute(notebook)
+    run(notebook.cells)
 
     assert expectations
     surprises = [

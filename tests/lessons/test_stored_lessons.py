@@ -7,9 +7,9 @@ import sys
 import nbformat
 import pytest
 from lesson_files import LESSONS, ROOT, answers, exercises, tags, verdict
-from notebook_rules import compared_outputs, empty_checks
+from notebook_rules import compared_outputs, empty_checks, unanswered_predictions
 
-from loaderlab.course import authoring
+from loaderlab.course import authoring, minutes
 
 
 @pytest.fixture(params=LESSONS, ids=lambda path: path.stem)
@@ -20,6 +20,10 @@ def lesson(request):
 @pytest.fixture
 def notebook(lesson):
     return authoring.read(lesson)
+
+
+def prose(cell):
+    return re.sub(r"```.*?```", "", cell.source, flags=re.S)
 
 
 def test_it_is_valid_and_was_run_from_top_to_bottom(notebook):
@@ -72,6 +76,40 @@ def test_a_chapter_has_exercises_predictions_and_a_widget(lesson, notebook):
     )
     least = (1, 1, 1) if lesson.name.startswith("00") else (4, 3, 1)
     assert all(have >= need for have, need in zip(found, least, strict=True)), found
+
+
+def test_each_prediction_has_an_answer_that_can_be_folded(notebook):
+    assert unanswered_predictions(notebook) == []
+    for cell in (cell for cell in notebook.cells if "answer" in tags(cell)):
+        assert cell.cell_type == "markdown"
+        assert not re.search(r"^#+ |<details>", prose(cell), flags=re.M), cell.source
+
+
+def test_a_section_heading_starts_its_cell(notebook):
+    """So that a section can be skipped, and its minutes counted."""
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "markdown"):
+        assert not re.search(r"\n#+ ", prose(cell)), cell.source
+
+
+def test_the_stated_minutes_are_the_counted_ones(notebook):
+    stated = [line for cell in notebook.cells for line in minutes.LINE.findall(cell.source)]
+    assert stated == [minutes.time_line(notebook.cells)]
+
+
+def test_a_long_lesson_has_a_core_path_of_an_hour_at_most(lesson, notebook):
+    core = list(minutes.core_path(notebook.cells))
+    assert sum(minutes.rounded(core)) <= (90 if "capstone" in lesson.name else 60)
+
+
+def test_it_links_the_glossary_and_ends_with_the_learners_progress(lesson, notebook):
+    assert any("](../docs/glossary.md" in cell.source for cell in notebook.cells)
+    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    assert code[-1] == f'my_progress("{lesson.name[:2]}")'
+
+
+def test_nobody_is_told_to_clear_outputs_or_that_an_extension_is_loaded_already(notebook):
+    for cell in notebook.cells:
+        assert not re.search(r"Clear (All )?Outputs|^%load_ext", cell.source, flags=re.M)
 
 
 def test_importable_cells_pass_ruff(notebook, tmp_path):

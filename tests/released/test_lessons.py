@@ -48,7 +48,7 @@ def test_every_name_that_it_imports_is_still_there(sources):
 def test_an_alias_holds_the_very_objects_of_its_new_home(old):
     alias = importlib.import_module(f"loaderlab.course.{old}")
     for home in ALIASES[old]:
-        new = importlib.import_module(f"loaderlab.lessons.{home}")
+        new = importlib.import_module(f"loaderlab.{home}")
         own = [n for n, v in vars(new).items() if getattr(v, "__module__", "") == new.__name__]
         assert own and all(getattr(alias, name) is getattr(new, name) for name in own)
     assert hasattr(alias, "__path__") == (not ALIASES[old])

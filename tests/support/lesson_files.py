@@ -5,6 +5,10 @@ import runpy
 from dataclasses import dataclass
 from pathlib import Path
 
+import nbformat
+
+from loaderlab.course.learner_copy import lesson_for_learner
+
 ROOT = Path(__file__).resolve().parents[2]
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
@@ -43,7 +47,40 @@ def folder_of(lesson):
     return name
 
 
+def _test_data(lesson, name):
+    path = ROOT / "tests/lessons" / folder_of(lesson) / name
+    return runpy.run_path(str(path)) if path.exists() else {}
+
+
 def answers(lesson):
     """WRONG maps an exercise to (code, part of its feedback) pairs; RIGHT to other right code."""
-    module = runpy.run_path(str(ROOT / "tests/lessons" / folder_of(lesson) / "answers.py"))
+    module = _test_data(lesson, "answers.py")
     return module["WRONG"], module["RIGHT"]
+
+
+def equivalent_mutants(lesson):
+    """For each exercise, the changes to its solution that are still right, each with the reason."""
+    return _test_data(lesson, "answers.py").get("EQUIVALENT", {})
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Replace ``old`` in the one cell that has it. Run that, and ``then`` more code cells.
+
+    Their text must match the pattern ``shows``, and must not match ``hides``.
+    """
+
+    old: str
+    new: str
+    shows: str
+    hides: str = ""
+    then: int = 0
+
+
+def edits(lesson):
+    return _test_data(lesson, "edits.py")
+
+
+def learner_cells(lesson, solutions=True):
+    copy = lesson_for_learner(lesson.read_bytes(), solutions=solutions)
+    return nbformat.reads(copy, as_version=4).cells

@@ -5,12 +5,12 @@ from nbformat.v4 import new_notebook
 from loaderlab.course import authoring
 
 
-def run(cells):
+def run(cells, errors_may_vanish=False):
     """Fill in the outputs of ``cells``. An error fails, and so does a ``raises`` without one."""
     notebook = new_notebook()
     notebook.cells = cells
     authoring.execute(notebook)
-    assert authoring.missing_errors(notebook) == []
+    assert errors_may_vanish or authoring.missing_errors(notebook) == []
 
 
 def shown(cell):

@@ -1,13 +1,15 @@
-"""The ways in which a notebook can pass nbval while checking nothing."""
+"""The ways in which a notebook can pass nbval while checking nothing, or can fail a learner."""
 
 import re
 
 from lesson_files import tags
 
 from loaderlab.course.authoring import WIDGET_VIEW
+from loaderlab.course.machine import NEEDS
 
-KNOWN_TAGS = {"exercise", "check", "solution", "nbval-ignore-output"}
+KNOWN_TAGS = {"exercise", "check", "solution", "claim", "answer", "nbval-ignore-output", *NEEDS}
 COMPARED = {"text/plain", "text/html", "text/markdown"}
+ASSERTS = re.compile(r"^\s*assert (?!True\b)|assert_close\(|\.assert_\w+\(", flags=re.M)
 
 
 def empty_checks(notebook):
@@ -16,21 +18,26 @@ def empty_checks(notebook):
     for number, cell in enumerate(notebook.cells):
         found = [f"unknown tag {tag}" for tag in tags(cell) - KNOWN_TAGS]
         if cell.cell_type == "code":
-            found += _code_problems(cell)
+            found += _code_problems(cell, notebook.cells[number + 1 : number + 2])
         problems += [f"cell {number}: {problem}" for problem in found]
     return problems
 
 
-def _code_problems(cell):
+def _code_problems(cell, following):
     if cell.execution_count is None:
         yield "no execution count"
     if re.search(r"#\s*(NBVAL|PYTEST_VALIDATE)_", cell.source):
         yield "nbval marker in a comment"
-    asserts = re.search(r"^\s*(assert (?!True\b)|with raises\()", cell.source, flags=re.M)
-    if "nbval-ignore-output" in tags(cell) and not asserts:
-        yield "output ignored and nothing asserted"
-    if _has_plot(cell) and not asserts:
-        yield "a plot, which nbval cannot compare, and nothing asserted"
+    if "claim" in tags(cell):
+        if not ASSERTS.search(cell.source) or cell.outputs:
+            yield "a claim must assert something, and show nothing"
+    elif ASSERTS.search(cell.source):
+        yield "an assertion outside a claim cell"
+    claimed = "with raises(" in cell.source or any("claim" in tags(c) for c in following)
+    if "nbval-ignore-output" in tags(cell) and not claimed:
+        yield "output ignored and no claim after it"
+    if _has_plot(cell) and not claimed:
+        yield "a plot, which nbval cannot compare, and no claim after it"
     for output in cell.outputs:
         if output.output_type == "error" or output.get("name") == "stderr":
             yield "a stored error or warning"
@@ -43,14 +50,27 @@ def _has_plot(cell):
 
 
 def compared_outputs(notebook):
-    """(compared, all) cells with output. Checks and quizzes are left out: they cannot vary."""
+    """(compared, all) cells with output. Checks, quizzes and progress are left out."""
     shown = [
         cell
         for cell in notebook.cells
-        if cell.get("outputs") and "check" not in tags(cell) and not cell.source.startswith("quiz(")
+        if cell.get("outputs") and not cell.source.startswith(("check(", "quiz(", "my_progress("))
     ]
     compared = [c for c in shown if "nbval-ignore-output" not in tags(c) and not _has_plot(c)]
     return len(compared), len(shown)
+
+
+def unanswered_predictions(notebook):
+    """The quizzes with no ``answer`` cell before the next quiz, exercise or section."""
+    waiting, unanswered = None, []
+    for cell in notebook.cells:
+        is_quiz = cell.source.startswith("quiz(")
+        is_section = cell.cell_type == "markdown" and cell.source.startswith("## ")
+        if waiting and (is_quiz or is_section or "exercise" in tags(cell)):
+            unanswered.append(waiting)
+            waiting = None
+        waiting = cell.source if is_quiz else None if "answer" in tags(cell) else waiting
+    return unanswered + [waiting] * bool(waiting)
 
 
 def weak_options(command_line):

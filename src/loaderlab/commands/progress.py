@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 from loaderlab import draw
-from loaderlab.course.copies import shipped_lessons
-from loaderlab.course.progress import STATUSES, Learner, Syllabus, read_learner, read_syllabus
+from loaderlab.course.progress import Learner, Syllabus, read_learner, read_syllabus
+from loaderlab.course.shipped import shipped_lessons
+from loaderlab.course.verdicts import STATUSES
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(

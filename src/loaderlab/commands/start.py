@@ -7,7 +7,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from loaderlab.course.copies import Outcome, copy_lessons, shipped_lessons
+from loaderlab.course.copies import Outcome, copy_lessons
+from loaderlab.course.shipped import shipped_lessons
 from loaderlab.draw import count
 
 _COUNTED = {

@@ -4,7 +4,8 @@ from loaderlab.course import aliases
 from loaderlab.course.checking import check
 from loaderlab.course.errors import raises
 from loaderlab.course.predicting import quiz
+from loaderlab.course.progress_picture import my_progress
 
-__all__ = ["check", "quiz", "raises"]
+__all__ = ["check", "my_progress", "quiz", "raises"]
 
 aliases.install()

@@ -9,6 +9,7 @@ import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
+from loaderlab.course import minutes
 from loaderlab.course.errors import NO_ERROR
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -67,7 +68,12 @@ def refresh(path: Path) -> None:
     """The file is rewritten only after every cell has run."""
     notebook = read(path)
     execute(notebook)
+    if cells := missing_errors(notebook):
+        raise ValueError(f"{path}: this cell did not raise its error:\n{cells[0]}")
     clean(notebook)
+    line = minutes.time_line(notebook.cells)
+    for cell in notebook.cells:
+        cell.source = minutes.LINE.sub(line, cell.source)
     nbformat.write(notebook, path)
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import random
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,18 +10,22 @@ from itertools import islice
 from typing import Any, Literal, TypeVar
 
 from loaderlab import draw
-from loaderlab.course import catalog
-from loaderlab.course.errors import describe
+from loaderlab.course import catalog, verdicts
+from loaderlab.course.errors import WORKER_TRACEBACK, describe
+from loaderlab.course.importable import MODULE_PREFIX
 
 T = TypeVar("T")
-Status = Literal["not tried", "wrong", "passed"]
+Status = Literal["not tried", "wrong", "passed", "not checked"]
 
-_MISSING = object()
-_LOOKS = {
+LOOKS = {
     "not tried": ("○ Not tried.", draw.GREY),
     "wrong": ("✗ Not yet.", draw.RED),
     "passed": ("✓ Passed.", draw.GREEN),
+    "not checked": ("! Not checked.", draw.ORANGE),
 }
+_MISSING = object()
+# When none of the learner's code was running, these come from the machine or from our own code.
+_OUR_ERRORS = (OSError, ImportError, NameError, MemoryError)
 
 
 class NotYet(Exception):
@@ -34,7 +39,7 @@ class Verdict(draw.Displayable):
     message: str
 
     def picture(self) -> draw.Picture:
-        heading, colour = _LOOKS[self.status]
+        heading, colour = LOOKS[self.status]
         line = draw.element(draw.bold(heading), " ", draw.prose(self.message))
         return draw.notice(line, colour=colour)
 
@@ -60,20 +65,37 @@ def check(exercise: str, answer: Any = _MISSING) -> Verdict:
     if answer is _MISSING:
         message = f"`{exercise}` is not defined. Run the exercise cell, and keep that name."
         return Verdict(exercise, "not tried", message)
+    status, message = _judge(exercise, checker, answer)
     try:
-        with _restoring_random_state(), trying("Checking your answer"):
-            return Verdict(exercise, "passed", checker(answer))
-    except NotImplementedError:
-        message = f"Write `{exercise}` in the cell above, run it, then run this cell again."
-        return Verdict(exercise, "not tried", message)
+        verdicts.remember(exercise, status)
+    except (OSError, ValueError) as error:
+        message += f" (This verdict is only in the notebook: {error})"
+    return Verdict(exercise, status, message)
+
+
+def _judge(exercise: str, checker: Any, answer: Any) -> tuple[Status, str]:
+    try:
+        with _seeded():
+            return "passed", checker(answer)
     except NotYet as feedback:
-        return Verdict(exercise, "wrong", str(feedback))
+        return "wrong", str(feedback)
+    except (Exception, SystemExit) as error:
+        if _is_stub(error):
+            advice = f"Write `{exercise}` in the cell above, run it, then run this cell again."
+            return "not tried", advice
+        if _came_from_the_learner(error):
+            return "wrong", f"Your code raised `{_last_line(error)}`."
+        return "not checked", (
+            f"The check itself failed with `{_last_line(error)}`. That is our fault or this "
+            "machine's, and it does not mean that your answer is wrong."
+        )
 
 
 @contextmanager
 def trying(what: str, hints: dict[type[BaseException], str] | None = None) -> Iterator[None]:
     """Turn an exception from the learner's code into feedback that says ``what`` was tried.
 
+    Only the use of the answer belongs in the block: an error outside it is the checker's own.
     ``hints`` adds a sentence for the exceptions that point to a known misconception.
     """
     try:
@@ -81,18 +103,28 @@ def trying(what: str, hints: dict[type[BaseException], str] | None = None) -> It
     except NotYet:
         raise
     except (Exception, SystemExit) as error:
-        if _is_stub(error):
+        if _is_stub(error) or (
+            isinstance(error, _OUR_ERRORS) and not _came_from_the_learner(error)
+        ):
             raise
         hint = next((text for kind, text in (hints or {}).items() if isinstance(error, kind)), "")
-        last_line = describe(error).splitlines()[-1].replace("`", "'")
-        raise NotYet(f"{what} raised `{last_line[:300]}`. {hint}".strip()) from None
+        raise NotYet(f"{what} raised `{_last_line(error)}`. {hint}".strip()) from None
+
+
+def _came_from_the_learner(error: BaseException) -> bool:
+    """Whether a cell's code was running, here or in a worker. Our caller's cell does not count."""
+    modules = (f.f_globals.get("__name__", "") for f, _ in traceback.walk_tb(error.__traceback__))
+    in_a_cell = any(name == "__main__" or name.startswith(MODULE_PREFIX) for name in modules)
+    return in_a_cell or WORKER_TRACEBACK in str(error)
+
+
+def _last_line(error: BaseException) -> str:
+    return describe(error).splitlines()[-1].replace("`", "'")[:300]
 
 
 def _is_stub(error: BaseException) -> bool:
     """A stub raises NotImplementedError bare. Torch gives its own a message: those are mistakes."""
-    if not isinstance(error, NotImplementedError):
-        return False
-    return describe(error).splitlines()[-1] == "NotImplementedError"
+    return isinstance(error, NotImplementedError) and _last_line(error) == "NotImplementedError"
 
 
 def take(items: Iterable[T], what: str, limit: int = 10_000) -> list[T]:
@@ -104,13 +136,16 @@ def take(items: Iterable[T], what: str, limit: int = 10_000) -> list[T]:
 
 
 @contextmanager
-def _restoring_random_state() -> Iterator[None]:
-    """Put the global generators back, so that a check never changes the cells after it."""
+def _seeded() -> Iterator[None]:
+    """Seed the global generators, so that a verdict repeats. Then put them back as they were."""
     import numpy as np  # here, so that the command line can copy lessons without loading torch
     import torch
 
     states = random.getstate(), np.random.get_state(), torch.get_rng_state()
     try:
+        random.seed(0)
+        np.random.seed(0)
+        torch.default_generator.manual_seed(0)
         yield
     finally:
         random.setstate(states[0])

@@ -1,4 +1,4 @@
-"""The learner's own copy of the lessons."""
+"""Keep the learner's folder of lessons up to date."""
 
 import hashlib
 import json
@@ -9,25 +9,24 @@ from typing import Literal
 
 from filelock import FileLock
 
+from loaderlab.course.learner_copy import glossary_for_learner, lesson_for_learner
+from loaderlab.course.shipped import shipped_glossary
+from loaderlab.course.verdicts import LOCK, RECORD
 from loaderlab.files import atomic_write
 
-# For each lesson, the hash of the version that the learner was given; and whether with solutions.
-RECORD = ".loaderlab.json"
+Action = Literal["copied", "updated", "current", "kept", "outdated", "has solutions", "unknown"]
 
 
 @dataclass(frozen=True)
 class Outcome:
     lesson: str
-    action: Literal["copied", "updated", "current", "kept", "outdated", "has solutions"]
+    action: Action
 
 
-def shipped_lessons() -> list[Path]:
-    """The lessons inside the installed package, or those of the checkout that it runs from."""
-    package = Path(__file__).resolve().parents[1]
-    for folder in (package / "notebooks", package.parents[1] / "notebooks"):
-        if lessons := sorted(folder.glob("[0-9][0-9]_*.ipynb")):
-            return lessons
-    raise FileNotFoundError(f"{package} holds no lessons. Install loaderlab again.")
+@dataclass
+class _Record:
+    solutions: bool
+    given: dict[str, str]  # for each file, the hash of the version that the learner was given
 
 
 def copy_lessons(lessons: list[Path], folder: Path, *, solutions: bool = True) -> list[Outcome]:
@@ -37,49 +36,56 @@ def copy_lessons(lessons: list[Path], folder: Path, *, solutions: bool = True) -
     if any(folder.resolve() == lesson.parent.resolve() for lesson in lessons):
         raise FileExistsError(f"{folder} holds the course's originals. Name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".loaderlab.lock"):
-        given, had_solutions = _read_record(folder)
-        solutions = solutions and had_solutions
-        outcomes = [_copy(lesson, folder / lesson.name, given, solutions) for lesson in lessons]
-        record = {"format": 1, "solutions": solutions, "given": given}
-        _write(folder / RECORD, json.dumps(record, indent=1).encode())
+    with FileLock(folder / LOCK):
+        record = _read_record(folder, lessons)
+        record.solutions &= solutions
+        _write_record(folder, record)  # first too, so that a kill does not lose `solutions`
+        outcomes = [Outcome(path.name, _copy_lesson(path, folder, record)) for path in lessons]
+        glossary = shipped_glossary()
+        _copy(glossary_for_learner(glossary.read_bytes()), folder / glossary.name, record)
+        _write_record(folder, record)
     return outcomes
 
 
-def _copy(lesson: Path, target: Path, given: dict[str, str], solutions: bool) -> Outcome:
-    original = lesson.read_bytes()
-    content = original if solutions else _without_solutions(original)
-    name, newest = lesson.name, _digest(content)
-    theirs = _digest(target.read_bytes()) if target.exists() else None
-    if theirs not in (None, newest, given.get(name)):
-        if given.get(name) == newest:
-            return Outcome(name, "kept")
-        return Outcome(
-            name, "has solutions" if given.get(name) == _digest(original) else "outdated"
-        )
-    given[name] = newest
-    if theirs == newest:
-        return Outcome(name, "current")
+def _copy_lesson(lesson: Path, folder: Path, record: _Record) -> Action:
+    original, target = lesson.read_bytes(), folder / lesson.name
+    whole = lesson_for_learner(original, solutions=True)
+    if record.solutions:
+        return _copy(whole, target, record)
+    if target.exists() and target.read_bytes() == whole:
+        record.given[lesson.name] = _digest(whole)
+    action = _copy(lesson_for_learner(original, solutions=False), target, record)
+    return "has solutions" if record.given.get(lesson.name) == _digest(whole) else action
+
+
+def _copy(content: bytes, target: Path, record: _Record) -> Action:
+    """An empty file holds no work, so it counts as missing."""
+    theirs = target.read_bytes() if target.exists() else b""
+    given, newest = record.given.get(target.name), _digest(content)
+    if theirs and _digest(theirs) not in (newest, given):
+        return "unknown" if given is None else "kept" if given == newest else "outdated"
+    record.given[target.name] = newest
+    if theirs == content:
+        return "current"
     _write(target, content)
-    return Outcome(name, "updated" if theirs else "copied")
+    return "updated" if theirs else "copied"
 
 
-def _without_solutions(lesson: bytes) -> bytes:
-    notebook = json.loads(lesson)
-    for cell in notebook["cells"]:
-        if "solution" in cell["metadata"].get("tags", ()):
-            hints = re.split(r"\s*<details>\s*<summary>Solution", "".join(cell["source"]))[0]
-            cell["source"], cell["metadata"]["tags"] = hints.splitlines(keepends=True), ["hints"]
-    return json.dumps(notebook, indent=1, ensure_ascii=False).encode() + b"\n"
-
-
-def _read_record(folder: Path) -> tuple[dict[str, str], bool]:
-    """Without a readable record every file counts as changed, which errs towards keeping it."""
+def _read_record(folder: Path, lessons: list[Path]) -> _Record:
+    """Where the record is lost, the lessons themselves tell whether they came with solutions."""
     try:
-        record = json.loads((folder / RECORD).read_bytes())
-        return dict(record["given"]), bool(record.get("solutions", True))
-    except (OSError, ValueError, KeyError, TypeError):
-        return {}, True
+        saved = json.loads((folder / RECORD).read_bytes())
+        return _Record(bool(saved.get("solutions", True)), dict(saved["given"]))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        copies = [
+            path.read_bytes() for lesson in lessons if (path := folder / lesson.name).exists()
+        ]
+        folds = [set(re.findall(rb"<summary>(Hint|Solution)", copy)) for copy in copies]
+        return _Record({b"Hint"} not in folds, {})
+
+
+def _write_record(folder: Path, record: _Record) -> None:
+    _write(folder / RECORD, json.dumps({"format": 1, **vars(record)}, indent=1).encode())
 
 
 def _digest(content: bytes) -> str:

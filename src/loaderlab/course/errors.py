@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from loaderlab import draw
 
-NO_ERROR = "This block was expected to raise an error, and it did not."
+NO_ERROR = "This block ran without an error. As the lesson wrote it, it raises"
+WORKER_TRACEBACK = "Original Traceback"  # how torch begins to quote an error from a worker
 
 
 def describe(error: BaseException) -> str:
@@ -17,7 +18,7 @@ def describe(error: BaseException) -> str:
     'KeyError: 0'
     """
     message = str(error).strip()
-    if "Original Traceback" in message:
+    if WORKER_TRACEBACK in message:
         heading, *lines = message.splitlines()
         last_frame = max(
             (i for i, line in enumerate(lines) if line.startswith("  File")), default=0
@@ -31,9 +32,10 @@ def describe(error: BaseException) -> str:
 def raises(
     expected: type[BaseException] | tuple[type[BaseException], ...], match: str = ""
 ) -> Iterator[None]:
-    """Run a block that must fail with ``expected``, and show the error.
+    """Run a block that is meant to fail with ``expected``, and show the error.
 
     The message must contain the regular expression ``match``. Any other error passes through.
+    If the block does not fail, perhaps because you mended it, a note says so.
     """
     from IPython.display import display
 
@@ -46,4 +48,6 @@ def raises(
         # The traceback holds the loader's iterator in a cycle. Let go, so its workers stop now.
         traceback.clear_frames(error.__traceback__)
     else:
-        raise AssertionError(NO_ERROR)
+        kinds = expected if isinstance(expected, tuple) else (expected,)
+        names = " or ".join(f"`{kind.__name__}`" for kind in kinds)
+        display(draw.notice(draw.prose(f"{NO_ERROR} {names}.")))

@@ -1,7 +1,6 @@
-"""Read how far learners have come from their saved notebooks, without running anything."""
+"""Read how far learners have come from their saved files, without running anything."""
 
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-STATUSES = ("passed", "wrong", "not tried")  # best first
-MAX_BYTES = 100 * 2**20
+from loaderlab.course import verdicts
+from loaderlab.course.submissions import Entry, read_entry
+from loaderlab.course.verdicts import STATUSES
 
 Syllabus = dict[str, list[str]]  # each lesson's exercises
 
@@ -23,6 +23,8 @@ class Learner:
     verdicts: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     written: set[str] = field(default_factory=set)  # has code that is no longer the stub
+    copies: Counter[str] = field(default_factory=Counter)  # how many notebooks check each exercise
+    found: bool = False  # something could be read, if only an empty folder
 
     def tally(self, exercises: list[str]) -> list[int]:
         """How many of ``exercises`` have each of the ``STATUSES``."""
@@ -30,7 +32,7 @@ class Learner:
         return [counts[status] for status in STATUSES]
 
     def unchecked(self, exercises: list[str]) -> list[str]:
-        """Answers with no saved verdict: the check was not run, or its output was cleared."""
+        """Answers with no saved verdict, probably because their check was never run."""
         return [
             name
             for name in exercises
@@ -39,50 +41,84 @@ class Learner:
 
 
 def read_syllabus(lessons: list[Path]) -> Syllabus:
-    return {
-        lesson.stem: [name for cell in _cells(lesson) for name, _ in _verdicts(cell)]
-        for lesson in lessons
-    }
+    return {lesson.stem: _checked_in(_cells(lesson.read_bytes())) for lesson in lessons}
 
 
 def read_learner(place: Path) -> Learner:
-    """Read a folder, or one notebook. Where an exercise has several verdicts, the best counts."""
-    learner = Learner(str(place) if place.name else place.resolve().name)
-    for path in _notebooks(place, learner.problems):
-        try:
-            cells = _cells(path)
-        except (OSError, ValueError) as error:
-            learner.problems.append(f"{path}: {getattr(error, 'strerror', None) or error}")
-            continue
-        for cell in cells:
-            for name, status in _verdicts(cell):
-                earlier = learner.verdicts.get(name, status)
-                learner.verdicts[name] = min(earlier, status, key=STATUSES.index)
-            learner.written |= _answers_in(cell)
+    """Everything in ``place`` as one learner's work. Of several verdicts, the best counts."""
+    return _learner(read_entry(place, _read_file))
+
+
+def read_learners(place: Path) -> list[Learner]:
+    """One learner's work, or a class's: a folder or zip file with one entry for each learner."""
+    entry = read_entry(place, _read_file)
+    learners = [_learner(own) for own in _split(entry)]
+    if not entry.holds_files and not entry.problem:
+        learners[0].problems.append(f"{entry.name}: no notebook in this folder")
+    return learners
+
+
+def _split(entry: Entry[Learner]) -> list[Entry[Learner]]:
+    parts = [part for part in entry.parts if part.holds_files or part.problem]
+    if _is_one_learners(entry):
+        return [entry]
+    folders = [part for part in parts if part.parts]
+    if len(parts) == len(folders) == 1:  # a wrapper, such as the top folder of a zip file
+        inside = _split(folders[0])
+        return inside if len(inside) > 1 else [entry]
+    copies = Counter(name for folder in folders for name in _learner(folder).copies)
+    is_class = (
+        len(folders) == sum(part.holds_files for part in parts) > 1
+        or any(map(_is_one_learners, folders))
+        or any(number > 1 for number in copies.values())
+    )
+    if not is_class:
+        return [entry]
+    return [own for part in parts for own in (_split(part) if _is_group(part) else [part])]
+
+
+def _is_one_learners(entry: Entry[Learner]) -> bool:
+    """Whether `loaderlab start` or a check has marked this folder."""
+    return any(part.basename in (verdicts.RECORD, verdicts.FILE) for part in entry.parts)
+
+
+def _is_group(entry: Entry[Learner]) -> bool:
+    """A folder inside a class is one learner's, unless it holds several marked folders."""
+    return sum(map(_is_one_learners, entry.walk())) > 1
+
+
+def _learner(entry: Entry[Learner]) -> Learner:
+    learner = Learner(entry.name, found=not entry.problem)
+    for part in entry.walk():
+        if part.problem:
+            learner.problems.append(f"{part.name}: {part.problem}")
+        if own := part.content:
+            learner.verdicts = verdicts.best(learner.verdicts, own.verdicts)
+            learner.written |= own.written
+            learner.copies += own.copies
+    if not any(map(_is_one_learners, entry.walk())) and max(learner.copies.values(), default=0) > 1:
+        learner.problems.append(
+            f"{entry.name} holds several copies of a lesson, and counts as one learner. If each "
+            f"file is another learner's, name the files: {entry.name}/*"
+        )
     return learner
 
 
-def _notebooks(place: Path, problems: list[str]) -> list[Path]:
-    """Hidden folders are skipped: Jupyter's checkpoints in them are older than the notebooks."""
-    if place.is_file() and place.suffix.lower() == ".ipynb":
-        return [place]
-    found, known = [], len(problems)
-    for folder, subfolders, names in os.walk(
-        place, onerror=lambda error: problems.append(f"{error.filename}: {error.strerror}")
-    ):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        visible = (Path(folder, name) for name in names if not name.startswith("."))
-        found += [path for path in visible if path.suffix.lower() == ".ipynb" and path.is_file()]
-    if not found and len(problems) == known:
-        problems.append(f"{place}: no notebook in this folder")
-    return sorted(found)
+def _read_file(basename: str, content: bytes) -> Learner:
+    if basename == verdicts.FILE:
+        return Learner(basename, verdicts.parse(content))
+    cells = _cells(content)
+    return Learner(
+        basename,
+        verdicts.best(*({name: status} for cell in cells for name, status in _verdicts(cell))),
+        written=set().union(*map(_answers_in, cells)),
+        copies=Counter(set(_checked_in(cells))),
+    )
 
 
-def _cells(path: Path) -> list[dict[str, Any]]:
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"larger than the limit of {MAX_BYTES // 2**20} MiB")
+def _cells(content: bytes) -> list[dict[str, Any]]:
     try:
-        notebook = json.loads(path.read_bytes())
+        notebook = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"damaged, or not a notebook ({error})") from None
     if not isinstance(cells := _get(notebook, "cells"), list):
@@ -99,12 +135,19 @@ def _verdicts(cell: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield saved["exercise"], saved["status"]
 
 
+def _checked_in(cells: list[dict[str, Any]]) -> list[str]:
+    return re.findall(r'^check\("(\w+)"\)$', "\n".join(map(_source, cells)), flags=re.M)
+
+
 def _answers_in(cell: dict[str, Any]) -> set[str]:
-    source = cell.get("source")
-    source = "".join(map(str, source)) if isinstance(source, list) else str(source)
-    if "raise NotImplementedError" in source:
+    if "raise NotImplementedError" in _source(cell):
         return set()
-    return set(re.findall(r"^(?:def|class) (\w+)", source, flags=re.MULTILINE))
+    return set(re.findall(r"^(?:def|class) (\w+)", _source(cell), flags=re.M))
+
+
+def _source(cell: dict[str, Any]) -> str:
+    source = cell.get("source")
+    return "".join(map(str, source)) if isinstance(source, list) else str(source)
 
 
 def _get(mapping: object, key: str) -> Any:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.lib.array_utils import byte_bounds
 
 from loaderlab.tensors.geometry import Geometry, Index, Storage
 
 _MAX_LABEL_LENGTH = 14
 _UNKNOWN = "?"
+# NumPy 2 moved this function.
+byte_bounds = getattr(np.lib, "array_utils", np).byte_bounds
+
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 

@@ -1,7 +1,8 @@
 """What the notebook imports for lesson 09, The GIL and worker processes."""
 
+from loaderlab.course.machine import free_threaded_python
 from loaderlab.lessons.common.images import shapes
-from loaderlab.lessons.gil.interpreters import free_threaded_python, run_script
+from loaderlab.lessons.gil.interpreters import run_script
 from loaderlab.lessons.gil.pictures import explore_race, explore_threads
 from loaderlab.memory.workers import WorkerMemory
 

@@ -1,0 +1,65 @@
+"""Keep a learner's verdicts in a file beside the lessons, where clearing outputs leaves them."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from loaderlab.files import atomic_write
+
+FILE = "my-progress.json"
+RECORD = ".loaderlab.json"  # `loaderlab start` marks a learner's folder with this
+LOCK = ".loaderlab.lock"
+STATUSES = ("passed", "wrong", "not tried")  # best first
+
+_KERNEL_FOLDER = Path.cwd()  # the notebook's folder, even after a cell has called os.chdir
+
+
+def best(*verdicts: Mapping[str, str]) -> dict[str, str]:
+    """Each exercise's best status. To try something after a pass never takes the pass away.
+
+    >>> best({"a": "wrong", "b": "passed"}, {"a": "passed", "b": "not tried"})
+    {'a': 'passed', 'b': 'passed'}
+    """
+    found: dict[str, str] = {}
+    for name, status in (pair for some in verdicts for pair in some.items()):
+        found[name] = min(status, found.get(name, status), key=STATUSES.index)
+    return found
+
+
+def parse(content: bytes) -> dict[str, str]:
+    try:
+        saved = json.loads(content)["verdicts"]
+        return {name: status for name, status in saved.items() if status in STATUSES}
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise ValueError(f"{FILE} is damaged. Rename it, and a new one is begun.") from None
+
+
+def add(folder: Path, verdicts: Mapping[str, str]) -> None:
+    """Several kernels may do this at once. A damaged file is an error, and is left as it is."""
+    tried = {name: status for name, status in verdicts.items() if status in ("passed", "wrong")}
+    if not tried:
+        return
+    path = folder / FILE
+    with FileLock(folder / LOCK):
+        content = path.read_bytes() if path.exists() else b""
+        merged = best(parse(content) if content else {}, tried)
+        with atomic_write(path) as file:
+            file.write(json.dumps({"format": 1, "verdicts": merged}, indent=1).encode())
+
+
+def own_folder() -> Path | None:
+    """The folder that `loaderlab start` made, at or above this notebook; else the notebook's own.
+
+    None in a program that has no notebook beside it.
+    """
+    for folder in (_KERNEL_FOLDER, *_KERNEL_FOLDER.parents):
+        if (folder / RECORD).exists():
+            return folder
+    return _KERNEL_FOLDER if any(_KERNEL_FOLDER.glob("*.ipynb")) else None
+
+
+def remember(exercise: str, status: str) -> None:
+    if folder := own_folder():
+        add(folder, {exercise: status})
