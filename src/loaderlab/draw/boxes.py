@@ -6,6 +6,9 @@ from itertools import zip_longest
 from loaderlab.draw.palette import BLUE, GREY, Colour
 from loaderlab.draw.pieces import MONO, Content, Piece, as_piece, element, muted
 
+# Tables are made with CSS: Jupyter would right-align and stripe a real <table>.
+_CELL = "display:table-cell;vertical-align:middle;padding:3px 14px 3px 0"
+
 
 def chip(label: object, colour: Colour = GREY, *, hover: str = "", hollow: bool = False) -> Piece:
     """A small labelled box. A hollow one, ``(7)`` in plain text, is absent or out of place.
@@ -71,11 +74,9 @@ def table(rows: Iterable[Sequence[Content]], *, header: Sequence[str] = ()) -> P
     lines = [[as_piece(cell) for cell in cells] for cells in rows]
     if header:
         lines.insert(0, [muted(name) for name in header])
-    # A CSS table: Jupyter would right-align and stripe a real <table>.
-    cell_style = "display:table-cell;vertical-align:middle;padding:3px 14px 3px 0"
     return element(
         *(
-            element(*(element(cell, style=cell_style) for cell in line), style="display:table-row")
+            element(*(element(cell, style=_CELL) for cell in line), style="display:table-row")
             for line in lines
         ),
         style="display:table",
@@ -138,13 +139,18 @@ def bars(
     """
     values = list(values)
     full = full or max((value for _, value in values), default=0) or 1
-    rows = []
+    rows, plain = [], []
     for i, (label, value) in enumerate(values):
         share = min(max(value / full, 0), 1)
         fill = colours[i % len(colours)].css(0.75)
-        bar = element(
-            style=f"width:{max(round(share * 320), 1)}px;height:14px;background-color:{fill}",
-            text="#" * round(share * 20),
-        )
-        rows.append((label, row(bar, unit(value), gap=6)))
-    return table(rows)
+        bar = element(style=f"width:{share:.1%};min-width:1px;height:14px;background-color:{fill}")
+        track = element(bar, style=f"min-width:60px;background-color:{GREY.css(0.1)}")
+        # A cell's width is only a wish. On a narrow page all tracks shrink alike.
+        cells = [
+            element(label, style=_CELL if label else "display:table-cell"),
+            element(track, style=f"{_CELL};width:320px"),
+            element(unit(value), style=f"{_CELL};min-width:36px"),
+        ]
+        rows.append(element(*cells, style="display:table-row"))
+        plain.append([label, f"{'#' * round(share * 20)} {unit(value)}".strip()])
+    return element(*rows, style="display:table", text=_align(plain))

@@ -18,6 +18,7 @@ _MAX_SLICES = 900  # over all lanes, which keeps a crowded timeline well under 1
 _TEXT_COLUMNS = 64
 _BLOCK = 22  # pixels
 _LINE_ROWS = 4
+_TICK_LABEL = 48  # pixels that the longest label of the axis needs
 
 
 class Kind(NamedTuple):
@@ -112,14 +113,26 @@ def _blocks(lane: Lane, axis: _Axis) -> Piece:
             continue
         top = _BLOCK + 2 + 4 * _line_row(span, line_ends) if span.kind.shape == "line" else 0
         style = f"position:absolute;left:{left:.2f}%;width:{width:.2f}%;top:{top}px;"
-        label = ""
+        label = []
         if span.kind.shape not in ("low", "line") and width > 0.5 + len(span.label):
-            label = span.label
-            style += "overflow:hidden;white-space:nowrap;text-align:center;font-size:11px;"
-            style += "line-height:21px;"
+            label = [_where_it_fits(span.label, height=_BLOCK - 1)]
+            style += "text-align:center;"
         hover = f"{span.kind.name}, {duration(span.end - span.start)}\n{span.hover}".strip()
-        boxes.append(element(label, style=style + _look(span.kind), hover=hover))
+        boxes.append(element(*label, style=style + _look(span.kind), hover=hover))
     return _track(boxes, _BLOCK + 2 + 4 * len(line_ends))
+
+
+def _where_it_fits(text: str, *, height: int, needs: int = 0) -> Piece:
+    """A label that shows whole or not at all, however wide the page is.
+
+    An empty word comes first, so a label that is too wide moves to a second line, which is hidden.
+    """
+    word = "display:inline-block;white-space:nowrap;vertical-align:top"
+    return element(
+        element(style=f"{word};height:{height}px"),
+        element(text, style=f"{word};min-width:{needs}px"),
+        style=f"height:{height}px;line-height:{height}px;overflow:hidden;font-size:11px",
+    )
 
 
 def _line_row(span: Span, ends: list[float]) -> int:
@@ -200,9 +213,11 @@ def _ticks(axis: _Axis) -> Piece:
     step = next(power * m for m in (1, 2, 5, 10) if length / (power * m) <= 8)
     ticks = [
         element(
-            duration(i * step),
-            style=f"position:absolute;left:{100 * i * step / length:.2f}%;padding-left:3px;"
-            f"border-left:1px solid {GREY.css()};white-space:nowrap;font-size:11px",
+            element(style=f"height:4px;border-left:1px solid {GREY.css()}"),
+            # On a narrow page every second label gives its room to the one before it.
+            _where_it_fits(duration(i * step), height=15, needs=_TICK_LABEL * (i % 2)),
+            style=f"position:absolute;left:{i * step / length:.2%};"
+            f"width:{min((2 - i % 2) * step, length - i * step) / length:.2%}",
         )
         for i in range(int(0.94 * length / step) + 1)
     ]
