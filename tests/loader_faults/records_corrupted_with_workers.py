@@ -14,6 +14,8 @@ import time
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+FORKED = {"num_workers": 2, "multiprocessing_context": "fork"}  # not the default from Python 3.14
+
 
 def _write():
     folder = tempfile.mkdtemp()
@@ -54,8 +56,8 @@ class OpenPerRead(Dataset):
 
 
 def broken():
-    return DataLoader(OpenOnce(_write()), batch_size=4, num_workers=2)
+    return DataLoader(OpenOnce(_write()), batch_size=4, **FORKED)
 
 
 def fixed():
-    return DataLoader(OpenPerRead(_write()), batch_size=4, num_workers=2)
+    return DataLoader(OpenPerRead(_write()), batch_size=4, **FORKED)

@@ -8,6 +8,8 @@ Wrong: about 23 MB of growth per worker. Right: under 1 MB.
 import numpy as np
 from torch.utils.data import DataLoader, Dataset
 
+FORKED = {"num_workers": 2, "multiprocessing_context": "fork"}  # not the default from Python 3.14
+
 
 class Documents(Dataset):
     def __init__(self, pack):
@@ -21,8 +23,8 @@ class Documents(Dataset):
 
 
 def broken():
-    return DataLoader(Documents(list), batch_size=20, num_workers=2)
+    return DataLoader(Documents(list), batch_size=20, **FORKED)
 
 
 def fixed():
-    return DataLoader(Documents(np.array), batch_size=20, num_workers=2)
+    return DataLoader(Documents(np.array), batch_size=20, **FORKED)
