@@ -16,10 +16,13 @@ endif
 PYTEST := $(PY) -m pytest -n 2 --dist loadfile
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 
-.PHONY: lab setup torch test test-edits mutants test-released test-versions test-spawn lint refresh bench site wheels test-install
+.PHONY: lab progress setup torch test test-edits mutants test-released test-versions test-spawn lint refresh bench site wheels test-install
 
 lab: setup
 	$(PY) -m loaderlab start "$(LAB_DIR)"
+
+progress: setup
+	@$(PY) -m loaderlab progress "$(LAB_DIR)"
 
 setup: $(VENV)/installed $(if $(TORCH),torch)
 

@@ -42,9 +42,11 @@ def test_an_installed_copy_starts_and_runs_a_lesson(source, tmp_path):
 
     copies = sorted((work / "my-lessons").glob("*.ipynb"))
     assert [copy.name for copy in copies] == [lesson.name for lesson in LESSONS]
-    nbval = run(
-        sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", copies[0], **outside
-    )
+    assert (work / "my-lessons/glossary.md").exists()
+    assert (target / "etc/jupyter/jupyter_server_config.d/loaderlab.json").exists()
+    run(sys.executable, "-m", "loaderlab.course.authoring", copies[0], **outside)
+    stored = target / "loaderlab/notebooks" / copies[0].name
+    nbval = run(sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", stored, **outside)
     assert " passed" in nbval
 
 

@@ -103,6 +103,7 @@ def test_a_lesson_keeps_its_pictures_and_folds_its_answers(lesson, site, pages):
     page = pages[site / "notebooks" / f"{lesson.stem}.html"].article
     cells = authoring.read(lesson).cells
     shown = [cell for cell in cells if "check" not in cell.metadata.get("tags", ())]
+    shown = [cell for cell in shown if not cell.source.startswith("my_progress(")]
     outputs = [output.get("data", {}) for cell in shown for output in cell.get("outputs", ())]
     assert len(page.select(".output.text_html")) == sum("text/html" in data for data in outputs)
     assert len(page.select(".cell_output > img")) == sum("image/png" in data for data in outputs)
@@ -112,6 +113,7 @@ def test_a_lesson_keeps_its_pictures_and_folds_its_answers(lesson, site, pages):
     assert all(fold.select(".highlight-python") for fold in solutions)
     assert not page.select("details[open]")
     assert "Run this cell to get" not in page.text and "○ Not tried" not in page.text
+    assert not re.search(r"^\s*assert ", page.text, flags=re.M)
 
 
 def test_search_knows_prose_code_and_translations(site):

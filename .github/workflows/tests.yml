@@ -17,7 +17,7 @@ jobs:
   linux:
     name: Linux, Python ${{ matrix.python }}
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
@@ -34,7 +34,7 @@ jobs:
   # Nobody has run the course on macOS or Windows yet, so a failure here may be a first finding.
   #
   # These jobs leave out nbval. Lessons 05 and 07 to 10 store outputs that only Linux gives, and
-  # nbval would compare them. `-m lessons` still runs every cell of every lesson, with its asserts,
+  # nbval would compare them. `-m lessons` still runs every cell of every lesson, with its claims,
   # its solutions and its wrong answers. The browser and install tests run on Linux alone.
   elsewhere:
     name: ${{ matrix.system }}

@@ -71,11 +71,16 @@ def front_page(sections: dict[str, list[Path]]) -> str:
     return "\n".join(parts)
 
 
+def is_for_a_kernel(cell: nbformat.NotebookNode) -> bool:
+    return "claim" in cell.metadata.get("tags", ()) or cell.source.startswith("my_progress(")
+
+
 def for_reading(lesson: Path) -> nbformat.NotebookNode:
     """The lesson without what makes sense only beside a kernel."""
     notebook: nbformat.NotebookNode = nbformat.read(lesson, as_version=4)
     # IPython's lexer would leave the body of a %%importable cell without colours.
     notebook.metadata.language_info.pygments_lexer = "python"
+    notebook.cells = [cell for cell in notebook.cells if not is_for_a_kernel(cell)]
     for cell in notebook.cells:
         tags = cell.metadata.setdefault("tags", [])
         if "check" in tags:

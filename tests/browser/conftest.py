@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from lesson_files import LESSONS
 from playwright.sync_api import expect, sync_playwright
 
 from .driving import PATIENCE, Lab
@@ -58,27 +59,31 @@ def browser():
 
 @pytest.fixture(scope="module")
 def folder(browser, tmp_path_factory):
-    """The learner's copy of the lessons."""
+    """The learner's copy of the lessons, with the repository's notebooks in ``stored``."""
     folder = tmp_path_factory.mktemp("learner") / "my léssons"
     subprocess.run([*START, folder, "--no-launch"], check=True)
+    shutil.copytree(LESSONS[0].parent, folder / "stored")
     return folder
 
 
 @pytest.fixture(scope="module")
 def launch(folder, tmp_path_factory):
-    """Run ``loaderlab start``. Gives the server's process, and the address that it opens."""
+    """Run ``loaderlab start``. Gives its process, the address that it opens, and its log."""
     home = tmp_path_factory.mktemp("jupyter")
     noted = home / "address"
     opener = shlex.join([sys.executable, "-c", NOTE_ADDRESS, str(noted), "%s"])
     environment = _isolated(home, CONFIG | {"ServerApp": CONFIG["ServerApp"] | {"browser": opener}})
-    server = psutil.Popen([*START, folder], env=environment, stdin=subprocess.DEVNULL)
+    with (home / "log").open("wb") as log:
+        server = psutil.Popen(
+            [*START, folder], env=environment, stdin=subprocess.DEVNULL, stderr=log
+        )
     try:
         deadline = time.monotonic() + PATIENCE
         while not (noted.exists() and noted.read_text(encoding="utf-8").endswith("\n")):
             assert server.poll() is None, "JupyterLab exited"
             assert time.monotonic() < deadline, "JupyterLab never opened a browser"
             time.sleep(0.05)
-        yield server, noted.read_text(encoding="utf-8").strip()
+        yield server, noted.read_text(encoding="utf-8").strip(), home / "log"
     finally:
         _stop(server)
 

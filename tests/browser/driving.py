@@ -46,7 +46,8 @@ class Lab:
         self.close_lessons()
 
     def open(self, path, kernel=True):
-        self.page.evaluate(_OPEN, [path.name, kernel])
+        """``path`` starts at the learner's folder."""
+        self.page.evaluate(_OPEN, [str(path), kernel])
         if kernel:
             _until(self.page, _KERNEL_READY)
         return Lesson(self.page)
@@ -91,6 +92,10 @@ class Lesson:
         self.page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
         for position in positions:
             self._finished(position)
+
+    def command(self, name):
+        """Do what a menu item does, such as "docmanager:save"."""
+        self.page.evaluate("async name => void await jupyterapp.commands.execute(name)", name)
 
     def type_and_run(self, position, code):
         """Replace the cell's code, key by key, and press Shift+Enter."""

@@ -1,23 +1,26 @@
 """The course as a learner meets it: in JupyterLab, in Chromium."""
 
 import re
+import shutil
 from ipaddress import ip_address
 from urllib.parse import urljoin
 
 import psutil
 import pytest
-from lesson_files import LESSONS, answers, exercises, tags
+from lesson_files import LESSONS, answers, exercises, learner_cells, tags
 from playwright.sync_api import expect
 
 from loaderlab import draw
 from loaderlab.course import authoring
+from loaderlab.course.learner_copy import ANSWER_TITLE
+from loaderlab.draw.widget import STILL_NOTE
 
-from .driving import Widget
+from .driving import Lab, Widget
 from .needs import cells_needed
 
 pytestmark = pytest.mark.browser
 FIRST = LESSONS[0]
-NO_CONTROLS = "Run this cell to get its controls"
+COPY = learner_cells(FIRST)
 # How a widget shows an error. A red edge alone is not enough: one worker's lane has one too.
 RED_NOTICE = "[{}]".format(re.search('style=".*?"', draw.notice(colour=draw.RED).html)[0])
 
@@ -38,9 +41,12 @@ LOST = """(cell, stored) => {
 TEXT = "html => new DOMParser().parseFromString(html, 'text/html').body.textContent"
 
 
-def code_cells(path):
-    cells = enumerate(authoring.read(path).cells)
-    return {position: cell for position, cell in cells if cell.cell_type == "code"}
+def code_cells(cells):
+    return {position: cell for position, cell in enumerate(cells) if cell.cell_type == "code"}
+
+
+def position_of(tag):
+    return next(at for at, cell in enumerate(COPY) if tag in tags(cell))
 
 
 def stored(cell, kind="text/html"):
@@ -49,7 +55,7 @@ def stored(cell, kind="text/html"):
 
 def test_start_opens_the_first_lesson_on_loopback_behind_a_token(browser, launch, lab):
     assert lab.first_lesson == FIRST.name
-    server, _ = launch
+    server, *_ = launch
     sockets = [s for p in (server, *server.children()) for s in p.net_connections()]
     hosts = [socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN]
     assert hosts and all(ip_address(host).is_loopback for host in hosts)
@@ -58,16 +64,23 @@ def test_start_opens_the_first_lesson_on_loopback_behind_a_token(browser, launch
         assert stranger.new_page().goto(contents).status == 403
 
 
+def test_the_printed_address_opens_the_first_lesson_too(browser, launch):
+    address = re.search(r"http://127\.0\.0\.1\S+token=\w+", launch[2].read_text(encoding="utf-8"))
+    with browser.new_context() as context:
+        assert Lab(context.new_page(), address[0]).first_lesson == FIRST.name
+
+
 # One test for both, because opening a lesson is the slowest step.
 @pytest.mark.parametrize("shipped", LESSONS, ids=lambda path: path.stem)
-def test_pictures_show_untrusted_and_every_control_redraws(open_lesson, folder, shipped):
-    cells = code_cells(folder / shipped.name)
-    lesson = open_lesson(shipped)
+def test_pictures_show_untrusted_and_every_control_redraws(open_lesson, shipped):
+    cells = code_cells(authoring.read(shipped).cells)
+    lesson = open_lesson(f"stored/{shipped.name}")
     find_every_picture(lesson, cells)
 
-    widgets = [at for at, cell in cells.items() if NO_CONTROLS in "".join(stored(cell))]
+    widgets = [at for at, cell in cells.items() if STILL_NOTE in "".join(stored(cell))]
     assert widgets, "every lesson has a widget"
-    for position in cells_needed({at: cell.source for at, cell in cells.items()}, widgets):
+    sources = {at: cell.source for at, cell in cells.items() if "claim" not in tags(cell)}
+    for position in cells_needed(sources, widgets):
         output = lesson.run(position)
         if position in widgets:
             move_every_control(lesson, position, cells[position], output)
@@ -89,8 +102,8 @@ def find_every_picture(lesson, cells):
 
 
 def move_every_control(lesson, position, cell, output):
-    [still] = [html for html in stored(cell) if NO_CONTROLS in html]
-    first_frame, _, listed = lesson.page.evaluate(TEXT, still).partition(f"{NO_CONTROLS}: ")
+    [still] = [html for html in stored(cell) if STILL_NOTE in html]
+    first_frame, _, listed = lesson.page.evaluate(TEXT, still).partition(f"{STILL_NOTE}: ")
     widget = Widget(output)
     if "nbval-ignore-output" not in tags(cell):
         assert widget.picture.text_content() == first_frame
@@ -105,18 +118,28 @@ def move_every_control(lesson, position, cell, output):
     assert ", ".join(moved) + "." == listed
 
 
-def test_run_all_brings_the_first_lesson_to_life(open_lesson):
-    lesson = open_lesson(FIRST)
-    expect(lesson.notebook).to_contain_text(NO_CONTROLS)
-    lesson.run_all(code_cells(FIRST))
+def test_run_all_brings_a_widget_to_life_and_a_restart_leaves_its_still(open_lesson, lab, folder):
+    shutil.copy(folder / FIRST.name, folder / "saved.ipynb")
+    lesson = open_lesson("saved.ipynb")
+    expect(lesson.notebook).not_to_contain_text("This machine is ready")
+    lesson.run_all(code_cells(COPY))
     expect(lesson.notebook.get_by_role("slider").first).to_be_attached()
-    expect(lesson.notebook).not_to_contain_text(NO_CONTROLS)
     expect(lesson.notebook).to_contain_text("This machine is ready")
+
+    lesson.command("docmanager:save")
+    expect(lesson.notebook.get_by_role("slider").first).to_be_attached()
+    expect(lesson.notebook).not_to_contain_text(STILL_NOTE)
+    lab.close_lessons()
+
+    lesson = open_lesson("saved.ipynb")
+    assert lesson.trusted_cells()  # an untrusted notebook never tries to show a widget
+    expect(lesson.notebook).to_contain_text(STILL_NOTE)
+    expect(lesson.notebook).not_to_contain_text("model not found")
 
 
 def test_a_quiz_explains_only_the_option_that_is_clicked(open_lesson):
-    position = next(at for at, cell in code_cells(FIRST).items() if cell.source.startswith("quiz("))
-    quiz = open_lesson(FIRST, kernel=False).go_to(position)
+    position = next(at for at, cell in code_cells(COPY).items() if cell.source.startswith("quiz("))
+    quiz = open_lesson(FIRST.name, kernel=False).go_to(position)
     options = quiz.locator("summary")
     verdicts = quiz.get_by_text(re.compile("^(✓ Yes|✗ No).$")).locator("visible=true")
     expect(options.first).to_be_visible()
@@ -127,23 +150,41 @@ def test_a_quiz_explains_only_the_option_that_is_clicked(open_lesson):
     assert verdicts.all_inner_texts().count("✓ Yes.") == 1
 
 
-def test_a_solution_stays_folded_until_it_is_asked_for(open_lesson):
-    exercise = exercises(authoring.read(FIRST))[0]
-    folds = open_lesson(FIRST, kernel=False).go_to(exercise.position + 2)
-    code = folds.locator("details pre")
-    expect(code).to_have_text(exercise.solution)
-    folds.locator("summary", has_text="Hint 1").click()
+def test_an_answer_stays_folded_until_it_is_asked_for(open_lesson):
+    cell = open_lesson(FIRST.name, kernel=False).go_to(position_of("answer"))
+    expect(cell.locator("details p").first).to_be_hidden()
+    cell.locator("summary", has_text=ANSWER_TITLE).click()
+    expect(cell.locator("details p").first).to_be_visible()
+
+
+def test_a_solution_stays_folded_even_when_a_hints_source_is_opened(open_lesson):
+    solution = exercises(authoring.read(FIRST))[0].solution
+    lesson = open_lesson(FIRST.name, kernel=False)
+    hint = lesson.go_to(position_of("hints"))
+    hint.locator("summary", has_text="Hint 1").dblclick()
+    expect(hint.locator(".cm-content")).to_be_visible()
+    assert "def " not in hint.locator(".cm-content").inner_text()
+
+    fold = lesson.go_to(position_of("solution"))
+    code = fold.locator("details pre")
+    expect(code).to_have_text(solution)
     expect(code).to_be_hidden()
-    folds.locator("summary", has_text="Solution").click()
+    fold.locator("summary", has_text="Solution").click()
     expect(code).to_be_visible()
 
 
-def test_an_exercise_is_solved_wrongly_and_then_rightly(open_lesson):
+def test_the_glossary_opens_from_a_lesson(open_lesson, lab):
+    position = next(at for at, cell in enumerate(COPY) if "](glossary.md" in cell.source)
+    open_lesson(FIRST.name, kernel=False).go_to(position).locator("a[href*=glossary]").first.click()
+    expect(lab.page.locator(".jp-MarkdownViewer:visible")).to_contain_text("copy-on-write")
+
+
+def test_an_exercise_is_solved_and_its_verdict_outlives_the_outputs(open_lesson):
     exercise = exercises(authoring.read(FIRST))[0]
-    stub, check = exercise.position, exercise.position + 1
+    stub, check, progress = position_of("exercise"), position_of("check"), max(code_cells(COPY))
     wrong, feedback = answers(FIRST)[0][exercise.name][0]
-    lesson = open_lesson(FIRST)
-    sources = {position: cell.source for position, cell in code_cells(FIRST).items()}
+    lesson = open_lesson(FIRST.name)
+    sources = {position: cell.source for position, cell in code_cells(COPY).items()}
     for position in cells_needed(sources, [stub, check]):
         verdict = lesson.run(position)
     expect(verdict).to_contain_text("Not tried.")
@@ -153,3 +194,6 @@ def test_an_exercise_is_solved_wrongly_and_then_rightly(open_lesson):
 
     lesson.type_and_run(stub, exercise.solution)
     expect(lesson.run(check)).to_contain_text("Passed.")
+
+    lesson.command("notebook:clear-all-cell-outputs")
+    expect(lesson.run(progress)).to_contain_text("1 of 1 exercise passed")

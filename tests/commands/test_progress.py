@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import nbformat
@@ -11,7 +13,7 @@ from lesson_files import LESSONS, exercises
 from nbformat.v4 import new_code_cell, new_output
 
 from loaderlab import cli
-from loaderlab.course import authoring, check, progress
+from loaderlab.course import authoring, check, submissions, verdicts
 
 FIRST = LESSONS[0]
 
@@ -91,7 +93,7 @@ def test_renamed_rearranged_and_copied_notebooks(run):
     assert first_lesson(run("a", "b", "--csv")) == {"a": "1/0/0", "b": "0/1/0"}
 
 
-def test_cleared_outputs_count_as_not_tried_and_are_pointed_out(run):
+def test_an_answer_with_no_saved_verdict_counts_as_not_tried_and_is_pointed_out(run):
     def clear(notebook):
         for cell in notebook.cells:
             cell.get("outputs", []).clear()
@@ -119,7 +121,7 @@ def test_a_damaged_file_is_named_and_the_rest_count(run, content):
 
 
 def test_a_file_past_the_limit_is_refused(run, monkeypatch):
-    monkeypatch.setattr(progress, "MAX_BYTES", 2**21)
+    monkeypatch.setattr(submissions, "MAX_BYTES", 2**21)
     hand_in("a/big.ipynb", right, lambda nb: nb.cells.append(new_code_cell("#" * 2**21)))
     assert "big.ipynb: larger than the limit of 2 MiB" in run("a").err
 
@@ -148,3 +150,97 @@ def test_names_stay_text_in_a_spreadsheet(run, name, cell):
     output = run(name, "--csv")
     assert list(first_lesson(output)) == [cell]
     assert output.out.startswith("\ufeff") != name.isascii()
+
+
+CLASS = {"ana": "1/0/0", "bo": "0/1/0", "chen": "0/0/1"}
+
+
+def by_first_name(output):
+    names = {name: re.search("ana|bo|chen", name) for name in first_lesson(output)}
+    return {names[name][0] if names[name] else name: n for name, n in first_lesson(output).items()}
+
+
+def zip_up(folder):
+    shutil.make_archive(folder, "zip", Path(folder).parent, Path(folder).name)
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("marked", [False, True], ids=["notebooks alone", "whole folders"])
+@pytest.mark.parametrize("inside", ["", "my-lessons/"])
+@pytest.mark.parametrize(
+    ("argument", "zipped"),
+    [
+        ("handed-in", []),
+        ("handed-in/*", []),
+        ("handed-in", ["handed-in/bo"]),
+        ("handed-in/*", ["handed-in/ana", "handed-in/bo", "handed-in/chen"]),
+        ("handed-in.zip", ["handed-in"]),
+        ("handed-in.zip", ["handed-in/ana", "handed-in/chen", "handed-in"]),
+    ],
+)
+def test_a_class_gets_a_row_for_each_learner_however_it_is_packed(
+    run, marked, inside, argument, zipped
+):
+    for name, answer in {"ana": right, "bo": wrong, "chen": None}.items():
+        hand_in(f"handed-in/{name}/{inside}00.ipynb", answer)
+        if marked:
+            Path(f"handed-in/{name}/{inside}{verdicts.RECORD}").write_bytes(b"{}")
+    Path("handed-in/marks.xlsx").write_bytes(b"not ours")
+    for folder in zipped:
+        zip_up(folder)
+    output = run(argument, "--csv")
+    assert by_first_name(output) == CLASS and output.err == ""
+
+
+def test_a_notebook_beside_the_learners_folders_gets_its_own_row(run):
+    hand_in("in/ana/00.ipynb", right), hand_in("in/bo/00.ipynb", wrong), hand_in("in/chen.ipynb")
+    assert by_first_name(run("in", "--csv")) == CLASS
+
+
+def test_one_folder_of_everyones_notebooks_is_pointed_out(run):
+    hand_in("in/ana.ipynb", right), hand_in("in/bo.ipynb", wrong), hand_in("in/chen.ipynb")
+    assert "name the files: in/*" in run("in").err
+    assert by_first_name(run("in/*", "--csv")) == CLASS
+
+
+def test_a_learners_own_subfolders_are_not_a_class(run):
+    hand_in("a/monday/00.ipynb", wrong), hand_in("a/tuesday/00.ipynb", right)
+    Path("a", verdicts.RECORD).write_bytes(b"{}")
+    output = run("a", "--csv")
+    assert first_lesson(output) == {"a": "1/0/0"} and output.err == ""
+
+
+def test_with_no_folder_it_reads_your_own(run, monkeypatch):
+    assert "my-lessons: " in run(status=2).err
+    hand_in("my-lessons/00.ipynb", right)
+    assert first_lesson(run("--csv")) == {"my-lessons": "1/0/0"}
+    Path("my-lessons", verdicts.RECORD).write_bytes(b"{}")
+    monkeypatch.chdir("my-lessons")
+    assert first_lesson(run("--csv")) == {"my-lessons": "1/0/0"}
+
+
+def test_a_folder_with_brackets_in_its_name_is_not_a_pattern(run):
+    hand_in("[a]/00.ipynb", right), hand_in("a/00.ipynb", wrong)
+    assert first_lesson(run("[a]", "--csv")) == {"'[a]": "1/0/0"}
+
+
+def test_a_damaged_zip_file_is_named_and_the_rest_count(run):
+    hand_in("in/ana/00.ipynb", right), hand_in("in/bo/00.ipynb", wrong), hand_in("in/chen/0.ipynb")
+    zip_up("in/chen")
+    Path("in/chen.zip").write_bytes(Path("in/chen.zip").read_bytes()[:500])
+    output = run("in", "--csv")
+    assert by_first_name(output) == {"ana": "1/0/0", "bo": "0/1/0"}
+    assert "chen.zip: File is not a zip file" in output.err
+
+
+def test_the_limits_hold_inside_a_zip_file(run, monkeypatch):
+    monkeypatch.setattr(submissions, "MAX_BYTES", 2**21)
+    with zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("big.ipynb", bytes(2**22))
+        archive.writestr("d/" * 30 + "deep.ipynb", FIRST.read_bytes())
+    hand_in("1/2/3/00.ipynb")
+    for folder in ("1/2/3", "1/2", "1"):
+        zip_up(folder)
+    problems = run("a.zip", "1.zip").err
+    assert "big.ipynb: larger than the limit of 2 MiB" in problems
+    assert "more than 16 folders deep" in problems and "more than 2 zip files deep" in problems

@@ -1,23 +1,31 @@
 """``loaderlab start`` and the learner's copy."""
 
 import os
+import re
+import shutil
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
-from lesson_files import LESSONS, exercises
+from lesson_files import LESSONS, learner_cells
+from nbformat.v4 import new_markdown_cell, new_notebook
 
 from loaderlab import cli
 from loaderlab.commands import start as start_command
 from loaderlab.course import authoring
-from loaderlab.course.copies import RECORD
+from loaderlab.course.verdicts import RECORD
+
+
+def version(number):
+    return nbformat.writes(new_notebook(cells=[new_markdown_cell(f"version {number}")])).encode()
 
 
 @pytest.fixture
 def shipped(tmp_path, monkeypatch):
     lesson = tmp_path / "shipped" / "00_first.ipynb"
     lesson.parent.mkdir()
-    lesson.write_text("version 1", encoding="utf-8")
+    lesson.write_bytes(version(1))
     monkeypatch.setattr(start_command, "shipped_lessons", lambda: [lesson])
     return lesson
 
@@ -36,23 +44,55 @@ def start(mine, capsys):
     return start
 
 
-def test_every_lesson_is_copied(start, mine):
+def has_solutions(folder):
+    found = {b"<summary>Solution" in path.read_bytes() for path in folder.glob("*.ipynb")}
+    [all_alike] = found
+    return all_alike
+
+
+def test_every_lesson_is_copied_with_the_glossary_that_it_links(start, mine):
     assert f"{len(LESSONS)} lessons copied" in start()
     copies = sorted(mine.parent.glob("*.ipynb"))
-    assert [path.read_bytes() for path in copies] == [path.read_bytes() for path in LESSONS]
+    assert [authoring.read(path).cells for path in copies] == list(map(learner_cells, LESSONS))
+    texts = [
+        cell.source for path in LESSONS for cell in learner_cells(path) if "outputs" not in cell
+    ]
+    texts.append(mine.with_name("glossary.md").read_text(encoding="utf-8"))
+    links = set(re.findall(r"\]\(([\w./-]+\.(?:md|ipynb))", "\n".join(texts)))
+    assert "glossary.md" in links
+    assert [link for link in links if not (mine.parent / link).exists()] == []
 
 
-def test_no_solutions_keeps_the_hints_and_all_else_and_is_remembered(start, mine):
+def test_no_solutions_is_remembered(start, mine):
     start("--no-solutions")
-    assert "already up to date" in start()
-    for lesson in LESSONS:
-        original, copy = authoring.read(lesson), authoring.read(mine.with_name(lesson.name))
-        nbformat.validate(copy)
-        changed = [new for old, new in zip(original.cells, copy.cells, strict=True) if old != new]
-        assert len(changed) == len(exercises(original))
-        for cell in changed:
-            assert "Hint 2" in cell.source and cell.source.endswith("</details>")
-            assert "```python" not in cell.source and "Solution" not in cell.source
+    assert f"{len(LESSONS)} lessons already up to date" in start()
+    assert not has_solutions(mine.parent)
+
+
+@pytest.mark.parametrize("writes", [1, 2, 7, len(LESSONS) + 2])
+def test_a_first_start_that_is_stopped_midway_adds_no_solutions(start, mine, monkeypatch, writes):
+    replace, left = os.replace, [None] * writes
+    with monkeypatch.context() as stopping, pytest.raises(IndexError):
+        stopping.setattr(os, "replace", lambda *names: (left.pop(), replace(*names)))
+        start("--no-solutions")
+    assert "kept" not in (said := start()) and "changed" not in said
+    assert not has_solutions(mine.parent)
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-solutions",)])
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_lost_record_is_rebuilt_from_the_lessons(start, mine, flags, lose):
+    start(*flags)
+    lose(mine.with_name(RECORD))
+    mine.with_name(LESSONS[3].name).unlink()
+    assert f"{len(LESSONS) - 1} lessons already up to date" in start()
+    assert has_solutions(mine.parent) == (not flags)
+
+
+def test_an_empty_lesson_is_replaced(start, shipped, mine):
+    start()
+    mine.write_bytes(b"")
+    assert "1 lesson copied" in start() and b"version 1" in mine.read_bytes()
 
 
 def test_no_solutions_does_not_touch_a_changed_lesson(start, mine):
@@ -65,8 +105,8 @@ def test_no_solutions_does_not_touch_a_changed_lesson(start, mine):
 
 def test_an_untouched_lesson_is_updated(start, shipped, mine):
     start()
-    shipped.write_text("version 2", encoding="utf-8")
-    assert "updated" in start() and mine.read_text(encoding="utf-8") == "version 2"
+    shipped.write_bytes(version(2))
+    assert "updated" in start() and b"version 2" in mine.read_bytes()
     assert "up to date" in start()
 
 
@@ -74,16 +114,14 @@ def test_a_changed_lesson_is_kept_and_a_newer_one_announced(start, shipped, mine
     start()
     mine.write_text("my work", encoding="utf-8")
     assert "newer" not in start()
-    shipped.write_text("version 2", encoding="utf-8")
+    shipped.write_bytes(version(2))
     for _ in range(2):
         assert "00_first.ipynb: a newer lesson exists" in start()
     assert mine.read_text(encoding="utf-8") == "my work"
     mine.rename(mine.with_name("old.ipynb"))
     start()
-    assert (
-        mine.read_text(encoding="utf-8"),
-        mine.with_name("old.ipynb").read_text(encoding="utf-8"),
-    ) == ("version 2", "my work")
+    assert b"version 2" in mine.read_bytes()
+    assert mine.with_name("old.ipynb").read_bytes() == b"my work"
 
 
 @pytest.mark.parametrize("record", ["", "[]", '{"given": 3}'])
@@ -91,7 +129,7 @@ def test_a_damaged_record_loses_nothing(start, shipped, mine, record):
     start()
     mine.write_text("my work", encoding="utf-8")
     mine.with_name(RECORD).write_text(record, encoding="utf-8")
-    start()
+    assert "there is no record of what you were given" in start()
     assert mine.read_text(encoding="utf-8") == "my work"
 
 
@@ -105,8 +143,11 @@ def test_bad_folders_are_refused_with_the_cause(shipped, capsys):
 @pytest.mark.skipif(os.name != "posix", reason="Windows has no exec")
 def test_jupyter_opens_the_first_lesson_with_its_own_defaults(shipped, mine, monkeypatch):
     monkeypatch.chdir(shipped.parent)
+    monkeypatch.setenv("PATH", "/nowhere")
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     monkeypatch.setattr(os, "execv", lambda _, command: sys.exit(command))
     with pytest.raises(SystemExit) as launched:
         cli.main(["start", str(mine.parent)])
-    assert launched.value.code == [sys.executable, "-m", "jupyterlab", str(mine)]
+    address = "--LabApp.default_url=/lab/tree/00_first.ipynb"
+    assert launched.value.code == [sys.executable, "-m", "jupyterlab", str(mine), address]
+    assert shutil.which("loaderlab")

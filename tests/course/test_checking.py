@@ -10,6 +10,8 @@ from torch.utils.data import DataLoader
 from toy_datasets import BadSample, FailsAtFive
 
 from loaderlab.course import catalog, check, quiz, raises
+from loaderlab.course.checking import trying
+from loaderlab.course.errors import NO_ERROR
 from loaderlab.course.predicting import Option, Quiz
 
 
@@ -36,7 +38,7 @@ def test_the_answer_is_found_by_name():
         (raising(NotImplementedError("no kernel for Long")), "wrong", "no kernel for Long"),
         (raising(KeyError("<b>")), "wrong", "`count_batches(12, 4)` raised `KeyError: '<b>'`"),
         (lambda *_: sys.exit(3), "wrong", "SystemExit"),
-        (lambda *_: torch.ones(2), "wrong", "RuntimeError"),
+        (lambda *_: torch.ones(2), "wrong", "tensor([1., 1.])"),
         (42, "wrong", "not callable"),
     ],
 )
@@ -44,6 +46,46 @@ def test_a_check_survives_the_answer(answer, status, feedback):
     verdict = check("count_batches", answer)
     assert verdict.status == status and feedback in verdict.message
     assert "'<b>" not in verdict._repr_mimebundle_()[0]["text/html"]
+
+
+def in_a_cell(source):
+    cell = {"__name__": "__main__"}
+    exec(source, cell)
+    return cell["answer"]
+
+
+def crashes_afterwards(answer):
+    with trying("`answer()`"):
+        answer()
+    return {}["our own bug"]
+
+
+def finds_the_disk_full(answer):
+    with trying("`answer()`"):
+        raise OSError(28, "No space left on device")
+
+
+def tries_it(answer):
+    with trying("`answer()`"):
+        return answer()
+
+
+@pytest.mark.parametrize(
+    ("checker", "body", "status", "feedback"),
+    [
+        (crashes_afterwards, "pass", "not checked", "check itself failed with `KeyError"),
+        (finds_the_disk_full, "pass", "not checked", "No space left"),
+        (tries_it, "open('/no/such/file', 'rb')", "wrong", "`answer()` raised `FileNotFoundError"),
+        (tries_it, "misspelt", "wrong", "`answer()` raised `NameError"),
+        (lambda answer: answer(), "1 / 0", "wrong", "Your code raised `ZeroDivisionError"),
+    ],
+)
+def test_only_the_learners_own_error_is_blamed_on_the_learner(
+    monkeypatch, checker, body, status, feedback
+):
+    monkeypatch.setattr(catalog, "find", lambda *_: checker)
+    verdict = check("answer", in_a_cell(f"def answer(): {body}"))
+    assert verdict.status == status and feedback in verdict.message
 
 
 def test_an_interrupt_still_interrupts():
@@ -90,9 +132,10 @@ def test_a_quiz_folds_an_explanation_under_every_choice():
         Quiz("?", Option("a", "why"), Option("b", "why"))
 
 
-def test_raises_fails_without_the_expected_error():
-    with pytest.raises(AssertionError, match="did not"), raises(KeyError):
+def test_raises_says_when_nothing_was_raised_and_lets_other_errors_through(capsys):
+    with raises((KeyError, OSError)):
         pass
+    assert f"{NO_ERROR} `KeyError` or `OSError`." in capsys.readouterr().out
     with pytest.raises(KeyError), raises(KeyError, "other"):
         {}["this"]
     with pytest.raises(KeyError), raises(TypeError):

@@ -48,3 +48,20 @@ def test_errors_carry_the_cells_line_numbers():
     with pytest.raises(SyntaxError) as raised:
         import_cell("a = 1\nb = = 2", {})
     assert raised.value.lineno == 3
+
+
+def test_constants_and_imports_of_an_earlier_cell_reach_a_spawned_worker():
+    notebook = import_cell("import math\nSIZE = 4\nNAMES = ['a']\nroot = math.sqrt", {})
+    cell = "def facts(_): return root(SIZE), math.floor(2.5), NAMES[0]"
+    options = {"num_workers": 1, "multiprocessing_context": "spawn"}
+    loader = DataLoader([0], collate_fn=import_cell(cell, notebook)["facts"], **options)
+    assert list(loader) == [(2.0, 2, "a")]
+
+
+def test_a_constant_follows_its_cell_and_is_refused_once_the_notebook_changes_it():
+    cell, notebook = "def size(): return SIZE", {}
+    for size in (5, 6, 5):
+        notebook |= import_cell(f"SIZE = {size}", notebook)
+        assert import_cell(cell, notebook)["size"]() == size
+    with pytest.raises(UsageError, match="uses SIZE from the notebook"):
+        import_cell(cell, notebook | {"SIZE": 7})

@@ -6,8 +6,9 @@ import sys
 import nbformat
 import pytest
 from lesson_files import LESSONS, ROOT
-from nbformat.v4 import new_code_cell, new_notebook, new_output
-from notebook_rules import empty_checks, weak_options
+from lesson_runs import run
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+from notebook_rules import empty_checks, unanswered_predictions, weak_options
 
 from loaderlab.course import authoring
 
@@ -28,8 +29,10 @@ def cell(source="x", tags=(), count=1, outputs=()):
         (cell(tags=["nbval-ignore-ouptut"]), "unknown tag"),
         (cell(tags=["nbval-skip"]), "unknown tag"),
         (cell("# NBVAL_IGNORE_OUTPUT\nx"), "marker in a comment"),
-        (cell(tags=["nbval-ignore-output"]), "nothing asserted"),
-        (cell("assert True", ["nbval-ignore-output"]), "nothing asserted"),
+        (cell(tags=["nbval-ignore-output"]), "no claim after it"),
+        (cell("assert True", ["claim"]), "must assert something"),
+        (cell("assert x", ["claim"], outputs=[PLOT]), "show nothing"),
+        (cell("if x:\n    assert y"), "outside a claim cell"),
         (cell(outputs=[PLOT]), "a plot"),
         (cell(outputs=[WIDGET]), "widget view"),
         (cell(outputs=[new_output("stream", name="stderr", text="Warning")]), "warning"),
@@ -37,6 +40,18 @@ def cell(source="x", tags=(), count=1, outputs=()):
 )
 def test_an_empty_check_is_rejected(bad, problem):
     assert problem in " ".join(empty_checks(new_notebook(cells=[bad])))
+
+
+def test_a_prediction_without_a_folded_answer_is_rejected():
+    answer = new_markdown_cell("Three.", metadata={"tags": ["answer"]})
+    cells = [cell('quiz("a")'), answer, cell('quiz("b")'), new_markdown_cell("## Next"), answer]
+    found = unanswered_predictions(new_notebook(cells=[*cells, cell('quiz("c")')]))
+    assert found == ['quiz("b")', 'quiz("c")']
+
+
+def test_an_error_that_is_no_longer_raised_fails_the_run():
+    with pytest.raises(AssertionError, match="with raises"):
+        run([cell("from loaderlab.course import raises\nwith raises(KeyError): pass")])
 
 
 def test_nbval_is_strict_and_sanitizes_nothing():
@@ -47,7 +62,7 @@ def test_nbval_is_strict_and_sanitizes_nothing():
 
 def test_a_changed_output_fails_nbval(tmp_path):
     notebook = authoring.read(LESSONS[0])
-    notebook.cells = [c for c in notebook.cells if "check_environment" not in c.source]
+    notebook.cells = [c for c in notebook.cells if "machine" not in c.source]
     outputs = [output for c in notebook.cells for output in c.get("outputs", ())]
     printed = next(output for output in outputs if output.output_type == "stream")
     printed.text = printed.text.replace("80", "81")

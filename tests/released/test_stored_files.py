@@ -9,6 +9,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import nbformat
 import pytest
 from lesson_files import LESSONS
 
@@ -40,6 +41,15 @@ def test_its_verdicts_are_read(folder):
     assert learner.problems == []
     tried = {name: status for name, status in learner.verdicts.items() if status != "not tried"}
     assert tried == {"Windows": "passed", "Readings": "wrong"}
+
+
+def test_after_an_upgrade_its_verdicts_survive_clearing_the_outputs(folder):
+    cli.main(["start", str(folder), "--no-launch"])
+    notebook = nbformat.read(folder / LESSONS[1].name, as_version=4)
+    for cell in notebook.cells:
+        cell.outputs = []
+    nbformat.write(notebook, folder / LESSONS[1].name)
+    assert read_learner(folder).verdicts == {"Windows": "passed", "Readings": "wrong"}
 
 
 def test_its_tar_index_is_used_without_a_scan(tmp_path, monkeypatch):

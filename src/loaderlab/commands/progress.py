@@ -2,15 +2,18 @@
 
 import argparse
 import csv
+import glob
 import io
+import os
 import re
 import sys
 from pathlib import Path
 
 from loaderlab import draw
-from loaderlab.course.progress import Learner, Syllabus, read_learner, read_syllabus
+from loaderlab.course.progress import Learner, Syllabus, read_learners, read_syllabus
 from loaderlab.course.shipped import shipped_lessons
-from loaderlab.course.verdicts import STATUSES
+from loaderlab.course.submissions import is_wanted
+from loaderlab.course.verdicts import RECORD, STATUSES
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(
@@ -20,21 +23,23 @@ _NOT_TEXT = re.compile(
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folders", metavar="DIR", nargs="+", type=Path, help="one folder for each learner"
+        "folders",
+        metavar="DIR",
+        nargs="*",
+        type=Path,
+        help="a learner's folder, zip file or notebook, or a class's folder of those "
+        "(default: your own lessons)",
     )
     parser.add_argument("--csv", action="store_true", help="print a row a learner and lesson")
 
 
 def run(options: argparse.Namespace) -> int:
     syllabus = read_syllabus(shipped_lessons())
-    everyone = [read_learner(folder.expanduser()) for folder in options.folders]
+    places = [place for folder in options.folders or [_own_lessons()] for place in _expand(folder)]
+    everyone = [learner for place in places for learner in read_learners(place)]
     for problem in (problem for learner in everyone for problem in learner.problems):
         print(f"loaderlab progress: {_printable(problem)}", file=sys.stderr)
-    learners = [
-        learner
-        for learner, folder in zip(everyone, options.folders, strict=True)
-        if folder.expanduser().is_dir() or not learner.problems
-    ]
+    learners = [learner for learner in everyone if learner.found]
     if not learners:
         return 2
     if options.csv:
@@ -51,6 +56,17 @@ def run(options: argparse.Namespace) -> int:
                 f"tried: {', '.join(names)}. Run their checks and save."
             )
     return 0
+
+
+def _own_lessons() -> Path:
+    return Path() if Path(RECORD).exists() else Path("my-lessons")
+
+
+def _expand(pattern: Path) -> list[Path]:
+    """Windows passes ``handed-in/*`` on as it was typed. A folder of that very name comes first."""
+    pattern = pattern.expanduser()
+    matches = [] if os.path.exists(pattern) else sorted(map(Path, glob.glob(str(pattern))))
+    return [path for path in matches if is_wanted(path)] or [pattern]
 
 
 def _all(syllabus: Syllabus) -> list[str]:

@@ -4,10 +4,14 @@ import argparse
 import os
 import subprocess
 import sys
+import sysconfig
 from collections import Counter
 from pathlib import Path
+from urllib.parse import quote
 
+from loaderlab.course import verdicts
 from loaderlab.course.copies import Outcome, copy_lessons
+from loaderlab.course.progress import read_learner
 from loaderlab.course.shipped import shipped_lessons
 from loaderlab.draw import count
 
@@ -21,6 +25,8 @@ _NAMED = {
     "outdated": "a newer lesson exists, but your copy has changes and was kept. To get both, "
     "rename yours and run this again.",
     "has solutions": "your copy has changes and was kept, with its solutions.",
+    "unknown": "it differs from the lesson, and there is no record of what you were given, so it "
+    "was kept. To get both, rename yours and run this again.",
 }
 
 
@@ -46,6 +52,7 @@ def run(options: argparse.Namespace) -> int:
     try:
         lessons = shipped_lessons()
         _report(copy_lessons(lessons, folder, solutions=not options.no_solutions), folder)
+        _keep_verdicts(folder)
     except OSError as error:
         print(f"loaderlab start: {error}", file=sys.stderr)
         return 2
@@ -62,10 +69,22 @@ def _report(outcomes: list[Outcome], folder: Path) -> None:
             print(f"  {outcome.lesson}: {_NAMED[outcome.action]}")
 
 
+def _keep_verdicts(folder: Path) -> None:
+    """Older notebooks hold their verdicts only in outputs, which the learner may yet clear."""
+    try:
+        verdicts.add(folder, read_learner(folder).verdicts)
+    except ValueError as error:
+        print(f"loaderlab start: {error}", file=sys.stderr)
+
+
 def _launch(lesson: Path) -> int:
     command = [sys.executable, "-m", "jupyterlab", str(lesson)]
+    # The browser is sent to the file, but the printed address goes to the default one.
+    command.append(f"--LabApp.default_url=/lab/tree/{quote(lesson.name)}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--allow-root")  # containers often have no other user
+    # So that `loaderlab` works in JupyterLab's terminal, although no environment was activated.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     sys.stdout.flush()
     os.chdir(lesson.parent)
     if os.name == "posix":

@@ -11,8 +11,8 @@ from nbformat import NotebookNode
 
 from loaderlab.course import minutes
 from loaderlab.course.errors import NO_ERROR
+from loaderlab.draw.widget import WIDGET_VIEW
 
-WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},

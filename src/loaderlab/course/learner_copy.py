@@ -50,7 +50,7 @@ def _cells(cell: Cell, solutions: bool) -> Iterator[Cell]:
 def _outputs(cell: Cell, source: str, tags: list[str]) -> list[dict[str, Any]]:
     """Only a quiz keeps its output, and an experiment that this machine cannot run."""
     kept: list[dict[str, Any]] = cell["outputs"]
-    if need := unmet_need(tags):
+    if kept and (need := unmet_need(tags)):
         note = f"This needs {need}. Here is its output from another machine, until you run it.\n"
         kept = [{"output_type": "stream", "name": "stdout", "text": [note]}, *kept]
     elif not source.startswith("quiz("):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from loaderlab.course import catalog
+from loaderlab.draw.widget import STILL_NOTE
 
 WORDS_A_MINUTE = 150  # technical text, in a second language
 MINUTES_A_CODE_LINE = 0.1
@@ -52,7 +53,7 @@ def count(cells: Sequence[Any]) -> Minutes:
             shown = [str(output.get("data", "")) for output in cell.outputs]
             reading += MINUTES_A_CODE_LINE * _code_lines(cell.source)
             reading += MINUTES_A_PICTURE * sum("text/html" in s or "image/png" in s for s in shown)
-            reading += MINUTES_A_WIDGET * sum("to get its controls" in s for s in shown)
+            reading += MINUTES_A_WIDGET * sum(STILL_NOTE in s for s in shown)
     return Minutes(reading, exercises)
 
 

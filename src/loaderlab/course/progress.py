@@ -44,21 +44,35 @@ def read_syllabus(lessons: list[Path]) -> Syllabus:
     return {lesson.stem: _checked_in(_cells(lesson.read_bytes())) for lesson in lessons}
 
 
-def read_learner(place: Path) -> Learner:
-    """Everything in ``place`` as one learner's work. Of several verdicts, the best counts."""
-    return _learner(read_entry(place, _read_file))
+def read_learner(folder: Path) -> Learner:
+    """The verdict file and the notebooks in a folder. Subfolders may be large, and are not read."""
+    files = sorted([*folder.glob("[!.]*.ipynb"), *folder.glob(verdicts.FILE)])
+    parts = [read_entry(file, _read_file) for file in files]
+    return _learner(Entry(str(folder), folder.name, parts=parts))
 
 
 def read_learners(place: Path) -> list[Learner]:
     """One learner's work, or a class's: a folder or zip file with one entry for each learner."""
     entry = read_entry(place, _read_file)
-    learners = [_learner(own) for own in _split(entry)]
+    learners = [_with_warning(own) for own in _split(entry)]
     if not entry.holds_files and not entry.problem:
         learners[0].problems.append(f"{entry.name}: no notebook in this folder")
     return learners
 
 
+def _with_warning(entry: Entry[Learner]) -> Learner:
+    """An unmarked folder that holds one lesson twice may be the work of several people."""
+    learner = _learner(entry)
+    if not any(map(_is_one_learners, entry.walk())) and max(learner.copies.values(), default=0) > 1:
+        learner.problems.append(
+            f"{entry.name} holds several copies of a lesson, and counts as one learner. If each "
+            f"file is another learner's, name the files: {entry.name}/*"
+        )
+    return learner
+
+
 def _split(entry: Entry[Learner]) -> list[Entry[Learner]]:
+    """One entry for each learner."""
     parts = [part for part in entry.parts if part.holds_files or part.problem]
     if _is_one_learners(entry):
         return [entry]
@@ -88,6 +102,7 @@ def _is_group(entry: Entry[Learner]) -> bool:
 
 
 def _learner(entry: Entry[Learner]) -> Learner:
+    """Everything in ``entry`` as one learner's work. Of several verdicts, the best counts."""
     learner = Learner(entry.name, found=not entry.problem)
     for part in entry.walk():
         if part.problem:
@@ -96,11 +111,6 @@ def _learner(entry: Entry[Learner]) -> Learner:
             learner.verdicts = verdicts.best(learner.verdicts, own.verdicts)
             learner.written |= own.written
             learner.copies += own.copies
-    if not any(map(_is_one_learners, entry.walk())) and max(learner.copies.values(), default=0) > 1:
-        learner.problems.append(
-            f"{entry.name} holds several copies of a lesson, and counts as one learner. If each "
-            f"file is another learner's, name the files: {entry.name}/*"
-        )
     return learner
 
 

@@ -17,6 +17,8 @@ Place = Path | zipfile.Path
 MAX_BYTES = 100 * 2**20  # of one notebook, or of a zip file inside another
 MAX_DEPTH = 16  # folders and zip files inside one another
 MAX_ZIP_DEPTH = 2  # a class's zip file, of learners' zip files
+_SUFFIXES = (".ipynb", ".zip")
+_OWN_FILES = (verdicts.RECORD, verdicts.FILE)
 # What a damaged, encrypted or unusually compressed zip file raises.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
@@ -52,7 +54,7 @@ def _entry(
     entry: Entry[T] = Entry(name, place.name)
 
     def parts(folder: Place, zips: int) -> list[Entry[T]]:
-        inside = sorted(filter(_is_wanted, folder.iterdir()), key=lambda part: part.name)
+        inside = sorted(filter(is_wanted, folder.iterdir()), key=lambda part: part.name)
         return [_entry(p, os.path.join(name, p.name), read, depth + 1, zips) for p in inside]
 
     try:
@@ -65,6 +67,11 @@ def _entry(
                 raise ValueError(f"more than {MAX_ZIP_DEPTH} zip files deep")
             file = place if isinstance(place, Path) else io.BytesIO(_bytes(place))
             with zipfile.ZipFile(file) as archive:
+                # Each folder's listing searches all names, and a dataset can have millions.
+                wanted = (*_SUFFIXES, *_OWN_FILES)
+                archive.filelist = [
+                    m for m in archive.filelist if m.filename.lower().endswith(wanted)
+                ]
                 entry.parts = parts(zipfile.Path(archive), zips + 1)
         elif place.name != verdicts.RECORD:  # which only marks a learner's folder
             entry.content = read(place.name, _bytes(place))
@@ -73,16 +80,16 @@ def _entry(
     return entry
 
 
-def _is_wanted(place: Place) -> bool:
+def is_wanted(place: Place) -> bool:
     """Hidden folders are skipped: Jupyter's checkpoints in them are older than the notebooks."""
-    if place.name in (verdicts.RECORD, verdicts.FILE):
+    if place.name in _OWN_FILES:
         return True
     if place.name.startswith(".") or place.name == "__MACOSX":
         return False
     if place.is_dir():  # a link could lead round in a circle, and an environment is large
         is_link = isinstance(place, Path) and place.is_symlink()
         return not is_link and place.name != "site-packages"
-    return place.name.lower().endswith((".ipynb", ".zip")) and place.is_file()
+    return place.name.lower().endswith(_SUFFIXES) and place.is_file()
 
 
 def _bytes(place: Place) -> bytes:

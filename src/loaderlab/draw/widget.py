@@ -8,6 +8,9 @@ from loaderlab.draw.boxes import stack
 from loaderlab.draw.palette import RED
 from loaderlab.draw.pieces import Displayable, Picture, Piece, muted, notice
 
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+STILL_NOTE = "Run this cell to get its controls"
+
 
 @dataclass(frozen=True)
 class Slider:
@@ -58,7 +61,7 @@ class Explorer(Displayable):
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         names = ", ".join(control.description for control in self.controls.values())
-        still = stack(self._first, muted(f"Run this cell to get its controls: {names}."))
+        still = stack(self._first, muted(f"{STILL_NOTE}: {names}."))
         return {**self._box._repr_mimebundle_(), "text/html": still.html, "text/plain": still.text}
 
 

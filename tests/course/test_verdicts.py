@@ -1,0 +1,70 @@
+"""Verdicts are kept beside the notebooks, and the learner sees them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from loaderlab.course import check, my_progress, verdicts
+from loaderlab.course.progress import read_learner
+
+
+def right(samples, batch_size):
+    return -(-samples // batch_size)
+
+
+def wrong(samples, batch_size):
+    return samples // batch_size
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A learner's folder, with the kernel in a subfolder of it."""
+    (tmp_path / verdicts.RECORD).write_bytes(b"{}")
+    (tmp_path / "monday").mkdir()
+    monkeypatch.setattr(verdicts, "_KERNEL_FOLDER", tmp_path / "monday")
+    return tmp_path
+
+
+def test_the_best_verdict_is_kept_with_no_notebook_saved(folder):
+    for answer, kept in [(wrong, "wrong"), (right, "passed"), (wrong, "passed")]:
+        check("count_batches", answer)
+        assert read_learner(folder).verdicts == {"count_batches": kept}
+
+
+def test_the_learner_sees_this_lesson_and_the_others_that_were_begun(folder):
+    assert "Lesson 00: 0 of 1 exercise passed" in my_progress("00").text
+    assert "Lesson 00" not in my_progress("01").text
+    check("count_batches", right), check("Windows", 3)
+    assert "1 of 1 exercise passed\n✓ Passed  count_batches" in my_progress(0).text
+    lines = [" ".join(line.split()) for line in my_progress("01").text.splitlines()]
+    assert {"✗ Not yet Windows", "Lesson 00 1 of 1 exercise passed"} <= set(lines)
+    with pytest.raises(ValueError, match="no lesson '99'"):
+        my_progress("99")
+
+
+def test_a_program_with_no_notebook_beside_it_writes_nothing(folder):
+    (folder / verdicts.RECORD).unlink()
+    assert check("count_batches", right).status == "passed"
+    assert [path.name for path in folder.rglob("*")] == ["monday"]
+
+
+def test_a_notebook_that_was_copied_by_hand_keeps_its_verdicts_too(folder):
+    (folder / verdicts.RECORD).unlink()
+    (folder / "monday/mine.ipynb").write_bytes(b'{"cells": []}')
+    check("count_batches", right)
+    assert read_learner(folder / "monday").verdicts == {"count_batches": "passed"}
+
+
+@pytest.mark.parametrize("content", [b'{"verdicts": {"a": "pas', b"[]", b'{"verdicts": 3}'])
+def test_a_damaged_file_is_named_and_kept_and_the_verdict_is_still_given(folder, content):
+    (folder / verdicts.FILE).write_bytes(content)
+    verdict = check("count_batches", right)
+    assert verdict.status == "passed" and f"{verdicts.FILE} is damaged" in verdict.message
+    assert f"{verdicts.FILE} is damaged" in my_progress("00").text
+    assert (folder / verdicts.FILE).read_bytes() == content
+
+
+def test_kernels_that_write_at_once_lose_nothing(folder):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: verdicts.add(folder, {f"e{n}": "passed"}), range(24)))
+    assert len(read_learner(folder).verdicts) == 24
