@@ -43,9 +43,30 @@ class TarSamples:
 """
 
 
+READ = 'with open(self.path, "rb") as file: file.seek(offset); return file.read(%s)'
+
+# As WebDataset groups members: a new key starts a new sample.
+NEIGHBOURS_ONLY = """
+from itertools import groupby
+class TarSamples:
+    def __init__(self, path, index):
+        self.path = path
+        runs = groupby(index.items(), lambda member: split_name(member[0])[0])
+        self.groups = [(key, list(run)) for key, run in runs]
+
+    def __len__(self):
+        return len(self.groups)
+
+    def __getitem__(self, i):
+        key, run = self.groups[i]
+        raw = self.path.read_bytes()
+        return {"__key__": key} | {split_name(n)[1]: raw[at : at + size] for n, (at, size) in run}
+"""
+
+
 def tar_samples(**changes):
     parts = {"setup": "", "find": "index", "skip": "", "order": "list"}
-    parts["read"] = "return self.path.read_bytes()[offset : offset + size]"
+    parts["read"] = READ % "size"
     return TAR_SAMPLES.format(**parts | changes)
 
 
@@ -68,6 +89,11 @@ WRONG = {
         ("def next_header(offset, size): return offset + 512 * (size // 512 + 2)", "exactly"),
         ("def next_header(offset, size): return offset + size + -size % 512", "header's own block"),
         ("def next_header(offset, size): return 512 + size + -size % 512", "itself begin"),
+        ("def next_header(offset, size): return offset + 512 + size / 512 * 512", "gives floats"),
+        (
+            "def next_header(offset, size): return offset + 1024 + max(size - 1, 0) // 512 * 512",
+            "or no data",
+        ),
     ],
     "index_tar": [
         (index_tar(start="offset"), "where the header begins"),
@@ -75,13 +101,33 @@ WRONG = {
         (index_tar(decode=""), "as a `str`"),
         (index_tar(stop="not header"), "end marker"),
         (index_tar(step="0"), "still reading"),
-        (index_tar(extra="file.read(size)"), "`seek` past"),
+        (index_tar(extra="file.read(size)"), "`seek` past the data"),
+        (index_tar(extra="file.seek(0); file.read()"), "`seek` past the data"),
+        (index_tar(extra="index = dict(sorted(index.items()))"), "order of the archive"),
+        (index_tar(stop="not any(header) or not int(header[124:135], 8)"), "is missing"),
+        (index_tar(start="512"), "its own header"),
+        (index_tar(extra="index = {name: 0 for name in index}"), "`(offset, size)`"),
     ],
     "TarSamples": [
         (tar_samples(find="rindex"), "make 3 samples"),
         (tar_samples(skip=" + 1"), "keeps that dot"),
         (tar_samples(order="sorted"), "order of the archive"),
-        (tar_samples(read="return self.path.read_bytes()[offset:]"), "exactly `size`"),
+        (tar_samples(read=READ % ""), "exactly `size`"),
+        (tar_samples(read=READ % "size" + ".hex()"), "asks for bytes"),
+        (NEIGHBOURS_ONLY, "far apart"),
+        (tar_samples(read="return self.path.read_bytes()[offset:][:size]"), "only that sample"),
+        (
+            tar_samples(
+                setup="import os; self.os, self.descriptor = os, os.open(path, os.O_RDONLY)",
+                read="self.os.lseek(self.descriptor, offset, 0); "
+                "return self.os.read(self.descriptor, size)",
+            ),
+            "keeps a file open",
+        ),
+        (
+            tar_samples(setup="import functools; self.read = functools.cache(self.read)"),
+            "that sample was read",
+        ),
         (
             tar_samples(
                 setup="self.file = open(path, 'rb')",
@@ -102,6 +148,25 @@ WRONG = {
         (chunked(CHUNKS, "rng.shuffle(chunks)", "return sum(chunks, [])"), "inside of each"),
         (chunked("count -= count % chunk", CHUNKS, MIX_INSIDE), "shorter chunk"),
         (chunked(CHUNKS, "random.shuffle(chunks)", MIX_INSIDE), "same seed"),
+        (chunked("rng = random.Random(1)", CHUNKS, "rng.shuffle(chunks)", MIX_INSIDE), "next seed"),
+        (chunked(CHUNKS, "chunks.reverse()", MIX_INSIDE), "the three chunks in only 1"),
+        (chunked(CHUNKS, "rng.shuffle(chunks)", "return chunks"), "flat list"),
+        (
+            chunked(
+                CHUNKS,
+                "rng.shuffle(chunks)",
+                "return [i for c in chunks for i in random.Random(seed).sample(c, len(c))]",
+            ),
+            "only once",
+        ),
+        (
+            chunked(
+                CHUNKS,
+                "chunks[: count // chunk] = rng.sample(chunks[: count // chunk], count // chunk)",
+                MIX_INSIDE,
+            ),
+            "including the last",
+        ),
     ],
     "fetch_member": [
         (fetch(f"return {GET % ''}.read()"), "includes both"),
@@ -109,22 +174,30 @@ WRONG = {
         (fetch(f"return {GET % ' - 1'}.read()"), "zero bytes"),
         (
             fetch("return s3.get_object(Bucket=bucket, Key=key)['Body'].read()[offset:][:size]"),
-            "server do the cutting",
+            "only the bytes that you need",
         ),
+        (fetch(f"return {GET % ' - 1'}.read()[:size]"), "zero bytes"),
+        (fetch("key = 'x.tar'", f"return {GET % ' - 1'}.read() if size else b''"), "NoSuchKey"),
     ],
 }
 
 RIGHT = {
-    "next_header": ["def next_header(offset, size): return offset + 512 * (1 - (-size // 512))"],
+    "next_header": [
+        "def next_header(offset, size): return offset + 512 * (1 - (-size // 512))",
+        """
+        import numpy as np
+        def next_header(offset, size): return offset + 512 + 512 * np.int64(np.ceil(size / 512))
+        """,
+    ],
     "index_tar": [
         index_tar(),
         """
         import tarfile
         def index_tar(file):
-            return {m.name: [m.offset_data, m.size] for m in tarfile.open(fileobj=file, mode="r:")}
+            return {m.name: [m.offset_data, m.size] for m in tarfile.open(fileobj=file)}
         """,
     ],
-    "TarSamples": [tar_samples()],
+    "TarSamples": [tar_samples(), tar_samples(read=READ % "size" + " or bytearray()")],
     "chunked_order": [
         """
         import torch
@@ -133,7 +206,14 @@ RIGHT = {
             chunks = torch.arange(count).split(chunk)
             for c in torch.randperm(len(chunks), generator=generator):
                 yield from chunks[c][torch.randperm(len(chunks[c]), generator=generator)].tolist()
+        """,
         """
+        import numpy as np
+        def chunked_order(n, size, s):
+            rng = np.random.default_rng(s)
+            places = rng.permutation(n // size + 1)[np.arange(n) // size]
+            return np.argsort(places + rng.random(n))
+        """,
     ],
     "fetch_member": [fetch(f"return {GET % ' - 1'}.read() if size else b''")],
 }

@@ -11,7 +11,7 @@ from urllib.parse import urlparse
 import psutil
 import pytest
 
-from loaderlab.lessons.tar_shards.s3 import Request, local_s3
+from loaderlab.lessons.tar_shards.s3 import Request, fill_bucket, local_s3
 
 
 def listening(pid=None):
@@ -33,6 +33,15 @@ def test_it_logs_requests_and_starts_empty():
             assert s3.get_object(Bucket="pets", Key="a", Range="bytes=2-4")["Body"].read() == b"234"
         assert len(requests) == 4
         assert requests[-1] == Request("GET", "/pets/a", "bytes=2-4", 206, 3)
+
+
+def test_filling_a_bucket_takes_no_request_and_a_listing_stops_at_1000():
+    with local_s3() as (s3, requests):
+        s3.create_bucket(Bucket="many")
+        fill_bucket("many", objects=1001)
+        assert len(requests) == 1
+        reply = s3.list_objects_v2(Bucket="many")
+    assert (reply["KeyCount"], reply["IsTruncated"]) == (1000, True)
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])

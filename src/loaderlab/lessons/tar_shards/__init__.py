@@ -14,7 +14,7 @@ from loaderlab.lessons.tar_shards.order_pictures import (
     explore_buffer,
 )
 from loaderlab.lessons.tar_shards.photos import photo_shard
-from loaderlab.lessons.tar_shards.s3 import local_s3
+from loaderlab.lessons.tar_shards.s3 import fill_bucket, local_s3
 from loaderlab.lessons.tar_shards.tar_pictures import draw_header, draw_tar
 from loaderlab.lessons.tar_shards.wids_command import widsindex
 
@@ -29,6 +29,7 @@ __all__ = [
     "draw_tar",
     "explore_buffer",
     "explore_scale",
+    "fill_bucket",
     "local_s3",
     "photo_shard",
     "shapes",

@@ -20,18 +20,19 @@ def draw_first_reads(runs: Mapping[str, Sequence[float]]) -> draw.Picture:
     """Each run is the seconds that its reads took, in order."""
     times = runs.values()
     rows = [
-        ("First image", *(draw.duration(run[0]) for run in times)),
-        (
-            "Each later one",
-            *(f"{draw.duration(min(run[1:]))} to {draw.duration(max(run[1:]))}" for run in times),
-        ),
+        ("First image", *(draw.duration(run[0]) if run else "none" for run in times)),
+        ("Each later one", *(_time_range(run[1:]) for run in times)),
         ("All of them", *(draw.duration(sum(run)) for run in times)),
     ]
     return draw.picture(
         "Reading and decoding images, measured on this machine",
         draw.table(rows, header=("", *runs)),
-        note="The files were used a moment ago, so they come from memory and not from the disk.",
+        note="A file that was used recently comes from memory, and not from the disk.",
     )
+
+
+def _time_range(times: Sequence[float]) -> str:
+    return f"{draw.duration(min(times))} to {draw.duration(max(times))}" if times else "none"
 
 
 def draw_costs(title: str, seconds: Mapping[str, float]) -> draw.Picture:
@@ -49,10 +50,12 @@ def draw_requests(runs: Mapping[str, Sequence["Request"]]) -> draw.Picture:
         ]
         methods = Counter(request.method for request in requests)
         counts = " and ".join(f"{count:,} {method}" for method, count in methods.items())
-        heading = f"{name}: {draw.count(len(requests), 'request')}, {counts}"
+        heading = f"{name}: {draw.count(len(requests), 'request')}, {counts}".removesuffix(", ")
         rows.append(draw.stack(heading, draw.row(*marks, gap=2)))
     return draw.picture(
-        "Requests that reached the server", *rows, note="One mark a request. Hover for its path."
+        "Requests that reached the server",
+        *rows,
+        note="Each mark is a request. Point at it to see its path.",
     )
 
 
@@ -67,7 +70,7 @@ class CopyModel:
 def model_copy(
     objects: int, object_bytes: float, *, latency: float, at_once: int, bytes_a_second: float
 ) -> CopyModel:
-    """A copy takes as long as the tightest of three limits allows.
+    """A copy takes as long as the slowest of three limits.
 
     >>> model_copy(1000, 10, latency=0.5, at_once=10, bytes_a_second=1e9)
     CopyModel(objects=1000, requests=1000, seconds=50.0, limit='waiting for replies')
@@ -78,7 +81,7 @@ def model_copy(
     limits = {
         "waiting for replies": requests * latency / min(at_once, requests),
         "the request rate": requests / WRITES_A_SECOND,
-        "bandwidth": objects * object_bytes / bytes_a_second,
+        "the network's speed": objects * object_bytes / bytes_a_second,
     }
     limit = max(limits, key=limits.__getitem__)
     return CopyModel(objects, requests, limits[limit], limit)
@@ -107,9 +110,9 @@ def draw_scale(
             draw.stack(name, draw.bars([("loose", a), ("shards", b)], unit=unit, colours=_COLOURS))
             for name, a, b, unit in measures
         ),
-        f"The loose copy is limited by {loose.limit}, and the shards' by {tars.limit}.",
+        f"Loose files are limited by {loose.limit}, and shards by {tars.limit}.",
         note=f"Assumes one prefix at {WRITES_A_SECOND:,} writes a second, large objects sent in "
-        "parts of 8 MiB, and no listing or retries. The time is that of the tightest limit.",
+        "parts of 8 MiB, and no listing or retries. The slowest limit decides the time.",
         model=True,
     )
 

@@ -1,7 +1,7 @@
 """What an order of reading does to batches, to a cache of open shards, and to a split."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from loaderlab import draw
 from loaderlab.lessons.common.images import CLASSES, GLYPHS
@@ -10,19 +10,26 @@ _COLUMN_HEIGHT = 96  # pixels
 _READS_SHOWN = 60
 
 
-def draw_class_mix(orders: Mapping[str, Sequence[int]], batch_size: int = 30) -> draw.Picture:
+def draw_class_mix(orders: Mapping[str, Iterable[int]], batch_size: int = 30) -> draw.Picture:
     """For each named sequence of labels, a column for each batch, divided by class."""
-    legend = [draw.chip(f"{GLYPHS[i]} {name}", draw.tone(i)) for i, name in enumerate(CLASSES)]
+    epochs = {name: [int(label) for label in labels] for name, labels in orders.items()}
+    classes = sorted(set(range(len(CLASSES))).union(*epochs.values()))
+    names = dict(enumerate(CLASSES))
+    legend = [draw.chip(f"{_glyph(c)} {names.get(c, f'class {c}')}", draw.tone(c)) for c in classes]
     return draw.picture(
-        f"The classes in each batch of {batch_size}, first batch on the left",
-        *(_epoch(name, labels, batch_size) for name, labels in orders.items()),
+        f"The classes in each batch of {batch_size}, from left to right",
+        *(_epoch(name, labels, batch_size, len(classes)) for name, labels in epochs.items()),
         draw.row(*legend, gap=6),
     )
 
 
-def _epoch(name: str, labels: Sequence[int], batch_size: int) -> draw.Piece:
+def _glyph(label: int) -> str:
+    return GLYPHS[label] if 0 <= label < len(GLYPHS) else f"({label})"
+
+
+def _epoch(name: str, labels: Sequence[int], batch_size: int, classes: int) -> draw.Piece:
     batches = [Counter(labels[at : at + batch_size]) for at in range(0, len(labels), batch_size)]
-    mixed = sum(len(batch) == len(CLASSES) for batch in batches)
+    mixed = sum(len(batch) == classes for batch in batches)
     return draw.stack(
         f"{name}: {mixed} of {len(batches)} batches hold every class",
         draw.row(*(_column(batch, batch_size) for batch in batches), align="flex-end"),
@@ -33,7 +40,7 @@ def _column(batch: Counter[int], batch_size: int) -> draw.Piece:
     parts, words = [], []
     for label, count in sorted(batch.items()):
         height = count / batch_size * _COLUMN_HEIGHT
-        words.append(f"{GLYPHS[label]}{count}")
+        words.append(f"{_glyph(label)}{count}")
         parts.append(
             draw.element(
                 words[-1] if height >= 12 else "",
@@ -51,9 +58,10 @@ def _column(batch: Counter[int], batch_size: int) -> draw.Piece:
 
 def explore_buffer(shuffled: Callable[[int], Sequence[int]], samples: int) -> draw.Explorer:
     """``shuffled(size)`` gives the labels as they leave a shuffle buffer of that size."""
+    step = 10 if samples >= 100 else 1
     return draw.explore(
         lambda size: draw_class_mix({f"Buffer of {size} samples": shuffled(size)}),
-        size=draw.Slider(min(200, samples), 10, samples, 10, label="buffer size"),
+        size=draw.Slider(min(200, samples), step, samples, step, label="buffer size"),
     )
 
 
@@ -67,11 +75,13 @@ def draw_shard_visits(runs: Mapping[str, Sequence[tuple[int, bool]]]) -> draw.Pi
             for shard, missed in reads[:_READS_SHOWN]
         ]
         heading = f"{name}: {draw.count(opened, 'opening')} in {draw.count(len(reads), 'read')}"
+        if len(reads) > _READS_SHOWN:
+            chips.append(draw.muted(f"and {len(reads) - _READS_SHOWN:,} more"))
         parts.append(draw.stack(heading, draw.row(*chips)))
     return draw.picture(
-        f"The shard behind each of the first {_READS_SHOWN} reads",
+        "The shard that each read used",
         *parts,
-        note="Filled: the shard had to be opened and walked. Dashed: it was still open.",
+        note="Filled: the shard had to be opened and scanned. Dashed: it was still open.",
     )
 
 
@@ -81,7 +91,7 @@ def draw_split(title: str, readers: Mapping[str, Mapping[int, int]]) -> draw.Pic
         (
             name,
             draw.count(sum(shards.values()), "sample"),
-            draw.row(*(draw.chip(n, draw.tone(i)) for n in sorted(shards)) if shards else ["idle"]),
+            draw.row(*(draw.chip(n, draw.tone(i)) for n in sorted(shards)) if shards else ["none"]),
         )
         for i, (name, shards) in enumerate(readers.items())
     ]

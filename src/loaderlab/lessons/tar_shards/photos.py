@@ -7,13 +7,13 @@ from pathlib import Path
 from loaderlab.course.cache import cached_folder
 from loaderlab.lessons.common.images import shapes
 
-_DISTINCT = 24  # painting them all would take longer than the rest of the lesson
+_DISTINCT = 24  # painting a new one for each member would take longer than the rest of the lesson
 
 
 def photo_shard(count: int = 960) -> tuple[Path, list[Path]]:
     """A tar of ``count`` JPEG files, and for each member a loose file with the same bytes.
 
-    Two dozen pictures of 480 by 360 pixels repeat. Do not edit the files.
+    The same 24 pictures of 480 by 360 pixels repeat. Do not edit the files.
 
     >>> shard, loose = photo_shard(2)
     >>> with tarfile.open(shard) as tar:

@@ -1,6 +1,6 @@
 """An S3 endpoint on loopback for the length of a ``with`` block, and a log of what it is asked.
 
-moto plays S3 in a thread of this process, so the endpoint cannot outlive a kernel that is killed.
+moto imitates S3 in a thread of this process, so the endpoint ends when the kernel is killed.
 """
 
 import os
@@ -66,6 +66,22 @@ def local_s3() -> Iterator[tuple[Any, list[Request]]]:
         yield cleanup.enter_context(closing(_client(server.port, access_key))), requests
 
 
+def fill_bucket(bucket: str, objects: int) -> None:
+    """Put empty objects into a bucket of the running ``local_s3``, without any request.
+
+    >>> with local_s3() as (s3, _):
+    ...     _ = s3.create_bucket(Bucket="pets")
+    ...     fill_bucket("pets", objects=3)
+    ...     s3.list_objects_v2(Bucket="pets")["KeyCount"]
+    3
+    """
+    from moto.core import DEFAULT_ACCOUNT_ID
+    from moto.s3.models import s3_backends
+
+    for number in range(objects):
+        s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(bucket, f"{number:04d}.txt", b"")
+
+
 @contextmanager
 def _without_aws_settings() -> Iterator[None]:
     """Hide the user's profiles, credentials and endpoints from boto3 and moto, for a while."""
@@ -94,7 +110,7 @@ def _client(port: int, access_key: str) -> Any:
         region_name="us-east-1",
         config=Config(
             proxies={},  # None would mean the environment's
-            retries={"total_max_attempts": 1},  # a retry would spoil the count
+            retries={"total_max_attempts": 1},  # a retry would change the count
             s3={"addressing_style": "path"},
         ),
     )

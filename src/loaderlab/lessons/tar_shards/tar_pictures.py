@@ -7,13 +7,15 @@ from itertools import groupby
 from loaderlab import draw
 from loaderlab.draw.pieces import Content
 
+Field = tuple[str, int, int, draw.Colour]  # name, start, end, colour
+
 BLOCK = tarfile.BLOCKSIZE
 MAX_MEMBERS = 12
-_BLOCK_WIDTH = 210  # pixels
+_BLOCK_WIDTH = 170  # pixels
 _THINNEST = 3  # pixels, so that a single byte still shows
 _WIDEST = 3  # blocks: a larger member is drawn at this width
 _COLUMNS = 64
-_FIELDS = [  # of a ustar header: name, start, end, colour
+_FIELDS: list[Field] = [  # of a ustar header
     ("name", 0, 100, draw.BLUE),
     ("mode, owner, group", 100, 124, draw.GREY),
     ("size, in octal", 124, 136, draw.GREEN),
@@ -26,23 +28,32 @@ _FIELDS = [  # of a ustar header: name, start, end, colour
 
 def draw_tar(raw: bytes) -> draw.Picture:
     """A row for each member: its header, data and padding, to scale, with their offsets."""
-    with tarfile.TarFile(fileobj=io.BytesIO(raw)) as tar:
-        members, end = tar.getmembers(), tar.offset
+    try:
+        with tarfile.TarFile(fileobj=io.BytesIO(raw)) as tar:
+            members, end = tar.getmembers(), tar.offset
+    except tarfile.ReadError as error:
+        raise ValueError(f"These bytes are not a whole, uncompressed tar: {error}.") from None
     rows = [_member_row(raw, member) for member in members[:MAX_MEMBERS]]
     if len(members) > MAX_MEMBERS:
         rows.append(("", draw.muted(f"{draw.count(len(members) - MAX_MEMBERS, 'more member')}")))
-    zeros = _part("512 zeros", f"{end:,}", _BLOCK_WIDTH, None)
-    rest = len(raw) - end - 2 * BLOCK
-    marker = [zeros, _part("512 zeros", f"{end + BLOCK:,}", _BLOCK_WIDTH, None)]
-    if rest > 0:
-        marker.append(_part(f"{rest:,} more zeros …", f"{end + 2 * BLOCK:,}", _BLOCK_WIDTH, None))
-    rows.append((draw.muted("end marker"), _side_by_side(marker)))
+    rows.append((draw.muted("end marker"), _end_marker(raw, end)))
     return draw.picture(
-        f"A tar file of {len(raw):,} bytes, cut into one row a member",
+        f"A tar file of {len(raw):,} bytes, with one row for each member",
         draw.table(rows),
         note="The small numbers are offsets: bytes from the start of the file. "
-        "Dashed boxes hold zeros. Hover for a part's first bytes.",
+        "Dashed boxes hold zeros. Point at a part to see its first bytes.",
     )
+
+
+def _end_marker(raw: bytes, end: int) -> Content:
+    second, rest = end + BLOCK, end + 2 * BLOCK
+    if raw[end:rest] != bytes(2 * BLOCK):
+        return "missing: the file is cut short or damaged"
+    parts = [_part("512 zeros", f"{offset:,}", _BLOCK_WIDTH, None) for offset in (end, second)]
+    if more := raw[rest:]:
+        kind, colour = ("bytes", draw.GREY) if any(more) else ("zeros", None)
+        parts.append(_part(f"{len(more):,} more {kind} …", f"{rest:,}", _BLOCK_WIDTH, colour))
+    return _side_by_side(parts)
 
 
 def _member_row(raw: bytes, member: tarfile.TarInfo) -> tuple[Content, Content]:
@@ -50,12 +61,14 @@ def _member_row(raw: bytes, member: tarfile.TarInfo) -> tuple[Content, Content]:
     padding = -size % BLOCK
     scale = _BLOCK_WIDTH / BLOCK * min(1, _WIDEST * BLOCK / max(size + padding, 1))
     hover = repr(raw[member.offset : member.offset + 24])
-    parts = [_part("header", f"{member.offset:,}", _BLOCK_WIDTH, draw.BLUE, hover)]
+    blocks = (start - member.offset) // BLOCK  # a long name takes extra ones
+    header = "header" if blocks == 1 else f"header: {blocks} blocks"
+    parts = [_part(header, f"{member.offset:,}", _BLOCK_WIDTH, draw.BLUE, hover)]
     if size:
         hover = repr(raw[start : start + min(size, 24)])
         parts.append(_part(f"data: {size:,}", f"{start:,}", size * scale, draw.GREEN, hover))
     if padding:
-        # Beside a sliver of data there is room for one offset and one label only.
+        # Beside very little data there is room for one offset and one label only.
         thin = size * scale < 70
         label = f"◂ data: {size:,}, padding: {padding}" if thin else f"padding: {padding}"
         offset, text = "" if thin else f"{start + size:,}", f"[padding: {padding}]"
@@ -96,22 +109,30 @@ def draw_header(block: bytes) -> draw.Picture:
     """A header's 512 bytes, and the slice that holds each of its main fields."""
     if len(block) != BLOCK:
         raise ValueError(f"A tar header is {BLOCK} bytes, and this is {len(block):,}.")
-    grid = [(draw.muted(str(at)), _line(block, at)) for at in range(0, BLOCK, _COLUMNS)]
+    try:
+        tarfile.TarInfo.frombuf(block, "utf-8", "replace")
+    except tarfile.HeaderError:
+        return draw.picture("These 512 bytes are not a header", _grid(block, []))
     fields = [
         (draw.chip(f"[{start}:{end}]", colour), name, draw.code(_shown(block[start:end][:24])))
         for name, start, end, colour in _FIELDS
     ]
     return draw.picture(
         "The 512 bytes of a header",
-        draw.element(draw.table(grid), style="line-height:1.1"),
+        _grid(block, _FIELDS),
         draw.table(fields, header=("slice", "field", "first bytes")),
-        note="A dot is a zero byte. The unmarked fields serve links, devices and longer names.",
+        note="A dot is a zero byte. The other fields are for links, devices and long names.",
     )
 
 
-def _line(block: bytes, at: int) -> draw.Piece:
+def _grid(block: bytes, fields: list[Field]) -> draw.Piece:
+    lines = [(draw.muted(str(at)), _line(block, at, fields)) for at in range(0, BLOCK, _COLUMNS)]
+    return draw.element(draw.table(lines), style="line-height:1.1")
+
+
+def _line(block: bytes, at: int, fields: list[Field]) -> draw.Piece:
     def colour_of(position: int) -> draw.Colour | None:
-        return next((colour for _, start, end, colour in _FIELDS if start <= position < end), None)
+        return next((colour for _, start, end, colour in fields if start <= position < end), None)
 
     runs = []
     for colour, run in groupby(range(at, at + _COLUMNS), colour_of):

@@ -1,0 +1,306 @@
+"""Checkers for the exercises that read a local tar: its headers, its index and its samples."""
+
+import gc
+import io
+import os
+import random
+import sys
+import tarfile
+import tempfile
+import tracemalloc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.common.results import shown, unpack, whole_number, wrong_form
+
+Index = dict[str, tuple[int, int]]
+Sample = dict[str, str | bytes]
+
+BLOCK = tarfile.BLOCKSIZE
+FILES = {
+    "b.txt": b"bee " * 175,
+    "b.cls": b"1",
+    "a.txt": b"",
+    "a.cls": b"0",
+    "c.seg.png": bytes(range(256)) * 2,
+    "c.cls": b"2",
+}
+MAX_READS = 1_000  # far more than the headers of any of our tars need
+MAX_BYTES = 2**20  # room for the headers and for a reader's buffers, but not for a large member
+LARGE = 4 * MAX_BYTES
+# This size needs every digit of its field. Its data is a gap in the file, which takes no space.
+# Windows would write the gap out as zeros.
+HUGE = LARGE if sys.platform == "win32" else 8**10 + 1
+
+
+def pack(files: Mapping[str, bytes]) -> tuple[bytes, Index]:
+    """A tar of ``files``, and its index according to ``tarfile``."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w", format=tarfile.USTAR_FORMAT) as tar:
+        for name, data in files.items():
+            header = tarfile.TarInfo(name)
+            header.size = len(data)
+            tar.addfile(header, io.BytesIO(data))
+    archive.seek(0)
+    with tarfile.open(fileobj=archive) as tar:
+        return archive.getvalue(), {m.name: (m.offset_data, m.size) for m in tar}
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    # On Windows, a file that the answer left open cannot be deleted.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
+
+
+def _after(offset: int, size: int) -> int:
+    return offset + BLOCK + size + -size % BLOCK
+
+
+def check_next_header(answer: Any) -> str:
+    rng = random.Random(0)
+    cases = [(0, 700), (1536, 1), (0, 512), (1024, 0), (4096, 513), (512, 511), (2**33, 2**32 + 1)]
+    cases += [(BLOCK * rng.randrange(1000), rng.randrange(5000)) for _ in range(50)]
+    for offset, size in cases:
+        call, expected = f"`next_header({offset}, {size})`", _after(offset, size)
+        with trying(call):
+            got = answer(offset, size)
+        if isinstance(got, float):
+            raise NotYet(
+                f"{call} gave {shown(got)}. An offset is an integer, and `/` gives floats."
+            )
+        if (got := whole_number(got, call)) == expected:
+            continue
+        if size % BLOCK == 0 and got == expected + BLOCK:
+            hint = "Does data that fills its last block exactly, or no data, need any padding?"
+        elif got % BLOCK:
+            hint = "Every header begins at a multiple of 512. What follows the data?"
+        elif offset and got == expected - offset:
+            hint = "Where does this member itself begin?"
+        else:
+            hint = "Count the header's own block, and a last block that is only partly full."
+        raise NotYet(f"{call} gave {got}, but the next header is at {expected}. {hint}")
+    return f"Right for {len(cases)} members, including an empty one and one with no padding."
+
+
+class _WatchedFile(io.FileIO):
+    """Stops an answer that reads the data, or that never ends."""
+
+    reads = bytes_read = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        left = max(os.fstat(self.fileno()).st_size - self.tell(), 0)
+        size = left if size is None or size < 0 else min(size, left)
+        self.reads += 1
+        self.bytes_read += size
+        if self.reads > MAX_READS:
+            raise NotYet(
+                f"`index_tar` was still reading after {MAX_READS:,} reads. Does it `seek` past "
+                "each member's data? And when should it stop?"
+            )
+        if self.bytes_read > MAX_BYTES:
+            raise NotYet(
+                f"`index_tar` asked for {self.bytes_read:,} bytes, which is much more than the "
+                "headers. Can you `seek` past the data?"
+            )
+        return super().read(size)
+
+    def readall(self) -> bytes:
+        return self.read()
+
+
+def check_index_tar(answer: Any) -> str:
+    rng = random.Random(0)
+    archives = [{"a.txt": b"x" * 700}, {"a.txt": b"x" * 700, "a.cls": b"1"}, FILES, {}]
+    archives.append({"zeros.bin": bytes(2000), "inner.tar": pack(FILES)[0], "z.cls": b"7"})
+    archives.append({"./train/0001.jpg": b"x", "n" * 96 + ".txt": b"x" * 513, "a b.txt": b"x"})
+    for count in (3, 10, 40):
+        archives.append({f"{n}.bin": rng.randbytes(rng.randrange(1500)) for n in range(count)})
+    with _temporary_folder() as folder:
+        for number, files in enumerate(archives):
+            raw, index = pack(files)
+            (folder / f"{number}.tar").write_bytes(raw)
+            _compare_index(answer, folder / f"{number}.tar", index)
+        _compare_index(answer, folder / "huge.tar", _write_huge_tar(folder / "huge.tar"))
+    return f"Your index is right for {len(archives) + 1} archives, and it skips the data."
+
+
+def _write_huge_tar(path: Path) -> Index:
+    header, second = tarfile.TarInfo("huge.bin"), _after(0, HUGE)
+    header.size = HUGE
+    with path.open("wb") as file:
+        file.write(header.tobuf(tarfile.USTAR_FORMAT))
+        file.seek(second)
+        file.write(pack({"z.cls": b"7"})[0])
+    return {"huge.bin": (BLOCK, HUGE), "z.cls": (second + BLOCK, 1)}
+
+
+def _compare_index(answer: Any, path: Path, expected: Index) -> None:
+    tried = f"On a tar of {shown(list(expected))}, `index_tar`"
+    not_a_header = (
+        "Was that block a header? Padding and the end marker are zeros, and the size field is "
+        "octal text that ends in a zero byte."
+    )
+    with _WatchedFile(path) as file, trying(tried, {ValueError: not_a_header}):
+        got = answer(file)
+    if not isinstance(got, Mapping):
+        raise wrong_form(got, tried, "a dict")
+    for name in (name for name in expected if name in got):
+        pair = unpack(got[name], f"For `{name}`, `index_tar`", "offset", "size")
+        offset, size = (whole_number(number, f"For `{name}`, `index_tar`") for number in pair)
+        if (offset, size) == expected[name]:
+            continue
+        if (size, offset) == expected[name]:
+            hint = "The pair is the offset and then the size."
+        elif size != expected[name][1]:
+            hint = "The size is in bytes 124 to 135 of the header. In which base is it written?"
+        elif offset == expected[name][0] - BLOCK:
+            hint = "That is where the header begins. Where does the data begin?"
+        else:
+            hint = "The data begins one block after its own header begins."
+        raise NotYet(f"{tried} gave `{offset, size}` for `{name}`, not `{expected[name]}`. {hint}")
+    if list(got) != list(expected):
+        if set(got) == set(expected):
+            hint = "Keep the order of the archive."
+        elif set(got) < set(expected):
+            hint = "A member is missing. Do you go to each next header, until a block of zeros?"
+        else:
+            hint = (
+                "A name is the first 100 bytes of a header, as a `str` without the zero bytes at "
+                "its end. Data and the end marker are not headers."
+            )
+        raise NotYet(f"{tried} found the names {shown(list(got))}. {hint}")
+
+
+def check_TarSamples(answer: Any) -> str:
+    rng = random.Random(0)
+    archives = [FILES, {"b.txt": b"bee", "a.txt": b"ant", "a.cls": b"0", "b.cls": b"1"}, {}]
+    for _ in range(5):
+        names = [f"{rng.randrange(15)}{rng.choice(['.jpg', '.cls', '.a.png'])}" for _ in range(20)]
+        archives.append({name: rng.randbytes(rng.randrange(1500)) for name in names})
+    with _temporary_folder() as folder:
+        for number, files in enumerate(archives):
+            _compare_samples(answer, folder / f"{number}.tar", files)
+        _check_when_it_reads(answer, folder / "changing.tar")
+        _check_how_much_it_reads(answer, folder / "large.tar")
+        praise = "Any sample, in any order, read only when asked for, and safe to use in workers."
+        try:
+            in_folders = {"./1.jpg": b"a", "./2.jpg": b"b", "v1.2/1.jpg": b"c"}
+            _compare_samples(answer, folder / "folders.tar", in_folders)
+        except NotYet:
+            return (
+                f"{praise} Before you use it on real tars: it does not cut names with a folder, "
+                "such as `./0001.jpg`, as `split_name` does."
+            )
+    return praise
+
+
+def _samples(files: Mapping[str, bytes]) -> list[Sample]:
+    samples: dict[str, Sample] = {}
+    for name, data in files.items():
+        dot = name.index(".", name.rfind("/") + 1)
+        samples.setdefault(name[:dot], {"__key__": name[:dot]})[name[dot:]] = data
+    return list(samples.values())
+
+
+def _make(answer: Any, path: Path, files: Mapping[str, bytes]) -> Any:
+    raw, index = pack(files)
+    path.write_bytes(raw)
+    with trying(f"`TarSamples(path, index)` for the members {shown(list(files))}"):
+        return answer(path, index)
+
+
+def _read(dataset: Any, i: int) -> Mapping[str, Any]:
+    with trying(f"`dataset[{i}]`"):
+        sample = dataset[i]
+    if not isinstance(sample, Mapping):
+        raise wrong_form(sample, f"`dataset[{i}]`", "a dict")
+    return sample
+
+
+def _compare_samples(answer: Any, path: Path, files: Mapping[str, bytes]) -> None:
+    dataset, expected = _make(answer, path, files), _samples(files)
+    tried = f"With the members {shown(list(files))},"
+    with trying("`len(dataset)`"):
+        length = len(dataset)
+    if length != len(expected):
+        raise NotYet(
+            f"{tried} `len` gave {length}, but they make {len(expected)} samples. A name is cut at "
+            "its first dot. Members that share a key are one sample, even when they are far apart."
+        )
+    order = [*range(length), *reversed(range(length))]
+    # All are read before any is compared, as in a batch.
+    for i, sample in [(i, _read(dataset, i)) for i in order]:
+        _compare_sample(sample, expected[i], f"{tried} `dataset[{i}]`")
+    if _is_open(path):
+        raise NotYet(
+            "The samples are right, but the dataset keeps a file open. Pickle cannot send an open "
+            "file to spawned workers, and with `seek`, forked workers would share its position."
+        )
+
+
+def _compare_sample(got: Mapping[str, Any], expected: Sample, call: str) -> None:
+    key = got.get("__key__", expected["__key__"])
+    if not isinstance(key, str) or key != expected["__key__"]:
+        raise NotYet(
+            f"{call} has the key {shown(key)}, not {shown(expected['__key__'])}. A name is cut at "
+            "its first dot, samples keep the order of the archive, and each has a dict of its own."
+        )
+    if set(got) != set(expected):
+        raise NotYet(
+            f"{call} has the entries {shown(list(got))}, not {shown(list(expected))}. "
+            "A name is cut at its first dot, and the field keeps that dot."
+        )
+    for field in (field for field in expected if field != "__key__"):
+        if not isinstance(got[field], bytes | bytearray | memoryview):
+            raise wrong_form(got[field], f"For `{field}`, the dataset", "bytes")
+        if got[field] != expected[field]:
+            raise NotYet(
+                f"{call} has {len(got[field]):,} bytes for `{field}` that are not the member's "
+                f"{len(expected[field]):,}. Seek to the offset, then read exactly `size` bytes."
+            )
+
+
+def _is_open(path: Path) -> bool:
+    def listed() -> bool:
+        return any(Path(file.path) == path for file in psutil.Process().open_files())
+
+    if listed():
+        gc.collect()  # a file that only garbage refers to is not kept by the dataset
+        return listed()
+    return False
+
+
+def _check_when_it_reads(answer: Any, path: Path) -> None:
+    dataset = _make(answer, path, {"a.txt": b"old"})
+    for data, when in ((b"new", "the dataset was made"), (b"two", "that sample was read")):
+        path.write_bytes(pack({"a.txt": data})[0])
+        if _read(dataset, 0).get(".txt") != data:
+            raise NotYet(
+                f"The file was changed after {when}, and `dataset[0]` gave the old bytes. So the "
+                "data is kept in memory, where a real dataset would not fit. Read it each time."
+            )
+
+
+def _check_how_much_it_reads(answer: Any, path: Path) -> None:
+    dataset = _make(answer, path, {"a.bin": bytes(LARGE), "b.cls": b"1", "c.bin": bytes(LARGE)})
+    was_tracing = tracemalloc.is_tracing()
+    tracemalloc.start()
+    try:
+        tracemalloc.reset_peak()
+        before, _ = tracemalloc.get_traced_memory()
+        _read(dataset, 1)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        if not was_tracing:
+            tracemalloc.stop()
+    if peak - before >= LARGE:
+        raise NotYet(
+            f"To give a sample of one byte, `dataset[1]` loaded {(peak - before) / 2**20:.0f} MiB. "
+            "Read only that sample, and not the rest of the tar."
+        )
