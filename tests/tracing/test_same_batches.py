@@ -192,6 +192,10 @@ def test_pinning_reaches_the_batch(workers, monkeypatch):
         monkeypatch.setattr(torch.accelerator, name, lambda result=result: result)
     monkeypatch.setattr(torch.accelerator, "current_device_index", lambda: 0)
     monkeypatch.setattr(torch.accelerator, "set_device_index", lambda index: None)
+    if torch.__version__ < "2.7":  # which asks CUDA itself
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+        monkeypatch.setattr(torch.cuda, "set_device", lambda index: None)
     loader = DataLoader(range(4), 2, collate_fn=Pinnable, pin_memory=True, num_workers=workers)
     assert [(b.samples, b.pinned) for b in trace(loader)] == [([0, 1], True), ([2, 3], True)]
 
