@@ -54,7 +54,8 @@ def _entry(
     entry: Entry[T] = Entry(name, place.name)
 
     def parts(folder: Place, zips: int) -> list[Entry[T]]:
-        inside = sorted(filter(is_wanted, folder.iterdir()), key=lambda part: part.name)
+        inside: list[Place] = list(folder.iterdir())
+        inside = sorted(filter(is_wanted, inside), key=lambda part: part.name)
         return [_entry(p, os.path.join(name, p.name), read, depth + 1, zips) for p in inside]
 
     try:
