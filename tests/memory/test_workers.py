@@ -53,6 +53,13 @@ def test_a_short_stream_gets_several_readings():
 
 
 @on_linux
+@pytest.mark.parametrize("length", [1, 7])
+def test_an_epoch_shorter_than_the_limit_is_read_at_its_last_batch(length):
+    found = memory.worker_memory(forked(range(length)), batches=120)
+    assert [worker.readings[-1].batches for worker in found.workers] == [length, length]
+
+
+@on_linux
 def test_persistent_workers_are_found_and_left_usable():
     loader = forked(range(8), batch_size=2, persistent_workers=True)
     list(loader)

@@ -10,8 +10,8 @@ from typing import TypeVar
 from loaderlab.memory.records import Record
 
 T = TypeVar("T")
-MAX_CALLS = 100_000
-MAX_THREADS = 32
+MAX_CALLS = 100_000  # each call is recorded, so endless items would fill the memory
+MAX_THREADS = 32  # each gets a lane in the picture
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class ThreadTimeline(Record):
 
     @property
     def cores_busy(self) -> float:
-        """On average. Work that keeps the GIL cannot get past 1, however many threads run it."""
+        """On average. Work that keeps the GIL cannot go above 1, however many threads run it."""
         return sum(call.cpu for call in self.calls) / self.seconds if self.seconds else 0
 
 

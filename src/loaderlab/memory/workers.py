@@ -12,7 +12,7 @@ from loaderlab.memory.records import Record
 if TYPE_CHECKING:
     from torch.utils.data import DataLoader
 
-READINGS = 16
+READINGS = 16  # enough to show a curve; each one takes some milliseconds for each worker
 DEFAULT_BATCHES = 1000  # for a loader that does not know its length
 
 
@@ -53,9 +53,10 @@ def worker_memory(loader: "DataLoader[Any]", batches: int | None = None) -> Work
     The first reading waits until there has been a batch for each worker, so that starting up does
     not count as growth. The batches are dropped.
     """
-    limit = _limit(loader, batches)
+    _validate(loader, batches)
+    length = _length(loader)
     try:
-        readings = _watch(iter(loader), limit)
+        readings = _watch(iter(loader), batches or length, length)
     except _AccessDenied:
         return WorkerMemory(unavailable="this system does not show another process's memory.")
     workers = tuple(Worker(i, tuple(found)) for i, found in enumerate(readings) if found)
@@ -65,7 +66,8 @@ def worker_memory(loader: "DataLoader[Any]", batches: int | None = None) -> Work
     return WorkerMemory(str(context.get_start_method()), workers)
 
 
-def _watch(iterator: Any, limit: int) -> list[list[Reading]]:
+def _watch(iterator: Any, limit: int, length: int) -> list[list[Reading]]:
+    """Read also at batch ``length``: when the epoch ends before ``limit``, its workers leave."""
     # torch has no public way to the processes, so a test pins this attribute.
     pids = [process.pid for process in getattr(iterator, "_workers", ())]
     if not pids:
@@ -73,27 +75,28 @@ def _watch(iterator: Any, limit: int) -> list[list[Reading]]:
     readings: list[list[Reading]] = [[] for _ in pids]
     due = min(len(pids), limit)
     for done, _ in enumerate(islice(iterator, limit), start=1):
-        if done in (due, limit):
+        if done in (due, limit, length):
             for pid, so_far in zip(pids, readings, strict=True):
                 so_far += _read(pid, done)
             # A stream may end long before the limit, so the steps start small.
-            due += max(min(limit // READINGS, done), 1)
+            due = done + max(min(limit // READINGS, done), 1)
     return readings
 
 
 class _AccessDenied(Exception):
-    """Told apart from a psutil error inside someone's dataset, which must pass through."""
+    """Not psutil's own error: if a dataset raises that one, it must reach the caller."""
 
 
-def _limit(loader: "DataLoader[Any]", batches: int | None) -> int:
+def _validate(loader: "DataLoader[Any]", batches: int | None) -> None:
     if not isinstance(getattr(loader, "num_workers", None), int):
         raise TypeError(f"worker_memory needs a DataLoader, not a {type(loader).__name__}.")
     if loader.num_workers == 0:
         raise ValueError("This loader has no workers to measure. Set num_workers to 1 or more.")
-    if batches is not None:
-        if not isinstance(batches, int) or batches < 1:
-            raise ValueError(f"batches must be a whole number, 1 or more; got {batches!r}.")
-        return batches
+    if batches is not None and (not isinstance(batches, int) or batches < 1):
+        raise ValueError(f"batches must be a whole number, 1 or more; got {batches!r}.")
+
+
+def _length(loader: "DataLoader[Any]") -> int:
     try:
         return len(loader)
     except TypeError:

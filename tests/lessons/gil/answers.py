@@ -47,42 +47,118 @@ class PackedRecords:
     def __getitem__(self, i):
         return pickle.loads(self.data[self.offsets[i]:self.offsets[i + 1]])
 """
+_SEEK_ONLY = """
+class RecordReader:
+    def __init__(self, file, size):
+        self.file, self.size, self.lock = file, size, threading.Lock()
+
+    def read(self, index):
+        with self.lock:
+            self.file.seek(index * self.size)
+        return self.file.read(self.size)
+"""
+_GZIP = "import gzip\n" + (
+    _PACKED.format(convert="", minus=" - 1")
+    .replace("pickle.dumps(record)", "gzip.compress(pickle.dumps(record))")
+    .replace("pickle.loads(self.data[", "pickle.loads(gzip.decompress(self.data[")
+    .replace("+ 1]])", "+ 1]]))")
+)
+_COLUMNS = """
+class PackedRecords:
+    def __init__(self, records):
+        self.paths = np.array([record["path"] for record in records], dtype={strings})
+        self.boxes = torch.tensor([b for r in records for b in r["boxes"]], dtype=torch.{floats})
+        self.counts = np.array([len(record["boxes"]) for record in records])
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitem__(self, i):
+        end = self.counts.cumsum()[i]
+        return dict(path=str(self.paths[i]), boxes=self.boxes[end - self.counts[i] : end].tolist())
+"""
+_ONE_TEXT = """
+import functools
+
+class PackedRecords:
+    def __init__(self, records):
+        self.text, self.count = {pack}, len(records)
+
+    def __len__(self):
+        return self.count
+
+    @{kind}
+    def records(self):
+        return json.loads(self.text)
+
+    def __getitem__(self, i):
+        {read}
+"""
+_WHOLE = {"pack": "json.dumps(records)", "read": "return self.records[i]"}
+_FROM_THE_START = {
+    "pack": 'b"".join(json.dumps(r).encode() + b"\\n" for r in records)',
+    "read": "lines = io.BytesIO(self.text)\n"
+    "        for _ in range(range(self.count)[i] + 1): record = json.loads(lines.readline())\n"
+    "        return record",
+}
+_RIGHT_EPOCH = _EPOCH.format(write="self.epoch[0] = epoch", read="self.epoch.item()")
+_RIGHT_FETCH = _FETCH.format(brackets="[]", order="futures")
 
 WRONG = {
     "RecordReader": [
         (_READER.format(lock="threading.Lock()", offset="index * self.size"), "the same lock"),
         (_READER.format(lock="self.lock", offset="index"), "Even with one thread"),
+        (_READER.format(lock="self.lock", offset="index * 4"), "With `size=7`"),
+        (_SEEK_ONLY, "to the end of the read"),
     ],
     "fetch_in_threads": [
         (_FETCH.format(brackets="[]", order="as_completed(futures)"), "follow the indices"),
         (_FETCH.format(brackets="()", order="futures"), "before you wait"),
+        (_RIGHT_FETCH.replace("Executor(threads)", "Executor(8)"), "no more threads"),
+        (_RIGHT_FETCH.replace("future.result()", "future"), "a list of the samples"),
+        (_RIGHT_FETCH.replace("in indices", "in dict.fromkeys(indices)"), "for each index"),
     ],
     "EpochSamples": [
         (_EPOCH.format(write="self.epoch = epoch", read="int(self.epoch)"), "still saw epoch 0"),
         (_EPOCH.format(write="self.epoch[0] = epoch", read="self.epoch"), "plain `int`"),
+        (_EPOCH.format(write="self.epoch += epoch", read="int(self.epoch)"), "exactly the number"),
+        (_RIGHT_EPOCH.replace("return self.length", "return 3"), "`len` of"),
+        (_RIGHT_EPOCH.replace("item(), i", "item()"), "`(epoch, i)`"),
     ],
     "PackedRecords": [
         ("PackedRecords = lambda records: np.array(records, dtype=object)", "object array"),
         (_PACKED.format(convert=".tolist()", minus=" - 1"), "or of offsets"),
         (_PACKED.format(convert="", minus=""), "Count the records"),
-        (
-            """
-            class PackedRecords:
-                def __init__(self, records):
-                    self.text, self.count = json.dumps(records), len(records)
-                def __len__(self):
-                    return self.count
-                def __getitem__(self, i):
-                    return json.loads(self.text)[i]
-            """,
-            "unpacks them all",
-        ),
+        (_ONE_TEXT.format(kind="property", **_WHOLE), "unpacks them all"),
+        (_ONE_TEXT.format(kind="property", **_FROM_THE_START), "unpacks them all"),
+        (_ONE_TEXT.format(kind="functools.cached_property", **_WHOLE), "still holds"),
+        (_COLUMNS.format(strings="object", floats="float64"), "object array"),
+        (_COLUMNS.format(strings="str", floats="float32"), "every number exactly"),
+        (_COLUMNS.format(strings="str", floats="float64").replace("tolist", "numpy"), "and lists"),
     ],
 }
 
 RIGHT = {
     "RecordReader": [_READER.format(lock="self.lock", offset="self.size * index")],
-    "fetch_in_threads": [_FETCH.format(brackets="[]", order="futures")],
-    "EpochSamples": [_EPOCH.format(write="self.epoch[0] = epoch", read="self.epoch.item()")],
-    "PackedRecords": [_PACKED.format(convert="", minus=" - 1")],
+    "fetch_in_threads": [
+        _RIGHT_FETCH,
+        """
+        from multiprocessing.pool import ThreadPool
+
+        def fetch_in_threads(dataset, indices, threads):
+            with ThreadPool(threads) as pool:
+                return pool.map(dataset.__getitem__, np.array(indices))
+        """,
+    ],
+    "EpochSamples": [
+        _RIGHT_EPOCH,
+        _EPOCH.format(write="self.epoch.value = epoch", read="self.epoch.value").replace(
+            "torch.tensor([0]).share_memory_()", 'torch.multiprocessing.RawValue("i")'
+        ),
+    ],
+    "PackedRecords": [
+        _PACKED.format(convert="", minus=" - 1"),
+        _GZIP,
+        _COLUMNS.format(strings="str", floats="float64"),
+    ],
 }

@@ -13,7 +13,7 @@ class Padder:
         return pad_sequence(samples, True, self.value)
 def make_padder(value):
     return """
-RNG = "def sample_rng(seed, epoch, index): return np.random.default_rng"
+RNG = "import numpy as np\ndef sample_rng(seed, epoch, index): return np.random.default_rng"
 
 
 def reseed(seed="torch.initial_seed()", unwrap="while"):
@@ -28,7 +28,12 @@ def reseed(seed="torch.initial_seed()", unwrap="while"):
     """
 
 
-def sharded(paths="[p for i, p in enumerate(self.paths) if i % of == me]", lines=":", alone=True):
+def sharded(
+    paths="[p for i, p in enumerate(self.paths) if i % of == me]",
+    read="path.read_text('utf-8').splitlines()",
+    lines=":",
+    alone=True,
+):
     return f"""
     class ShardedFiles(torch.utils.data.IterableDataset):
         def __init__(self, paths):
@@ -37,44 +42,93 @@ def sharded(paths="[p for i, p in enumerate(self.paths) if i % of == me]", lines
             info = torch.utils.data.get_worker_info()
             me, of = (0, 1) if {alone} and not info else (info.id, info.num_workers)
             paths = {paths}
-            return iter([line for path in paths for line in path.read_text().split()][{lines}])
+            return iter([line for path in paths for line in {read}][{lines}])
     """
 
 
 WRONG = {
     "worker_plan": [
-        (PLAN + "[cut(order[w::workers]) for w in range(workers)]", "deal afterwards"),
-        (PLAN + "[all[2 * w : 2 * w + 2] for w in range(workers)]", "like cards"),
+        (PLAN + "[cut(order[w::workers]) for w in range(workers)]", "into batches first"),
+        (PLAN + "[all[2 * w : 2 * w + 2] for w in range(workers)]", "in turn"),
         (PLAN + "[all[w::workers] for w in range(workers) if all[w:]]", "even an idle one"),
+        (PLAN + "[sum(all[w::workers], []) for w in range(workers)]", "a list of batches"),
+        (PLAN + "{w: all[w::workers] for w in range(workers)}", "a list of batches"),
+        (
+            PLAN + "[[b for b in all if all.index(b) % workers == w] for w in range(workers)]",
+            "in turn",
+        ),
     ],
     "make_padder": [
         (PADDER + "lambda samples: Padder(value)(samples)", "a lambda or a nested function"),
         (PADDER + "Padder(value)", "Keep the `%%importable` line"),
-        ("%%importable" + PADDER + "Padder(0)", "must travel inside"),
+        ("%%importable" + PADDER + "Padder(0)", "stored inside"),
+        ("%%importable" + PADDER + "Padder(int(value))", "stored inside"),
+        ("%%importable" + PADDER.replace("True", "False") + "Padder(value)", "one row"),
+        (
+            "%%importable" + PADDER.replace("self.value)", "self.value).float()") + "Padder(value)",
+            "Keep the samples'",
+        ),
     ],
     "reseed_transform": [
         (reseed(seed="worker_id"), "from epoch to epoch?"),
-        (reseed(seed="42"), "both workers drew"),
+        (reseed(seed="42"), "two workers drew"),
+        (reseed(seed="torch.initial_seed() - worker_id"), "two workers drew"),
         (reseed(seed=""), "no run could be repeated"),
         (reseed(unwrap="if"), "for as long as it is a `Subset`"),
+        (reseed().replace("transform.rng", "rng"), "two workers drew"),
+        (reseed(seed="worker_id").replace("default_rng", "RandomState"), "np.random.Generator"),
+        (reseed().replace("%%importable", ""), "Keep the `%%importable` line"),
     ],
     "sample_rng": [
         (RNG + "(seed + epoch + index)", "the same seed"),
         (RNG + '(int(f"{seed}{epoch}{index}"))', "packed into one"),
+        (RNG + "(seed * 1_000_003**2 + epoch * 1_000_003 + index)", "packed into one"),
         (RNG + "()", "two results"),
+        (RNG + "([seed, epoch, index, torch.initial_seed()])", "in a worker"),
+        (RNG + '(abs(hash(f"{seed} {epoch} {index}")))', "each time Python starts"),
+        (RNG + "([seed, epoch, index]).random()", "a NumPy generator"),
     ],
     "ShardedFiles": [
         (sharded("self.paths"), "shares overlap"),
-        (sharded("self.paths", lines="me::of"), "Share out the files"),
+        (sharded("self.paths", lines="me::of"), "its own files"),
         (sharded("self.paths[me * (5 // of) : (me + 1) * (5 // of)]"), "Who reads the rest?"),
         (sharded("self.paths = self.paths[me::of]"), "Leave `self` unchanged"),
+        (sharded("[] if me else self.paths"), "more evenly"),
+        (sharded("[p for p in self.paths if p.read_text('utf-8')][me::of]"), "were read too"),
+        (sharded(read="map(str.strip, path.read_text('utf-8').splitlines())"), "only its line"),
+        (sharded(read="path.read_text('utf-8').split('\\n')"), "every line once"),
         (sharded(alone=False), "Outside a worker"),
     ],
 }
 RIGHT = {
-    "worker_plan": [PLAN + "[all[w::workers] for w in range(workers)]"],
+    "worker_plan": [
+        PLAN + "[all[w::workers] for w in range(workers)]",
+        PLAN + "tuple([np.array(b) for b in all[w::workers]] for w in range(workers))",
+        PLAN + "[torch.tensor(order).split(size)[: len(all)][w::workers] for w in range(workers)]",
+    ],
     "make_padder": ["%%importable" + PADDER + "Padder(value)"],
-    "reseed_transform": [reseed()],
-    "sample_rng": [RNG + "(seed << 128 | epoch << 64 | index)"],
-    "ShardedFiles": [sharded()],
+    "reseed_transform": [
+        reseed(),
+        reseed(seed="torch.initial_seed() % 2**32"),
+        reseed(seed="np.random.randint(2**31)"),
+    ],
+    "sample_rng": [
+        RNG + "(seed << 128 | epoch << 64 | index)",
+        RNG + "(np.random.SeedSequence(seed, spawn_key=(epoch, index)))",
+        RNG + "(np.random.Philox(key=seed, counter=[0, 0, epoch, index]))",
+        RNG + '(list(f"{seed} {epoch} {index}".encode()))',
+    ],
+    "ShardedFiles": [
+        sharded(),
+        sharded("self.paths[::-1][me::of]"),
+        sharded("np.array_split(self.paths, of)[me]"),
+        sharded("sorted(self.paths, key=os.path.getsize)[me::of]"),
+    ],
+}
+EQUIVALENT = {
+    "ShardedFiles": {
+        "with open(path, encoding='utf-8') as file: => with open(path) as file:": (
+            "The same where UTF-8 is the default encoding, as on the machines that run this."
+        ),
+    },
 }

@@ -1,6 +1,13 @@
-"""The computed timeline follows its rules, and gives the answers that the lesson states."""
+"""The model gives the answers that the lesson states, and pictures show only what ran."""
 
-from loaderlab.lessons.workers.pictures import model_epoch
+import re
+
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from loaderlab import trace
+from loaderlab.lessons.workers.pictures import MAX_DRAWS, draw_draws, draw_shares, model_epoch
 
 
 def epoch(workers, prefetch=2, slow=30):
@@ -15,3 +22,46 @@ def test_three_workers_are_needed_and_enough():
 def test_prefetching_absorbs_a_slow_batch_but_not_slow_workers():
     assert epoch(2, prefetch=4)[-1].step.end == epoch(2)[-1].step.end
     assert epoch(5, 2, slow=120)[-1].step.end < epoch(5, 1, slow=120)[-1].step.end
+
+
+def columns(*epochs):
+    return re.split(r"  +", draw_draws("Draws", epochs).text.splitlines()[2].strip())
+
+
+def test_columns_are_the_workers_that_served_in_any_order_of_arrival():
+    samples = [{"worker": worker, "rng": 1} for worker in (2, 0, 2)]
+    assert columns(samples, samples[:1]) == ["worker 2", "worker 0", "worker 2"]
+
+
+@pytest.mark.parametrize(
+    ("seeds", "wanted"),
+    [([70, 70], ["worker 0"]), ([70, 71, 70, 71], ["worker 0", "worker 1"])],
+)
+def test_without_ids_the_seeds_tell_the_workers_apart(seeds, wanted):
+    samples = [{"worker's seed": seed, "rng": i} for i, seed in enumerate(seeds)]
+    assert columns(samples) == wanted
+    assert "same" not in draw_draws("Draws", [samples]).text
+
+
+def test_without_ids_or_seeds_no_worker_is_named():
+    assert columns([{"rng": 1}, {"rng": 2}]) == ["no worker id"]
+
+
+def test_a_number_is_the_same_only_in_the_same_place_of_another_column():
+    batches = [
+        {"worker": torch.tensor([0, 0, 0]), "rng": torch.tensor([5, 5, 8])},
+        {"worker": torch.tensor([1, 1, 1]), "rng": torch.tensor([8, 6, 8])},
+    ]
+    assert re.findall(r"(\d) same", draw_draws("Draws", [batches]).text) == ["8", "8"]
+
+
+def test_no_samples_and_many_samples_are_drawn():
+    assert "no samples" in draw_draws("Draws", [[], []]).text
+    many = draw_draws("Draws", [[{"worker": 0, "rng": i / 7} for i in range(1000)]])
+    assert len(many.text.splitlines()) == 3 + MAX_DRAWS + 1
+
+
+def test_without_workers_the_main_process_gets_every_batch():
+    traced = trace(DataLoader(range(3), batch_size=2))
+    list(traced)
+    assert draw_shares(traced).text.splitlines()[1:] == ["main process  [0 1] [2]"]

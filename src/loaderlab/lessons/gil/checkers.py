@@ -1,12 +1,12 @@
 """Checkers for lesson 09, The GIL and worker processes."""
 
-import gc
+import copy
 import io
+import random
 import sys
 import tempfile
 import threading
 import time
-import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -14,19 +14,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from torch.utils.data import DataLoader
 
 from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.common.results import shown, unpack, wrong_form
+from loaderlab.lessons.gil.costs import count_calls, count_objects, peak_bytes
 
-_PATIENCE = 10  # seconds
+DEADLOCK_SECONDS = 10  # a right answer needs a small part of one second
+START_SECONDS = 2  # for all threads to start, even on a busy machine
+PAUSE_SECONDS = 0.003  # long enough for another thread to run
+MAX_OBJECTS = 500  # behind 2,000 records: room for any design that has no object for each record
+# What one read may cost for each *other* record. Summing an array of lengths takes 8 bytes for
+# each, and decoding a record takes more than this.
+MAX_BYTES_A_RECORD = 12
+MAX_CALLS_A_RECORD = 0.5
 
 
 def _in_threads(*jobs: Callable[[], Any]) -> list[Any]:
     """Run the jobs at once. Daemon threads, so that a learner's deadlock cannot hang the kernel."""
+    together = threading.Barrier(len(jobs))
 
     def run(job: Callable[[], Any], future: Future[Any]) -> None:
         try:
+            together.wait()
             future.set_result(job())
         except BaseException as error:
             future.set_exception(error)
@@ -34,105 +44,126 @@ def _in_threads(*jobs: Callable[[], Any]) -> list[Any]:
     futures: list[Future[Any]] = [Future() for _ in jobs]
     for job, future in zip(jobs, futures, strict=True):
         threading.Thread(target=run, args=(job, future), daemon=True).start()
-    if wait(futures, timeout=_PATIENCE).not_done:
-        raise NotYet(f"A thread was still waiting after {_PATIENCE} s. Is a lock never released?")
+    if wait(futures, timeout=DEADLOCK_SECONDS).not_done:
+        raise NotYet(f"A thread still waited after {DEADLOCK_SECONDS} s. Is a lock never released?")
     return [future.result() for future in futures]
 
 
-class _SlowToSeek(io.FileIO):
-    """Gives other threads their turn between a seek and a read, so a race shows every time."""
+class SlowFile(io.FileIO):
+    """Lets other threads run after a seek and before a read, so that a race shows every time."""
 
     def seek(self, offset: int, whence: int = 0, /) -> int:
         position = super().seek(offset, whence)
-        time.sleep(0.005)
+        time.sleep(PAUSE_SECONDS)
         return position
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        time.sleep(PAUSE_SECONDS)
+        return super().read(size)
 
 
 def check_RecordReader(answer: Any) -> str:
-    records = [b"rec%d" % i for i in range(8)]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "records")
-        path.write_bytes(b"".join(records))
-        with _SlowToSeek(path) as file:
-            with trying("Reading record 2 of a file of 4-byte records"):
-                reader = answer(file, 4)
-                [alone] = _in_threads(partial(reader.read, 2))
-            if alone != records[2]:
-                raise NotYet(
-                    f"Even with one thread, `read(2)` gave `{alone!r}`, not `{records[2]!r}`. "
-                    "Where does record 2 start, and how long is it?"
-                )
-            for order in [(5, 0, 7, 2, 6, 1, 4, 3), (7, 6, 5, 4, 3, 2, 1, 0)] * 2:
-                with trying("Reading from eight threads at once"):
-                    got = _in_threads(*(partial(reader.read, i) for i in order))
-                for i, record in zip(order, got, strict=True):
-                    if record != records[i]:
-                        raise NotYet(
-                            f"With eight threads, `read({i})` gave `{record!r}`: another thread "
-                            "moved the file's position. Do all threads hold the same lock, from "
-                            "the seek to the end of the read?"
-                        )
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for number, pattern in enumerate((b"rec%d", b" row %d\n")):
+            records, path = [pattern % i for i in range(8)], Path(folder, str(number))
+            path.write_bytes(b"".join(records))
+            with SlowFile(path) as file:
+                _check_reader(answer, file, records)
     return "Eight threads shared one file, and each got the record that it asked for."
 
 
-class _Watched:
-    """A dataset that notes how many fetches overlap, and makes early indices finish last."""
+def _check_reader(answer: Any, file: SlowFile, records: list[bytes]) -> None:
+    size = len(records[0])
+    with trying(f"`RecordReader(file, {size})`"):
+        reader = answer(file, size)
+
+    def read(index: int) -> bytes:
+        record = reader.read(index)
+        if not isinstance(record, bytes | bytearray | memoryview):
+            raise wrong_form(record, f"`read({index})`", "the record's bytes")
+        return bytes(record)
+
+    for i in (2, 0, 7, 7):
+        with trying(f"`read({i})` on a file of {size}-byte records"):
+            [got] = _in_threads(partial(read, i))
+        if got != records[i]:
+            raise NotYet(
+                f"Even with one thread, `read({i})` gave {shown(got)}, not {shown(records[i])}. "
+                f"With `size={size}`, where does record {i} start, and how long is it?"
+            )
+    for order in [(5, 0, 7, 2, 6, 1, 4, 3), (7, 6, 5, 4, 3, 2, 1, 0)]:
+        with trying("Reading from eight threads at once"):
+            results = _in_threads(*(partial(read, i) for i in order))
+        for i, got in zip(order, results, strict=True):
+            if got != records[i]:
+                raise NotYet(
+                    f"With eight threads, `read({i})` gave {shown(got)}, not {shown(records[i])}. "
+                    "Do all threads hold the same lock, from the seek to the end of the read?"
+                )
+
+
+class SlowDataset:
+    """Counts the fetches that overlap. Index 9 is the slowest, so it finishes after later ones."""
 
     def __init__(self, expected: int) -> None:
-        self.active = self.most = 0
+        self.active = self.peak = 0
         self.expected = expected
         self.changed = threading.Condition()
-        self.patience = 1.0
+
+    def __len__(self) -> int:
+        return 10
 
     def __getitem__(self, index: int) -> str:
+        index = range(len(self))[index]
         with self.changed:
             self.active += 1
-            self.most = max(self.most, self.active)
+            self.peak = max(self.peak, self.active)
             self.changed.notify_all()
-            if not self.changed.wait_for(lambda: self.most >= self.expected, self.patience):
-                self.patience = 0
-        time.sleep(0.05 if index == 9 else 0.005)
+            if not self.changed.wait_for(lambda: self.peak >= self.expected, START_SECONDS):
+                self.expected = 0  # no more threads are coming
+        time.sleep(0.05 if index == 9 else 0.015)
         with self.changed:
             self.active -= 1
         return f"sample {index}"
 
 
 def check_fetch_in_threads(answer: Any) -> str:
-    for indices, threads in [([9, 2, 7, 2, 0, 5], 3), ([9, 4, 1, 3], 2), ([], 2)]:
-        dataset = _Watched(threads)
+    cases = [([9, 4, 1, 3], 2), ([9, 2, 7, 2, 0, 5], 3), ([9, 1, 8], 1), ([9, 6], 4), ([], 2)]
+    for indices, threads in [*cases, ([*range(9, -1, -1)], 5)]:
+        at_once = min(threads, len(indices))
+        dataset = SlowDataset(at_once)
         call = f"`fetch_in_threads(dataset, {indices}, {threads})`"
         with trying(call):
-            got = answer(dataset, list(indices), threads)
-        expected = [f"sample {i}" for i in indices]
-        if not isinstance(got, list):
-            raise NotYet(f"{call} gave a `{type(got).__name__}`. Return a list of samples.")
-        if got != expected:
-            hint = (
-                "Threads finish in any order, but the batch must follow the indices."
-                if sorted(map(str, got)) == sorted(expected)
-                else "There should be one sample for each index."
-            )
-            raise NotYet(f"{call} gave `{got}`. {hint}")
-        if indices and dataset.most != threads:
-            hint = (
-                "Hand out all the work before you wait for any result."
-                if dataset.most < threads
-                else "Use no more threads than you were given."
-            )
-            raise NotYet(f"{call} had at most {dataset.most} of its fetches going at once. {hint}")
+            [got] = _in_threads(partial(answer, dataset, list(indices), threads))
+        if not isinstance(got, list | tuple) or not all(isinstance(item, str) for item in got):
+            raise wrong_form(got, call, "a list of the samples")
+        wanted = [f"sample {i}" for i in indices]
+        if list(got) != wanted:
+            hint = "There should be one sample for each index."
+            if sorted(got) == sorted(wanted):
+                hint = "Threads finish in any order, but the batch must follow the indices."
+            raise NotYet(f"{call} gave {shown(got)}. {hint}")
+        if dataset.peak != at_once:
+            hint = "Use no more threads than you were given."
+            if dataset.peak < at_once:
+                hint = f"Give work to all {threads} threads before you wait for any result."
+            raise NotYet(f"{call} fetched at most {dataset.peak} at once. {hint}")
     return "The fetches overlap, within the limit, and the samples come back in order."
 
 
 def check_EpochSamples(answer: Any) -> str:
-    with trying("Making `EpochSamples(3)` and reading it without workers"):
-        dataset, other = answer(3), answer(3)
-        other.set_epoch(9)
-        plain = [dataset[i] for i in range(len(dataset))]
-    if plain != [(0, 0), (0, 1), (0, 2)] or not all(type(epoch) is int for epoch, _ in plain):
-        raise NotYet(
-            f"A new dataset gave `{plain}`, not `[(0, 0), (0, 1), (0, 2)]`. Each dataset has its "
-            "own epoch, and returns it as a plain `int`."
-        )
+    for length in (3, 1, 5):
+        name = f"`EpochSamples({length})`"
+        with trying(f"Making {name} and calling `len` on it"):
+            dataset, other = answer(length), answer(length)
+            size = len(dataset)
+        if size != length:
+            raise NotYet(f"`len` of {name} gave {size}.")
+        _check_pairs(dataset, f"A new {name}", 0, "The epoch starts at 0.")
+        with trying("`set_epoch(9)`"):
+            other.set_epoch(9)
+        _check_pairs(other, f"After `set_epoch(9)`, {name}", 9, "Does `set_epoch` store it?")
+        _check_pairs(dataset, "After `set_epoch(9)` on another dataset, this one", 0, _OWN_EPOCH)
     # Fork is the strict test, because spawn would put any tensor in shared memory by itself.
     loader = DataLoader(
         dataset,
@@ -142,69 +173,97 @@ def check_EpochSamples(answer: Any) -> str:
         timeout=60,
         multiprocessing_context="fork" if sys.platform == "linux" else "spawn",
     )
-    for epoch in (0, 1, 5):
-        with trying(f"Epoch {epoch} with a persistent worker"):
-            dataset.set_epoch(epoch)
-            seen = [sample[0] for sample in loader]
-        if seen != [epoch] * 3:
-            del loader
-            raise NotYet(
-                f"After `set_epoch({epoch})` the worker still saw epoch {seen[0]}. Is the value "
-                "in shared memory, and does `set_epoch` write into it, rather than rebind the name?"
-            )
+    try:
+        for epoch in (0, 1, 5, 1000, 2, 0):
+            with trying(f"Epoch {epoch} with a persistent worker"):
+                dataset.set_epoch(epoch)
+                seen = [tuple(sample) for sample in loader]
+            if seen != [(epoch, i) for i in range(length)]:
+                _check_pairs(dataset, f"After `set_epoch({epoch})`, {name}", epoch, _REPLACE)
+                raise NotYet(
+                    f"After `set_epoch({epoch})` the worker still saw epoch {seen[0][0]}. Is the "
+                    "value in shared memory? Does `set_epoch` write into it, and not replace it?"
+                )
+    finally:
+        del loader  # stops the worker, even while a traceback holds this frame
     return "A worker that was started once saw each new epoch, through shared memory."
 
 
-def _objects_behind(root: object) -> int:
-    """How many Python objects with counts of their own ``root`` holds, up to a thousand or so."""
-    seen: dict[int, object] = {}
-    waiting = [root]
-    while waiting and len(seen) <= 1000:
-        thing = waiting.pop()
-        if id(thing) in seen or callable(thing) or isinstance(thing, type(sys)):
-            continue
-        seen[id(thing)] = thing
-        waiting += gc.get_referents(thing)
-        if isinstance(thing, np.ndarray) and thing.dtype == object:
-            waiting += thing.ravel().tolist()  # NumPy hides these from the collector
-    return len(seen)
+_OWN_EPOCH = "Each dataset needs its own epoch. Make the tensor in `__init__`."
+_REPLACE = "`set_epoch` must store exactly the number that it gets, small or large."
+
+
+def _check_pairs(dataset: Any, what: str, epoch: int, hint: str) -> None:
+    for i in range(len(dataset)):
+        with trying(f"`dataset[{i}]`"):
+            sample = dataset[i]
+        pair = unpack(sample, f"`dataset[{i}]`", "epoch", "i")
+        if not all(type(number) is int for number in pair):
+            raise NotYet(f"`dataset[{i}]` gave {shown(pair)}. Each must be a plain `int`.")
+        if pair != (epoch, i):
+            hint = hint if pair[1] == i else "The epoch comes first, and then the index."
+            raise NotYet(f"{what} gave `{pair}` for index {i}, not `{(epoch, i)}`. {hint}")
+
+
+def _records(count: int) -> list[dict[str, Any]]:
+    rng = random.Random(0)
+    return [
+        {
+            "path": f"{rng.choice(['cat', 'café', 'sea lion'])}/{i}.jpg",
+            "boxes": [[rng.randrange(80), rng.randrange(100) / 100] for _ in range((i + 1) % 4)],
+        }
+        for i in range(count)
+    ]
 
 
 def check_PackedRecords(answer: Any) -> str:
-    records = [
-        {"path": f"café/{i}.jpg", "boxes": [[i, 0.5]] * (i % 4), "note": None} for i in range(2000)
-    ]
-    with trying("Packing 2,000 records"):
-        packed = answer(records)
-        length = len(packed)
-    if length != len(records):
-        raise NotYet(f"2,000 records were packed, and `len` gave {length:,}. Count the records.")
-    for i in (0, 1, 7, 1999):
-        with trying(f"Reading record {i}", {ValueError: "Do your offsets count bytes?"}):
-            got = packed[i]
-        if got != records[i]:
-            raise NotYet(f"Record {i} came back as `{got!r:.200}`, not `{records[i]}`.")
-    with trying("Reading past the end"), suppress(IndexError):
-        packed[2000]
-        raise NotYet("Record 2000 of 2,000 raised no `IndexError`, so a `for` loop would not end.")
-    if _objects_behind(packed) > 500:
+    few, many = _records(40), _records(2000)
+    small, large = _pack(answer, few), _pack(answer, many)
+    for i in range(len(few)):
+        _check_record(small, few, i)
+    _check_record(large, many, len(many) - 1)
+    with trying("Reading index 40 of 40 records"), suppress(IndexError):
+        small[len(few)]
+        raise NotYet("Index 40 of 40 records raised no `IndexError`. A `for` loop would not end.")
+
+    # A decoder's own buffers cost the same for any number of records, so compare the two sizes.
+    reads = [lambda: small[len(few) - 1], lambda: large[len(many) - 1]]
+    for cost, allowed in [(peak_bytes, MAX_BYTES_A_RECORD), (count_calls, MAX_CALLS_A_RECORD)]:
+        with trying("Reading the last record again"):
+            with_few, with_many = map(cost, reads)
+        if with_many - with_few > allowed * (len(many) - len(few)):
+            raise NotYet(
+                "One read costs far more with 2,000 records than with 40, so it seems that it "
+                "unpacks them all. Use offsets to cut out only the record that is asked for."
+            )
+
+    for i in range(len(many)):  # before counting, so that a cache has filled
+        _check_record(large, many, i)
+    if count_objects(large, limit=MAX_OBJECTS) == MAX_OBJECTS:
         raise NotYet(
             "The records are right, but your class still holds a Python object for each of them. "
-            "Look for a list or an object array: of records, of encoded pieces, or of offsets."
+            "Look for a list, a dict or an object array: of records, of pieces, or of offsets."
         )
-    if _bytes_to_read(packed) > 50_000:
-        raise NotYet("Reading one record unpacks them all. Use offsets to cut out only that one.")
-    return "2,000 records in a handful of objects: there is no count left for a worker to write."
+    return "2,000 records are in a few objects, so a worker has almost no counts to write."
 
 
-def _bytes_to_read(packed: Any) -> int:
-    """The most memory that reading one record takes. The least of three: threads allocate too."""
-    peaks = []
-    for _ in range(3):
-        tracemalloc.start()
-        try:
-            packed[7]
-            peaks.append(tracemalloc.get_traced_memory()[1])
-        finally:
-            tracemalloc.stop()
-    return min(peaks)
+def _pack(answer: Any, records: list[dict[str, Any]]) -> Any:
+    given = copy.deepcopy(records)
+    with trying(f"Packing {len(records):,} records and calling `len`"):
+        packed = answer(given)
+        length = len(packed)
+    if length != len(records):
+        raise NotYet(f"`len` gave {length:,} for {len(records):,} records. Count the records.")
+    return packed
+
+
+def _check_record(packed: Any, records: list[dict[str, Any]], i: int) -> None:
+    with trying(f"Reading record {i}", {ValueError: "Do your offsets count bytes?"}):
+        got = packed[i]
+    with suppress(ValueError, RuntimeError):  # `==` on an array or a tensor gives no single answer
+        if isinstance(got, dict) and got == records[i]:
+            return
+    raise NotYet(
+        f"Record {i} came back as {shown(got)}, not {shown(records[i])}. They must be equal: "
+        "a dict with a string and lists, and every number exactly as it was."
+    )

@@ -1,4 +1,4 @@
-"""Widgets for the GIL: a race in slow motion, and real threads on a timeline."""
+"""A race step by step, real threads on a timeline, and the growth of workers' memory."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from loaderlab import draw, memory
+from loaderlab.memory.workers import WorkerMemory
+
+CALLS = 24  # enough to see the threads take turns, and it divides evenly among 1 to 4 of them
 
 
 @dataclass(frozen=True)
@@ -66,24 +69,35 @@ def explore_race() -> draw.Explorer:
 
 
 def explore_threads(workloads: Mapping[str, Callable[[], object]], first: str) -> draw.Explorer:
-    """Each move runs the chosen workload afresh, 24 times in all, in real threads."""
+    """Each move runs the chosen workload in real threads. It starts at ``first``, if present."""
+    if not workloads:
+        raise ValueError("explore_threads needs at least one workload.")
 
     def measure(work: str, threads: int, switch_ms: int) -> draw.Picture:
         def job(_: int) -> None:
             workloads[work]()
 
-        job.__name__ = work
+        job.__name__ = str(work)
         usual = sys.getswitchinterval()
         sys.setswitchinterval(switch_ms / 1000)
         try:
-            timeline = memory.thread_timeline(job, range(24), threads)
+            timeline = memory.thread_timeline(job, range(CALLS), threads)
         finally:
             sys.setswitchinterval(usual)
         return timeline.picture()
 
     return draw.explore(
         measure,
-        work=draw.Choice(first, list(workloads)),
+        work=draw.Choice(first if first in workloads else next(iter(workloads)), list(workloads)),
         threads=draw.Slider(2, 1, 4),
         switch_ms=draw.Slider(5, 1, 20, label="switch interval (ms)"),
     )
+
+
+def draw_growth(results: Mapping[str, WorkerMemory]) -> draw.Picture:
+    """A bar for each measurement: the most private memory that any of its workers gained."""
+    for result in results.values():
+        if result.unavailable:
+            return result.picture()
+    growth = [(name, max(result.growth, 0)) for name, result in results.items()]
+    return draw.picture("Private memory that a worker gained", draw.bars(growth, unit=draw.size))

@@ -6,7 +6,7 @@ four_threads_count = Quiz(
     "Four threads each run `total += one()` 300,000 times, under the GIL. What is `total`?",
     Option(
         "Exactly 1,200,000",
-        "The GIL keeps the interpreter's own records right. It can still change hands between "
+        "The GIL protects the interpreter's own data. Another thread can still get it between "
         "your read of `total` and your write.",
     ),
     Option(
@@ -22,20 +22,20 @@ four_threads_count = Quiz(
 )
 
 who_lets_go = Quiz(
-    "Both are written in C. Which lets another thread run meanwhile: `json.loads`, or Pillow's "
+    "Both are written in C. Which lets other threads run meanwhile: `json.loads`, or Pillow's "
     "JPEG decoder?",
     Option("Both", "Being written in C is not enough. Think about what each of them produces."),
     Option(
         "Neither",
-        "That is the GIL's reputation, but C code that touches no Python object can release it.",
+        "Many people believe this. But C code that uses no Python object can release the GIL.",
     ),
     Option(
         "Only `json.loads`",
-        "It builds dicts, lists and strings all the way through, and needs the GIL for each.",
+        "It builds dicts, lists and strings all the time, and needs the GIL for each.",
     ),
     Option(
         "Only the decoder",
-        "It turns one plain buffer into another. The parser makes Python objects at every step.",
+        "It turns one block of bytes into another. `json.loads` builds Python objects.",
         True,
     ),
 )
@@ -50,10 +50,10 @@ notes_kept_by_workers = Quiz(
 
 read_only_epoch = Quiz(
     "Two forked workers read a 40 MB list of strings in shuffled order, and change nothing. How "
-    "much private memory does each worker gain?",
+    "much memory does each worker copy for itself?",
     Option(
         "Almost none",
-        "True if reading wrote nothing. But taking a string from the list changes its count.",
+        "Reading does write: taking a string from the list changes its reference count.",
     ),
     Option(
         "About 20 MB, for its half of the strings",

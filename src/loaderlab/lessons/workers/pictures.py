@@ -1,53 +1,99 @@
 """Who built which batch, what each worker drew, and a model of prefetching."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from loaderlab import draw
-from loaderlab.lessons.common.batches import boxes
+from loaderlab.lessons.common.batches import MAX_BOXES, boxes
 from loaderlab.tracing.pictures import lanes
 from loaderlab.tracing.records import BatchRecord
 from loaderlab.tracing.traced import Traced
 
+WORKER, SEED = "worker", "worker's seed"  # the two keys of a sample that are not draws
+MAX_DRAWS = 6  # in one cell of the table, so that the table fits on a screen
 
-def _worker(number: int) -> draw.Piece:
-    return draw.chip(f"worker {number}", draw.tone(number))
+Sample = Mapping[str, Any]
+
+
+def _worker(who: object) -> draw.Piece:
+    if isinstance(who, int):
+        return draw.chip(f"worker {who}", draw.tone(who))
+    return draw.chip("main process" if who is None else who)
 
 
 def draw_shares(traced: Traced) -> draw.Picture:
     """The index lists that each worker of a traced loader was given."""
-    records = traced.batches
+    shares: dict[int | None, list[BatchRecord]] = {n: [] for n in range(traced.loader.num_workers)}
+    for record in traced.batches:
+        shares.setdefault(record.worker, []).append(record)
     rows = []
-    for worker in range(traced.loader.num_workers):
-        own = [boxes(record.indices) for record in records if record.worker == worker]
+    for worker, records in shares.items():
+        own = [boxes(record.indices or "no indices") for record in records[:MAX_BOXES]]
+        own += [draw.muted("…")] * (len(records) > MAX_BOXES)
         rows.append((_worker(worker), draw.row(*own, gap=5) if own else draw.muted("idle")))
     title = f"The indices that each worker got, with batch_size={traced.loader.batch_size}"
     return draw.picture(title, draw.table(rows))
 
 
-def draw_draws(title: str, epochs: Sequence[Sequence[Mapping[str, Any]]]) -> draw.Picture:
-    """A row for each generator. Each epoch lists one sample from each worker, in worker order."""
-    samples = [sample for epoch in epochs for sample in epoch]
-    heading: list[draw.Piece | str] = [""]
-    for number, epoch in enumerate(epochs):
-        heading += [
-            draw.stack(draw.muted(f"epoch {number}"), _worker(i)) for i in range(len(epoch))
-        ]
-    rows = [heading]
-    for name in samples[0]:
-        values = [sample[name] for sample in samples]
-        times = Counter(values)
-        rows.append([draw.code(name), *(_number(value, times[value] > 1) for value in values)])
-    return draw.picture(title, draw.table(rows))
+def draw_draws(title: str, epochs: Iterable[Iterable[Sample]]) -> draw.Picture:
+    """A row for each generator, and a column for each worker that served a sample in an epoch.
+
+    A sample, or a batch, is a dict. Its ``"worker"`` says who made it.
+
+    >>> draw_draws("Draws", [[{"worker": 0, "rng": 7}, {"worker": 3, "rng": 7}]])
+    Draws
+         epoch 0   epoch 0
+         worker 0  worker 3
+    rng  7 same    7 same
+    "same": another column has this number in the same place.
+    """
+    columns: dict[tuple[int, object], dict[str, list[str]]] = {}
+    for number, epoch in enumerate(map(list, epochs)):
+        for who, sample in zip(_makers(epoch), epoch, strict=True):
+            column = columns.setdefault((number, who), {})
+            for name in (name for name in sample if name != WORKER):
+                values = [*column.get(name, ()), *map(str, _values(sample[name]))]
+                column[name] = list(dict.fromkeys(values)) if name == SEED else values
+    if not columns:
+        return draw.picture(title, draw.muted("no samples"))
+    headings = (draw.stack(draw.muted(f"epoch {number}"), _worker(who)) for number, who in columns)
+    rows: list[list[draw.Piece | str]] = [["", *headings]]
+    for name in dict.fromkeys(name for column in columns.values() for name in column):
+        cells = [column.get(name, []) for column in columns.values()]
+        times = Counter(placed for cell in cells for placed in enumerate(cell))
+        rows.append([draw.code(name), *(_cell(cell, times) for cell in cells)])
+    table = draw.table(rows)
+    note = '"same": another column has this number in the same place.'
+    return draw.picture(title, table, note=note if " same" in table.text else "")
 
 
-def _number(value: object, repeated: bool) -> draw.Piece:
-    digits = str(value)
-    label = digits if len(digits) < 8 else f"…{digits[-6:]}"
-    if repeated:
-        return draw.chip(f"{label} same", draw.RED, hover=digits)
-    return draw.chip(label, hover=digits)
+def _values(value: Any) -> list[Any]:
+    """One value from a sample, and several from a batch."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _makers(epoch: Sequence[Sample]) -> list[object]:
+    """Who made each sample. Without ids, the seeds tell: each is the base seed plus the id."""
+    if all(WORKER in sample for sample in epoch):
+        return [_values(sample[WORKER])[0] for sample in epoch]
+    seeds = [_values(sample.get(SEED))[0] for sample in epoch]
+    if all(isinstance(seed, int) for seed in seeds):
+        base_seed = min(seeds)  # worker 0 always gets the first batch
+        return [seed - base_seed for seed in seeds]
+    return ["no worker id"] * len(epoch)
+
+
+def _cell(values: list[str], times: Counter[tuple[int, str]]) -> draw.Piece:
+    chips = []
+    for place, value in enumerate(values[:MAX_DRAWS]):
+        label = f"…{value[-6:]}" if value.isdigit() and len(value) > 7 else value[:10]
+        if times[place, value] > 1 and any(map(str.isdigit, value)):
+            chips.append(draw.chip(f"{label} same", draw.RED, hover=value))
+        else:
+            chips.append(draw.chip(label, hover=value))
+    return draw.stack(*chips, *["…"] * (len(values) > MAX_DRAWS))
 
 
 def model_epoch(
@@ -82,7 +128,7 @@ def explore_prefetching() -> draw.Explorer:
         title = (
             f"20 batches take {draw.duration(whole)}, and the loop waits for {waiting:.0%} of it"
         )
-        note = "Every worker has a core of its own here, starts at once and sends for free."
+        note = "Here each worker has its own core, and needs no time to start or to send."
         return draw.picture(title, draw.lanes(lanes(records, workers)), note=note, model=True)
 
     return draw.explore(

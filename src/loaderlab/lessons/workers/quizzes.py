@@ -7,27 +7,27 @@ five_indices_three_workers = Quiz(
     "what?",
     Option(
         "Worker 0 loads 3 and 2, worker 1 loads 1 and 0, and worker 2 loads 4",
-        "Many diagrams suggest this. But workers never team up on a batch.",
+        "Many diagrams suggest this. But two workers never share a batch.",
     ),
     Option(
         "Worker 0 loads 3, 1, 4 and 2, worker 1 loads 0, and worker 2 does nothing",
-        "The unit of work is a whole batch, and there are only two.",
+        "A worker always builds a whole batch, and there are only two batches.",
         right=True,
     ),
     Option(
         "Whichever worker is free takes the next index",
-        "There is no common queue to take from. Each worker has its own, filled in turn.",
+        "The workers share no queue. Each has its own, and the loader fills them in turn.",
     ),
 )
 
 indices_drawn_by_iter = Quiz(
     "Two workers, `batch_size=4`. You call `iter(loader)` and ask for no batch. How many indices "
-    "has the sampler handed out?",
-    Option("None", "True without workers. With them, the point is to start before you ask."),
-    Option("8", "One batch each would leave a worker idle whenever its batch is not yet taken."),
+    "has the sampler given so far?",
+    Option("None", "That is true without workers. Workers start before you ask."),
+    Option("8", "With one batch each, a worker would be idle until you take its batch."),
     Option(
         "16",
-        "Two workers, each with `prefetch_factor=2` batches on order, of four indices each.",
+        "Each of the two workers is asked for `prefetch_factor=2` batches of four indices.",
         right=True,
     ),
     Option("All of them", "Then the workers would fill your memory with a whole epoch of batches."),
@@ -43,11 +43,11 @@ which_generators_repeat = Quiz(
     ),
     Option(
         "`np.random` and `self.rng`",
-        "That was so until 2021, and is still widely repeated. NumPy's global one is reseeded now.",
+        "That was true until 2021. Now the loader reseeds NumPy's global generator too.",
     ),
     Option(
         "All four, since the workers are copies",
-        "They would, if a worker's first act were not to reseed the global ones.",
+        "They start as copies, but each worker first reseeds the global generators.",
     ),
 )
 
@@ -56,7 +56,7 @@ same_seed_everywhere = Quiz(
     "numbers. What repeats?",
     Option(
         "The three numbers within each batch",
-        "One worker makes the whole batch, and its generator moves on with each draw.",
+        "One worker makes the whole batch, and its generator advances with each draw.",
     ),
     Option(
         "Nothing, since the indices differ",
@@ -64,7 +64,7 @@ same_seed_everywhere = Quiz(
     ),
     Option(
         "The second batch repeats the first",
-        "Each batch looks varied, so a glance at one batch will never reveal it.",
+        "Each batch looks random, so you cannot see the fault in a single batch.",
         right=True,
     ),
 )

@@ -8,7 +8,7 @@ from loaderlab.memory.threads import Call, ThreadTimeline
 
 _RUNNING = draw.Kind("computing", draw.GREEN, "block", "#")
 _WAITING = draw.Kind("waiting: for the GIL, a core or input", draw.GREY, "dotted", ".")
-_PIXELS = 800
+_PIXELS = 800  # about the width of a lane: a shorter wait than one pixel cannot be seen
 
 
 @pictured.register
@@ -25,8 +25,8 @@ def draw_thread_timeline(found: ThreadTimeline) -> draw.Picture:
         f"{found.name} in {draw.count(found.threads, 'thread')}: "
         f"{found.cores_busy:.1f} cores busy on average",
         draw.lanes(lanes, window=(0, found.seconds)),
-        note=f"{draw.count(len(found.calls), 'call')}. How long each call waited is measured; "
-        "the wait is drawn at the call's start.",
+        note=f"{draw.count(len(found.calls), 'call')}. The length of each wait is measured, "
+        "but not its place: it is drawn at the start of its call.",
     )
 
 

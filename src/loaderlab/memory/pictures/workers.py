@@ -6,7 +6,7 @@ from loaderlab import draw
 from loaderlab.memory.records import pictured
 from loaderlab.memory.workers import Reading, Worker, WorkerMemory
 
-_HEIGHT, _WIDTH = 150, 400  # pixels
+_HEIGHT, _WIDTH = 150, 400  # pixels; on a narrow screen a panel shrinks
 
 
 @pictured.register
@@ -28,12 +28,12 @@ def _panel(worker: Worker, most: int) -> draw.Piece:
     first, last = worker.readings[0], worker.readings[-1]
     colour = draw.tone(worker.number)
     # A reading is as wide as the run of batches that led up to it.
-    edges = [0, *(round(_WIDTH * reading.batches / last.batches) for reading in worker.readings)]
+    edges = [0, *(100 * reading.batches / last.batches for reading in worker.readings)]
     columns = (
         _column(reading, right - left, most, colour)
         for reading, (left, right) in zip(worker.readings, pairwise(edges), strict=True)
     )
-    return draw.stack(
+    panel = draw.stack(
         draw.element(
             draw.bold(f"worker {worker.number}"),
             f": private {draw.size(first.private)} → {draw.size(last.private)}, "
@@ -44,20 +44,21 @@ def _panel(worker: Worker, most: int) -> draw.Piece:
         draw.element(
             draw.muted("start"),
             draw.muted(f"batch {last.batches:,}"),
-            style=f"display:flex;justify-content:space-between;width:{_WIDTH}px",
+            style="display:flex;justify-content:space-between",
             text="",
         ),
     )
+    return draw.element(panel, style=f"width:{_WIDTH}px;max-width:100%")
 
 
-def _column(reading: Reading, width: int, most: int, colour: draw.Colour) -> draw.Piece:
+def _column(reading: Reading, percent: float, most: int, colour: draw.Colour) -> draw.Piece:
     def part(nbytes: int, fill: str) -> draw.Piece:
         return draw.element(style=f"height:{_HEIGHT * nbytes / most:.1f}px;background-color:{fill}")
 
     return draw.element(
         part(reading.shared, draw.GREY.css(0.22)),
         part(reading.private, colour.css(0.9)),
-        style=f"width:{width}px",
+        style=f"width:{percent:.2f}%",
         hover=f"after batch {reading.batches:,}: {draw.size(reading.private)} private, "
         f"{draw.size(reading.shared)} shared",
     )
