@@ -21,7 +21,10 @@ def is_a(thing: object, kinds: Any) -> bool:
 
 
 def namespace(thing: object) -> Mapping[Any, Any] | None:
-    """The object's own ``__dict__``, or None if it has none."""
+    """The object's own ``__dict__``, or None if it has none.
+
+    Like ``vars``, this makes Python create the dict of an instance that has not needed one yet.
+    """
     for kind in type(thing).__mro__:
         descriptor = vars(kind).get("__dict__")
         if isinstance(descriptor, GetSetDescriptorType | MemberDescriptorType):
