@@ -1,3 +1,4 @@
+import collections
 import ctypes
 import datetime
 import mmap
@@ -5,8 +6,11 @@ import os
 import struct
 import sys
 import sysconfig
+import time
 
+import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,6 +48,102 @@ def test_the_data_of_a_string_is_its_characters(text):
     width = len(data) // (len(text) + 1)
     codes = [raw.number(data, at, width) for at in range(0, len(data), width)]
     assert codes == [*map(ord, text), 0]
+
+
+def subclass_of(value):
+    return type("Sub", (type(value),), {})(value)
+
+
+def slim_subclass_of(value):
+    return type("Slim", (type(value),), {"__slots__": ()})(value)
+
+
+WHOLE = st.one_of(  # all their bytes lie in one piece
+    st.integers(-(2**2000), 2**2000),
+    st.floats(),
+    st.binary(max_size=200),
+    st.lists(st.integers(), max_size=30).map(tuple),
+)
+IN_PARTS = st.one_of(
+    st.text(max_size=200),
+    st.lists(st.none(), max_size=50),
+    st.sets(st.integers(), max_size=50),
+    st.dictionaries(st.integers(), st.none(), max_size=50),
+    st.binary().map(bytearray),
+    st.lists(st.none()).map(collections.deque),
+)
+
+
+def assert_end_to_end(found):
+    ends = [field.offset + len(field.data) for field in found.fields]
+    assert [field.offset for field in found.fields] == [0, *ends[:-1]]
+    assert ends[-1] == min(found.size, 128)
+
+
+@given(WHOLE, st.sampled_from([lambda value: value, subclass_of, slim_subclass_of]))
+def test_the_size_is_what_sizeof_reports(value, make):
+    thing = make(value)
+    found, plain = memory.object_bytes(thing), memory.object_bytes(value)
+    assert (found.size, found.separate) == (thing.__sizeof__(), 0)
+    assert_end_to_end(found)
+    for field in plain.fields[2:]:
+        if field.role in ("value", "pointer") and field.offset + len(field.data) < 128:
+            assert found[field.name].data == field.data
+
+
+@given(IN_PARTS, st.sampled_from([lambda value: value, slim_subclass_of]))
+def test_the_struct_and_its_buffers_add_up_to_what_sizeof_reports(value, make):
+    thing = make(value)
+    found = memory.object_bytes(thing)
+    assert found.size + found.separate == thing.__sizeof__()
+    assert ("at other addresses" in repr(found)) == bool(found.separate)
+    assert_end_to_end(found)
+
+
+@given(st.text(min_size=1, max_size=12))
+def test_a_subclass_of_str_points_to_its_characters(text):
+    thing = subclass_of(text)
+    found = memory.object_bytes(thing)
+    data = raw.peek(raw.number(found["data"].data, 0), found.separate)
+    assert data == memory.object_bytes(text)["data"].data
+
+
+@pytest.mark.parametrize(
+    "thing",
+    [
+        collections.namedtuple("Point", "x y z")(1, 2, 3),
+        torch.Size([1, 2, 3]),
+        time.gmtime(0),
+        memoryview(b"abc"),
+        (letter for letter in "abc"),
+        subclass_of.__code__,
+        torch.ones(3),
+    ],
+    ids=lambda thing: type(thing).__name__,
+)
+def test_other_types_have_the_size_that_they_report(thing):
+    assert memory.object_bytes(thing).size == thing.__sizeof__()
+
+
+def test_arrays_and_tensors_say_where_their_values_are():
+    array = np.ones(1000)
+    found = memory.object_bytes(array)
+    assert raw.number(found["word 2"].data, 0) == array.ctypes.data
+    assert "array's values" in found["word 2"].meaning and found.separate >= array.nbytes
+    assert memory.object_bytes(array[:5]).separate < 100
+    assert memory.object_bytes(np.float64(2)).separate == 0
+    text = repr(memory.object_bytes(torch.ones(1000)))
+    assert "the C++ tensor" in text and "The values are not here" in text
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="these are immortal from 3.12")
+@pytest.mark.parametrize("constant", [201, "~", b"~", ()])
+def test_a_built_in_constant_has_its_real_number_of_references(constant):
+    before = memory.object_bytes(constant).references
+    holders = [constant] * 1000
+    found = memory.object_bytes(constant)
+    assert before < 1_000_000 and abs(found.references - before - len(holders)) < 100
+    assert "999,999,999 that Python added" in found["ob_refcnt"].meaning
 
 
 def test_bytes_tuples_and_slots():
@@ -87,10 +187,7 @@ def test_objects_that_lie_or_raise_are_read_all_the_same():
     ids=lambda thing: type(thing).__name__,
 )
 def test_the_fields_of_any_object_lie_end_to_end(thing):
-    found = memory.object_bytes(thing)
-    ends = [field.offset + len(field.data) for field in found.fields]
-    assert [field.offset for field in found.fields] == [0, *ends[:-1]]
-    assert ends[-1] == min(found.size, 128)
+    assert_end_to_end(memory.object_bytes(thing))
 
 
 def test_reprs_are_escaped():

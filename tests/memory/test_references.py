@@ -1,11 +1,14 @@
 import base64
+import datetime
 import gc
 import re
 import sys
 import weakref
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -106,14 +109,116 @@ def test_wide_and_deep_structures_are_cut():
 
 
 def test_labels_stay_text_in_the_svg():
-    class Odd:
-        def __repr__(self):
-            return "</text><a>\0\ud800"
-
-    graph = memory.reference_graph("<b>", namespace={"<b>": {"&": Odd()}})
+    odd = type("</text><a>\1", (), {})()
+    graph = memory.reference_graph("<b>", namespace={"<b>": {"&": odd}})
     words = [text.text.strip() for text in svg_of(graph).findall("{*}text")]
     assert {"<b>", "['&']", "</text><a>"} <= set(words)
     assert "<a>" not in graph.picture().html
+
+
+def test_long_names_can_be_told_apart():
+    names = ["train_samples", "train_sampler", "x" * 30 + "1" + "x" * 30, "x" * 30 + "2" + "x" * 30]
+    thing = Thing()
+    for name in names:
+        setattr(thing, name, f"datasets/imagenet/train/n01440764/{name[-1]}.jpg")
+    space = dict.fromkeys(names, thing) | {"d": {f"annotations_of_split_{i}": [] for i in (1, 2)}}
+    svg = svg_of(memory.reference_graph(*space, namespace=space))
+    words = [text.text for text in svg.findall("{*}text")]
+    keys = [f"['annotations_of_split_{i}']" for i in (1, 2)]
+    assert {*names, *(f".{name}" for name in names), *keys} <= set(words)
+    assert len({word for word in words if word.endswith(".jpg'")}) == 3
+    assert int(svg.findall("{*}rect")[1].get("width")) > 7.2 * len(names[-1])
+
+
+def arrows(graph):
+    return [(edge.label, edge.target, edge.kind) for edge in graph.edges if edge.source is not None]
+
+
+def test_a_dict_of_attributes_is_drawn_apart_only_when_something_else_holds_it():
+    space = {"thing": Thing()}
+    space["thing"].items = []
+    space["d"] = vars(space["thing"])
+    graph = memory.reference_graph("thing", "d", namespace=space)
+    assert arrows(graph) == [(".__dict__", 1, "counted"), ("['items']", 2, "counted")]
+    assert [node.count for node in graph.nodes] == [1, 2, 1]
+    del space["d"]
+    assert arrows(memory.reference_graph("thing", namespace=space)) == [(".items", 1, "counted")]
+
+
+@pytest.mark.parametrize("make", [Thing, lambda: lambda: 0, lambda: np.zeros(2), lambda: {1}])
+def test_a_proxy_has_a_weak_arrow_until_its_target_is_freed(make):
+    space = {"target": make()}
+    space["proxy"] = weakref.proxy(space["target"])
+    graph = memory.reference_graph("target", "proxy", namespace=space)
+    assert ("weakly", 0, "weak") in arrows(graph)
+    assert (graph["proxy"].label, graph["target"].count) == ("weak proxy", 1)
+    del space["target"]
+    assert memory.reference_graph("proxy", namespace=space)["proxy"].label == "dead weak proxy"
+
+
+def test_the_items_of_an_array_are_held_by_its_owner_and_not_by_a_view():
+    space = {"view": np.array([[set(), None]], dtype=object)[:, :1]}
+    graph = memory.reference_graph("view", namespace=space)
+    assert [(e.source, e.label) for e in graph.edges[1:]] == [
+        (0, ".base"),
+        (1, "[0, 0]"),
+        (1, "[0, 1]"),
+    ]
+
+
+def test_a_cycle_through_an_array_is_said_to_stay(no_collector):
+    thing = Thing()
+    thing.array = np.array([thing], dtype=object)
+    space = {"watch": weakref.ref(thing)}
+    del thing
+    gc.collect()
+    graph = memory.reference_graph("watch", namespace=space)
+    assert [node.is_garbage for node in graph.nodes] == [False, True, True]
+    assert "never frees a cycle" in repr(graph)
+    del space["watch"]().array
+
+
+@pytest.mark.filterwarnings("error")
+def test_torch_holds_bases_and_gradients_in_cpp():
+    space = {"base": torch.ones(4), "weight": torch.ones(2, requires_grad=True)}
+    space |= {"left": space["base"][:2], "right": space["base"][2:]}
+    space["weight"].sum().backward()
+    space["result"] = torch.ones(2, requires_grad=True) * 2
+    graph = memory.reference_graph(*space, namespace=space)
+    assert arrows(graph) == [(".grad", 5, "torch"), ("._base", 0, "torch"), ("._base", 0, "torch")]
+    assert all(node.elsewhere == 0 and not node.is_garbage for node in graph.nodes)
+    assert "dotted arrow" in repr(graph)
+    watch = weakref.ref(space.pop("base"))
+    assert watch() is not None
+    space.clear()
+    assert watch() is None
+
+
+@pytest.mark.parametrize(
+    ("thing", "words"),
+    [
+        (torch.ones(2), "storage and autograd graph are not drawn"),
+        (torch.ones(2, 2).to_sparse(), "storage"),
+        (torch.ones(2, device="meta"), "storage"),
+        (sys, "modules"),
+        (Thing, "classes"),
+        (svg_of, "global names"),
+        (datetime.datetime.now(datetime.UTC), "all that this datetime may hold"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_what_cannot_be_seen_is_said(thing, words):
+    assert words in repr(memory.reference_graph("thing", namespace={"thing": thing}))
+
+
+def test_plain_objects_need_no_note():
+    space = {"things": [Thing(), object(), 1.5, "text", np.zeros(2), {}]}
+    assert not any(node.note for node in memory.reference_graph("things", namespace=space).nodes)
+
+
+def test_a_small_integer_has_a_believable_count():
+    count = memory.reference_graph("five", namespace={"five": 5})["five"].count
+    assert count is None if sys.version_info >= (3, 12) else 0 < count < 1_000_000
 
 
 def test_bad_input_is_named():

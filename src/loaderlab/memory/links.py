@@ -1,60 +1,117 @@
-"""The references that one object holds, each with a name that its owner would know."""
+"""The references that one object holds, each with a name that its owner would know.
+
+Looking must change nothing. So no property or overridden method is run, and an object is asked for
+its ``__dict__`` only if it has one already.
+"""
 
 import gc
-import weakref
-from collections.abc import Iterator
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from types import (
     BuiltinFunctionType,
     CellType,
     CodeType,
     FrameType,
     FunctionType,
-    MethodType,
+    MemberDescriptorType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from loaderlab.memory.labels import ATOMS, label
-from loaderlab.objects import CONTAINERS, Named, attributes, is_a, items, namespace
+import numpy as np
+
+from loaderlab.memory import arrays
+from loaderlab.memory.labels import ATOMS, label, weak_target
+from loaderlab.memory.raw import unknown_layout
+from loaderlab.memory.structs import attribute_names, dict_address, of_class
+from loaderlab.objects import CONTAINERS, Named, is_a, items, namespace
 
 # Through any of these, the whole interpreter is a few steps away.
-_CLOSED = (type, ModuleType, FrameType, CodeType, BuiltinFunctionType)
+_CLOSED = (type, ModuleType, FrameType, CodeType)
+_REPORTS_REFERENCES = 1 << 14  # a class's flag: its instances tell the collector what they hold
+_UNDERSTOOD = (*ATOMS, bytearray, np.ndarray, np.generic)
+
+Kind = Literal["counted", "weak", "torch"]
 
 
-def links(thing: Any) -> Iterator[Named]:
-    """The strong references of ``thing``. No property or overridden method of it is called.
+class Link(NamedTuple):
+    name: str
+    target: Any
+    kind: Kind = "counted"
 
-    >>> list(links({"size": 2})), list(links([None]))
+
+def links(thing: Any) -> Iterator[Link]:
+    """The references of ``thing``, except for the one to its class.
+
+    >>> [link[:2] for link in links({"size": 2})], [link[:2] for link in links([None])]
     ([("['size']", 2)], [('[0]', None)])
     """
+    if (target := weak_target(thing)) is not None:
+        yield Link("weakly", target, "weak")
+    yield from (Link(name, tensor, "torch") for name, tensor in arrays.held_by_tensor(thing))
+    yield from (Link(name, other) for name, other in _counted(thing))
+
+
+def what_is_unseen(thing: Any) -> str:
+    """A sentence on what ``links`` or the collector cannot see in ``thing``, or "" if nothing."""
+    if is_a(thing, _CLOSED):
+        return "What classes, modules, frames and code hold is not drawn."
+    if is_a(thing, FunctionType):
+        return "A function's code and global names are not drawn."
+    if arrays.is_tensor(thing):
+        return "A tensor's storage and autograd graph are not drawn, nor what they keep alive."
+    if arrays.holds_objects(thing):
+        return "The cycle collector never frees a cycle that passes through a NumPy array."
+    if not is_a(thing, _UNDERSTOOD) and any(map(_is_silent, type(thing).__mro__)):
+        return f"Python does not report all that this {type(thing).__name__} may hold."
+    return ""
+
+
+def _is_silent(kind: type) -> bool:
+    """Whether instances have room for references, and do not tell the collector about them."""
+    has_room = of_class(kind, "__basicsize__") > object.__basicsize__
+    return has_room and not of_class(kind, "__flags__") & _REPORTS_REFERENCES
+
+
+def _counted(thing: Any) -> Iterator[Named]:
     if is_a(thing, _CLOSED):
         return
-    if is_a(thing, FunctionType):
+    if is_a(thing, BuiltinFunctionType):  # such as `items.append`
+        if thing.__self__ is not None and not is_a(thing.__self__, _CLOSED):
+            yield ".__self__", thing.__self__
+    elif is_a(thing, FunctionType):
         yield from zip(thing.__code__.co_freevars, thing.__closure__ or (), strict=True)
-        if thing.__defaults__:
-            yield "defaults", thing.__defaults__
-        yield from _attributes(thing)
-    elif is_a(thing, MethodType):
-        yield from ((".__self__", thing.__self__), (".__func__", thing.__func__))
-    elif is_a(thing, CONTAINERS):
-        yield from _attributes(thing)
-        yield from _items(thing)
+        for name in ("__defaults__", "__kwdefaults__"):
+            if defaults := getattr(thing, name):
+                yield name.strip("_"), defaults
+        yield from _dict_entries(thing)
     else:
-        named = list(_attributes(thing))
-        yield from named
-        # The collector knows of references that have no name, such as a generator's locals.
-        seen = {id(value) for _, value in named} | {id(type(thing)), id(namespace(thing))}
-        name = "contents" if is_a(thing, CellType) else "holds"
-        yield from ((name, other) for other in gc.get_referents(thing) if id(other) not in seen)
+        yield from arrays.held_by_array(thing)
+        yield from _dict_entries(thing)
+        named: Counter[int] = Counter()
+        for name, other in _items(thing):
+            named[id(other)] += 1
+            yield name, other
+        yield from _reported(thing, named)
 
 
-def weak_target(thing: Any) -> Any:
-    """What a weak reference points to. None if that is gone, or ``thing`` is something else."""
-    return weakref.ref.__call__(thing) if is_a(thing, weakref.ref) else None
+def _own_dict(thing: Any) -> Mapping[Any, Any] | None:
+    # Where we cannot read the struct, asking is the only way to learn the attributes' names.
+    return namespace(thing) if unknown_layout() or dict_address(thing) else None
 
 
-def _attributes(thing: Any) -> Iterator[Named]:
-    return ((f".{name}", value) for name, value in attributes(thing).items())
+def _dict_entries(thing: Any) -> Iterator[Named]:
+    """A ``__dict__`` is drawn as part of its owner, unless something else holds it too."""
+    dicts: list[Any] = [_own_dict(thing), {}]  # the new one shows what our own references add
+    if dicts[0] is None:
+        return
+    if sys.getrefcount(dicts[0]) - sys.getrefcount(dicts[1]) > 1:
+        yield ".__dict__", dicts[0]
+        return
+    for key, value in items(dicts[0]):
+        yield f".{key}" if type(key) is str else f".__dict__[{label(key)}]", value
 
 
 def _items(thing: Any) -> Iterator[Named]:
@@ -64,4 +121,40 @@ def _items(thing: Any) -> Iterator[Named]:
             continue
         if type(key) not in ATOMS:
             yield "key", key
-        yield f"[{label(key, 14)}]", value
+        yield f"[{label(key)}]", value
+
+
+def _reported(thing: Any, named: Counter[int]) -> Iterator[Named]:
+    """What the collector sees in ``thing`` beyond the references that are ``named`` already."""
+    if type(thing) in CONTAINERS:
+        return
+    own_dict = _own_dict(thing)
+    if own_dict is not None:
+        named[id(own_dict)] += 1
+    reported = gc.get_referents(thing)
+    left = Counter(map(id, reported)) - named
+    for name, value in _fields(thing, has_dict=own_dict is not None):
+        if left[id(value)]:
+            left[id(value)] -= 1
+            yield f".{name}", value
+    # These have no name, like a generator's variables. Numbers and text matter least.
+    for other in sorted(reported, key=lambda other: type(other) in ATOMS):
+        is_plain_key = is_a(thing, dict) and type(other) in ATOMS
+        if left[id(other)] and other is not type(thing) and not is_plain_key:
+            left[id(other)] -= 1
+            yield "contents" if is_a(thing, CellType) else "holds", other
+
+
+def _fields(thing: Any, has_dict: bool) -> Iterator[Named]:
+    """Slots, the fields of a C struct, and the attributes of an instance with no dict yet."""
+    in_class = {name: v for kind in type(thing).__mro__[::-1] for name, v in vars(kind).items()}
+    names = [] if has_dict or unknown_layout() else attribute_names(type(thing))
+    # A name that the class has too comes last, since its value may be the class's.
+    for name in sorted(names, key=in_class.__contains__):
+        if not hasattr(type(in_class.get(name)), "__get__"):
+            with suppress(AttributeError):  # only another instance has it
+                yield name, object.__getattribute__(thing, name)
+    for name, member in in_class.items():
+        if is_a(member, MemberDescriptorType) and name not in ("__dict__", "__weakref__"):
+            with suppress(AttributeError, TypeError):  # never filled, or another class's slot
+                yield name, member.__get__(thing)

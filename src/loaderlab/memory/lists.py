@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from loaderlab.memory.labels import label
-from loaderlab.memory.raw import WORD, number, peek, unknown_layout
+from loaderlab.memory.raw import WORD, unknown_layout, word_at
 from loaderlab.memory.records import Record
 
 MAX_APPENDS = 2_000_000
@@ -81,4 +81,4 @@ def _capacity(items: list[Any]) -> int:
 
 
 def _array(items: list[Any]) -> int:
-    return number(peek(id(items) + _OB_ITEM, WORD) or b"", 0)
+    return word_at(id(items) + _OB_ITEM)

@@ -1,20 +1,23 @@
 """An object's header and bytes, read from where it lies."""
 
-import datetime
-import gc
 import struct
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal
 
+from loaderlab.memory.arrays import data_pointers, is_tensor
 from loaderlab.memory.labels import label
-from loaderlab.memory.raw import WORD, is_immortal, number, peek, unknown_layout
+from loaderlab.memory.links import links
+from loaderlab.memory.raw import WORD, number, peek, references_in, unknown_layout
 from loaderlab.memory.records import Record
+from loaderlab.memory.structs import dict_address, of_class, sizes, text_at
 from loaderlab.objects import is_a
 
 MAX_BYTES = 128
 _HEADER = 2 * WORD
+_HASH = "the hash, or -1 until it is needed"
 Role = Literal["header", "bookkeeping", "value", "pointer", "not decoded"]
 _Slot = tuple[str, int, Role, str]  # name, size, role, meaning
 
@@ -37,6 +40,8 @@ class ObjectBytes(Record):
     size: int = 0  # of the struct; ``fields`` cover its first MAX_BYTES
     references: int | None = None
     fields: tuple[Field, ...] = ()
+    separate: int = 0  # bytes in other buffers, as far as the type reports them
+    notes: tuple[str, ...] = ()  # on what lies outside the struct
 
     def __getitem__(self, name: str) -> Field:
         for field in self.fields:
@@ -56,74 +61,69 @@ def object_bytes(thing: object) -> ObjectBytes:
     # Whether an argument is counted depends on the version. An item of a list always is, once.
     held = [thing]
     del thing
-    address, size = id(held[0]), _struct_size(held[0])
+    address, (size, separate) = id(held[0]), sizes(held[0])
     data = peek(address, min(size, MAX_BYTES))
     if data is None or number(data, WORD) != id(type(held[0])):
         return ObjectBytes(unavailable="this object's memory does not start with a known header.")
     count = number(data, 0, 4)  # the upper half holds flags from 3.14
-    references = None if is_immortal(count) else count - 1
-    counted = (
-        "immortal: never counted or freed"
-        if references is None
-        else f"{count:,}: {references:,} in the program, 1 held while reading"
-    )
+    references = references_in(count - 1)
     slots: list[_Slot] = [
-        ("ob_refcnt", WORD, "header", counted),
+        ("ob_refcnt", WORD, "header", _explain_count(count, references)),
         ("ob_type", WORD, "header", f"→ {label(type(held[0]))}"),
         *_body(held[0], data),
     ]
+    slots += _words(held[0], data, start=sum(width for _, width, _, _ in slots))
     fields, offset = [], 0
     for name, width, role, meaning in slots:
         if chunk := data[offset : offset + width]:
             fields.append(Field(name, offset, chunk, role, meaning))
         offset += width
-    return ObjectBytes(label(held[0]), address, size, references, tuple(fields))
+    notes = tuple(_notes(held[0], separate))
+    return ObjectBytes(label(held[0]), address, size, references, tuple(fields), separate, notes)
 
 
-def _struct_size(thing: Any) -> int:
-    """Ask the built-in types, because a class can override ``__sizeof__`` to say anything."""
-    if type(thing) in (bool, int):
-        return sys.getsizeof(thing)
-    if type(thing) in (bytes, tuple):
-        return type(thing).__basicsize__ + type(thing).__itemsize__ * len(thing)
-    if type(thing) is str:
-        return _text_offset(thing) + (len(thing) + 1) * _character_size(thing)
-    size = int(vars(type)["__basicsize__"].__get__(type(thing)))
-    if type(thing) in (datetime.datetime, datetime.time) and thing.tzinfo is None:
-        return size - WORD  # allocated without the pointer to a time zone
-    return type.__sizeof__(thing) if type(thing) is type else size
+def _explain_count(count: int, references: int | None) -> str:
+    if references is None:
+        return "immortal: never counted or freed"
+    text = f"{count:,}: {references:,} in the program, 1 held while reading"
+    if start := count - references - 1:
+        text += f", and {start:,} that Python added so that it is never freed"
+    return text
 
 
-def _text_offset(text: str) -> int:
-    return sys.getsizeof("") - 1 if text.isascii() else sys.getsizeof(chr(256) * 2) - 6
-
-
-def _character_size(text: str) -> int:
-    widest = 0 if text.isascii() else ord(max(text))
-    return 1 if widest < 2**8 else 2 if widest < 2**16 else 4
+def _notes(thing: Any, separate: int) -> Iterator[str]:
+    if separate:
+        yield f"It owns {separate:,} more bytes at other addresses."
+    if is_tensor(thing):
+        yield "The values are not here. They lie in the tensor's storage."
+    elif of_class(type(thing), "__dictoffset__"):
+        yield "Attributes, except for slots, are stored outside these bytes."
 
 
 def _body(thing: Any, data: bytes) -> Iterator[_Slot]:
-    kind = type(thing)
-    if kind is float:
+    """The fields of the built-in types. A subclass starts with the fields of its base."""
+    if is_a(thing, float):
         yield "ob_fval", WORD, "value", f"{struct.unpack_from('d', data, _HEADER)[0]!r}, a C double"
-    elif kind in (bool, int):
+    elif is_a(thing, int):
         yield from _integer(data)
-    elif kind in (bytes, str):
-        yield from _text(thing)
-    elif kind is list:
+    elif is_a(thing, str):
+        yield from _string(thing)
+    elif is_a(thing, bytes):
+        length = number(data, _HEADER)
+        yield "ob_size", WORD, "bookkeeping", f"length {length:,}"
+        yield "ob_shash", WORD, "bookkeeping", _HASH
+        yield "ob_sval", length + 1, "value", f"{label(thing)}, then a zero"
+    elif is_a(thing, list):
         yield "ob_size", WORD, "bookkeeping", f"slots in use: {number(data, 16):,}"
         array = "→ a separate array of pointers" if number(data, 24) else "null: no array yet"
         yield "ob_item", WORD, "pointer", array
         yield "allocated", WORD, "bookkeeping", f"slots in all: {number(data, 32, signed=True):,}"
-    elif kind is tuple:
-        yield "ob_size", WORD, "bookkeeping", f"length {len(thing):,}"
-        if kind.__basicsize__ > 3 * WORD:  # from 3.14
-            yield "ob_hash", WORD, "bookkeeping", "the hash, once computed"
-        for i, item in enumerate(thing[: MAX_BYTES // WORD]):
+    elif is_a(thing, tuple):
+        yield "ob_size", WORD, "bookkeeping", f"length {number(data, _HEADER):,}"
+        if tuple.__basicsize__ > 3 * WORD:  # from 3.14
+            yield "ob_hash", WORD, "bookkeeping", _HASH
+        for i, item in enumerate(islice(tuple.__iter__(thing), MAX_BYTES // WORD)):
             yield f"ob_item[{i}]", WORD, "pointer", f"→ {label(item)}"
-    else:
-        yield from _words(thing, data)
 
 
 def _integer(data: bytes) -> Iterator[_Slot]:
@@ -142,26 +142,30 @@ def _integer(data: bytes) -> Iterator[_Slot]:
         yield "ob_digit[0]", width, "bookkeeping", "unused"
 
 
-def _text(text: str | bytes) -> Iterator[_Slot]:
-    names = ("length", "hash") if isinstance(text, str) else ("ob_size", "ob_shash")
-    yield names[0], WORD, "bookkeeping", f"length {len(text):,}"
-    yield names[1], WORD, "bookkeeping", "the hash, or -1 until it is needed"
-    if isinstance(text, bytes):
-        yield "ob_sval", len(text) + 1, "value", f"{label(text)}, then a zero"
+def _string(text: str) -> Iterator[_Slot]:
+    length, width, offset = text_at(id(text))
+    yield "length", WORD, "bookkeeping", f"length {length:,}"
+    yield "hash", WORD, "bookkeeping", _HASH
+    end_of_state = offset or str.__basicsize__ - WORD
+    yield "state", end_of_state - 4 * WORD, "bookkeeping", "flags and cached encodings"
+    characters = f"{label(text)} at {width} B a character, then a zero"
+    if offset is None:
+        yield "data", WORD, "pointer", f"→ {characters}"
+    else:
+        yield "data", (length + 1) * width, "value", characters
+
+
+def _words(thing: object, data: bytes, start: int) -> Iterator[_Slot]:
+    """The rest of the struct. Pointers are recognised by their value, and never followed."""
+    if padding := -start % WORD:
+        yield "padding", padding, "bookkeeping", "unused"
+    if start >= len(data):
         return
-    width = _character_size(text)
-    yield "state", _text_offset(text) - 4 * WORD, "bookkeeping", "flags and cached encodings"
-    meaning = f"{label(text)} at {width} B a character, then a zero"
-    yield "data", (len(text) + 1) * width, "value", meaning
-
-
-def _words(thing: object, data: bytes) -> Iterator[_Slot]:
-    """For an unknown struct, recognise pointers by their value. None is ever followed."""
-    referents = [] if is_a(thing, (dict, set, frozenset, list)) else gc.get_referents(thing)
-    known = {id(referent): referent for referent in referents}
-    for offset in range(_HEADER, len(data), WORD):
+    known = {id(link.target): label(link.target) for link in islice(links(thing), MAX_BYTES)}
+    known |= data_pointers(thing) | {dict_address(thing): "its __dict__"}
+    for offset in range(start + padding, len(data), WORD):
         word = number(data, offset)
-        if word in known:
-            yield f"word {offset // WORD}", WORD, "pointer", f"→ {label(known[word])}"
+        if word and word in known:
+            yield f"word {offset // WORD}", WORD, "pointer", f"→ {known[word]}"
         else:
             yield f"word {offset // WORD}", WORD, "not decoded", ""

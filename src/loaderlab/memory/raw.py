@@ -8,6 +8,8 @@ import sysconfig
 WORD = 8
 _KNOWN_VERSIONS = ((3, 11), (3, 14))
 _CHUNK = 512  # every POSIX pipe takes this much without blocking
+_IMMORTAL = 2**31  # from 3.12, a count with this bit set is never changed
+_STATIC_START = 999_999_999  # where 3.11 starts the counts of small integers and other constants
 
 
 def unknown_layout() -> str:
@@ -63,6 +65,17 @@ def number(data: bytes, offset: int, size: int = WORD, *, signed: bool = False) 
     return int.from_bytes(data[offset : offset + size], "little", signed=signed)
 
 
-def is_immortal(count: int) -> bool:
-    """From 3.12, a count with bit 31 set marks an object that is never counted or freed."""
-    return sys.version_info >= (3, 12) and count >= 2**31
+def word_at(address: int) -> int:
+    """The pointer or number at ``address``, or 0 if it is not readable."""
+    return number(peek(address, WORD) or b"", 0)
+
+
+def references_in(count: int) -> int | None:
+    """How many references a stored count stands for. None for an object that is not counted.
+
+    >>> references_in(3)
+    3
+    """
+    if sys.version_info >= (3, 12):
+        return None if count >= _IMMORTAL else count
+    return max(count - _STATIC_START, 0) if count > _STATIC_START // 2 else count

@@ -4,13 +4,14 @@ import inspect
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from loaderlab.memory.arrays import counted_for_torch
 from loaderlab.memory.labels import ATOMS, label
-from loaderlab.memory.links import links, weak_target
-from loaderlab.memory.raw import is_immortal
+from loaderlab.memory.links import Kind, Link, links, what_is_unseen
+from loaderlab.memory.raw import references_in
 from loaderlab.memory.records import Record
 from loaderlab.objects import Named, walk
 
@@ -24,21 +25,30 @@ class Node:
     label: str
     count: int | None
     elsewhere: int  # how many of those references are not in the graph
-    is_value: bool  # a number, string or the like, which Python shares as it pleases
+    is_value: bool  # a number, string or the like, which Python may share
     in_cycle: bool
     is_garbage: bool  # only a cycle keeps it alive
     is_cut: bool  # it holds more references than the graph shows
+    note: str  # what cannot be seen in it, if anything
 
 
 @dataclass(frozen=True)
 class Edge:
-    """A reference between two positions in ``nodes``. The source of a name is None."""
+    """A reference between two positions in ``nodes``. The source of a name is None.
+
+    A "weak" one keeps nothing alive. A "torch" one does, but it is kept in C++, and all of those
+    together add at most one to the count of their target.
+    """
 
     source: int | None
     target: int
     label: str
-    is_weak: bool = False
+    kind: Kind = "counted"
     in_cycle: bool = False
+
+    @property
+    def is_weak(self) -> bool:
+        return self.kind == "weak"
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,31 +109,27 @@ def _look_up(names: Iterable[str], namespace: Mapping[str, Any] | None) -> dict[
             caller.f_locals.clear()
 
 
-def _walk(bound: dict[str, Any], most: int, fan_out: int) -> tuple[list[Any], list[Edge], set[int]]:
+def _walk(
+    bound: dict[str, Any], limit: int, fan_out: int
+) -> tuple[list[Any], list[Edge], set[int]]:
     """Breadth first, so that the limit drops what lies furthest from the names."""
-    held: list[list[Named]] = []  # by each object found; one more than is shown, if it has more
+    held: list[list[Link]] = []  # by each object found; one more than is shown, if it has more
 
     def children(_: str, thing: Any) -> list[Named]:
         held.append(list(islice(links(thing), fan_out + 1)))
-        return held[-1][:fan_out] + _weak_link(thing)
+        return [(link.name, link.target) for link in held[-1][:fan_out]]
 
-    found = [thing for _, thing in walk(bound.items(), children, limit=most)]
+    found = [thing for _, thing in walk(bound.items(), children, limit=limit)]
     positions = {id(thing): i for i, thing in enumerate(found)}
     edges = [Edge(None, positions[id(target)], name) for name, target in bound.items()]
-    cut = {source for source, strong in enumerate(held) if len(strong) > fan_out}
-    for source, thing in enumerate(found):
-        for is_weak, named in ((False, held[source][:fan_out]), (True, _weak_link(thing))):
-            for name, target in named:
-                if id(target) in positions:
-                    edges.append(Edge(source, positions[id(target)], name, is_weak))
-                else:
-                    cut.add(source)
+    cut = {source for source, its_links in enumerate(held) if len(its_links) > fan_out}
+    for source, its_links in enumerate(held):
+        for name, target, kind in its_links[:fan_out]:
+            if id(target) in positions:
+                edges.append(Edge(source, positions[id(target)], name, kind))
+            else:
+                cut.add(source)
     return found, edges, cut
-
-
-def _weak_link(thing: Any) -> list[Named]:
-    target = weak_target(thing)
-    return [] if target is None else [("weakly", target)]
 
 
 def _counts(found: list[Any]) -> list[int | None]:
@@ -132,14 +138,16 @@ def _counts(found: list[Any]) -> list[int | None]:
     raw = [sys.getrefcount(found[i]) for i in range(len(found))]
     found.pop()
     ours = raw.pop()
-    return [None if is_immortal(count) else count - ours for count in raw]
+    return [references_in(count - ours) for count in raw]
 
 
 def _build_graph(
     found: list[Any], counts: list[int | None], edges: list[Edge], cut: set[int]
 ) -> ReferenceGraph:
     strong = [edge for edge in edges if not edge.is_weak]
-    arriving = Counter(edge.target for edge in strong)
+    arriving = Counter(edge.target for edge in edges if edge.kind == "counted")
+    in_torch = {edge.target for edge in edges if edge.kind == "torch"}
+    arriving.update({i: counted_for_torch() for i in in_torch})
     elsewhere = [max((count or 0) - arriving[i], 0) for i, count in enumerate(counts)]
     targets: dict[int | None, set[int]] = {}
     for edge in strong:
@@ -147,7 +155,8 @@ def _build_graph(
     reach = [_reachable(targets.get(i, ()), targets) for i in range(len(found))]
     # The collector's own reasoning: a count that the graph does not explain comes from outside.
     outside = {i for i, count in enumerate(counts) if count is None or elsewhere[i]}
-    alive = _reachable(targets[None] | outside, targets)
+    # The count of a tensor does not tell how many others hold it in C++.
+    alive = _reachable(targets[None] | outside | in_torch, targets)
     nodes = (
         Node(
             label(thing),
@@ -157,13 +166,11 @@ def _build_graph(
             in_cycle=i in reach[i],
             is_garbage=i not in alive,
             is_cut=i in cut,
+            note=what_is_unseen(thing),
         )
         for i, thing in enumerate(found)
     )
-    marked = (
-        Edge(e.source, e.target, e.label, e.is_weak, not e.is_weak and e.source in reach[e.target])
-        for e in edges
-    )
+    marked = (replace(e, in_cycle=not e.is_weak and e.source in reach[e.target]) for e in edges)
     return ReferenceGraph(tuple(nodes), tuple(marked))
 
 

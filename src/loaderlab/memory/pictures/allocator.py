@@ -7,13 +7,14 @@ from loaderlab.memory.records import pictured
 
 _MAX_ARENAS = 10
 _TOWER = 110  # pixels
+_WHY_NO_POOL = "Pools hold no object of over 512 bytes, and none that is built into Python."
 _YOURS = f"background-color:{draw.BLUE.css(0.85)}"
 _USED = f"background-color:{draw.GREY.css(0.45)}"
 _BLOCKS = {
     "yours": ("#", _YOURS, "yours"),
     "used": ("o", _USED, "used by something else"),
-    "freed": ("_", f"border:2px solid {draw.ORANGE.css()}", "free, and first in line"),
-    "untouched": (".", f"border:1px dashed {draw.GREY.css()}", "not handed out yet"),
+    "freed": ("_", f"border:2px solid {draw.ORANGE.css()}", "freed, and will be used first"),
+    "untouched": (".", f"border:1px dashed {draw.GREY.css()}", "not used yet"),
 }
 
 
@@ -25,7 +26,7 @@ def draw_size_classes(found: SizeClasses) -> draw.Picture:
     ]
     towers = draw.element(
         *(_tower(size_class, most) for size_class in found.classes),
-        style="display:flex;align-items:flex-end;gap:2px",
+        style="display:flex;flex-wrap:wrap;align-items:flex-end;gap:8px 2px",
         text=draw.table(rows, header=("block", "pools", "used blocks", "free blocks")).text,
     )
     return draw.picture(
@@ -55,20 +56,25 @@ def draw_arena_map(found: ArenaMap) -> draw.Picture:
     nbytes = sum(pool.yours * pool.block_size for pool in pools)
     fullest = sorted(found.arenas, key=lambda arena: -arena.yours)[:_MAX_ARENAS]
     shown = sorted(fullest, key=lambda arena: arena.number)
-    rows = [(f"arena {a.number}", _strip(a), draw.muted(f"{a.yours:,} yours")) for a in shown]
+    rows = [(f"arena {a.number}", _strip(a), f"{a.yours:,} yours") for a in shown]
+    # The labels go above the strip, so that it has the whole width of a narrow screen.
+    strips = (
+        draw.stack(draw.muted(f"{name}: {yours}"), strip, gap=0) for name, strip, yours in rows
+    )
     notes = [
         f"A row is an arena of {draw.size(found.arena_size)}, and a cell is a pool of "
-        f"{draw.size(found.pool_size)}, filled as high as it is full. Pools with a blue edge "
-        "hold objects of yours, grey ones only other objects, and dotted ones are empty."
+        f"{draw.size(found.pool_size)}, filled to show how much of it is in use. "
+        "Pools with a blue edge hold objects of yours. Grey ones hold only other objects, and "
+        "dotted ones are empty."
     ]
     if len(shown) < len(found.arenas):
         notes.append(f"{len(shown)} of the {len(found.arenas):,} arenas are drawn, the fullest.")
     if found.outside:
-        notes.append(f"In no pool, being large or static: {draw.count(found.outside, 'object')}.")
+        notes.append(f"In no pool: {draw.count(found.outside, 'object')}. {_WHY_NO_POOL}")
     return draw.picture(
         f"{draw.count(inside, 'object')} in {draw.size(nbytes)} of blocks, over "
         f"{draw.count(len(pools), 'pool')} and {draw.count(len(found.arenas), 'arena')}",
-        draw.table(rows),
+        draw.element(*strips, text=draw.table(rows).text),
         note=" ".join(notes),
     )
 
@@ -95,7 +101,7 @@ def _cell(pool: Pool) -> draw.Piece:
 @pictured.register
 def draw_pool_blocks(found: PoolBlocks) -> draw.Picture:
     if not found.blocks:
-        return draw.notice(f"{found.label} lies in no pool: it is over 512 bytes, or static.")
+        return draw.notice(f"{found.label} lies in no pool. {_WHY_NO_POOL}")
     side = 22 if len(found.blocks) < 128 else 11
 
     def block(state: str, side: int) -> draw.Piece:

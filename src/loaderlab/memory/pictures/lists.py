@@ -7,7 +7,6 @@ from loaderlab.memory.raw import WORD
 from loaderlab.memory.records import pictured
 
 _MAX_ROWS = 14
-_BAR = 380  # pixels
 
 
 @pictured.register
@@ -57,13 +56,13 @@ def _rows(resizes: tuple[Resize, ...]) -> list[tuple[str, str, draw.Piece, str]]
 
 def _resize(resize: Resize, most: int) -> tuple[str, str, draw.Piece, str]:
     def part(slots: int, look: str, letter: str) -> draw.Piece:
-        style = f"width:{_BAR * slots / most:.1f}px;height:13px;box-sizing:border-box;{look}"
+        style = f"width:{100 * slots / most:.1f}%;height:13px;box-sizing:border-box;{look}"
         return draw.element(style=style, text=letter * round(30 * slots / most))
 
     bar = draw.element(
         part(resize.length, f"background-color:{draw.ORANGE.css(0.75)}", "#"),
         part(resize.capacity - resize.length, f"border:1px dashed {draw.GREY.css()}", "."),
-        style="display:flex",
+        style="display:flex;min-width:70px",
     )
     fate = "created" if resize.length == 1 else "moved" if resize.moved else "grew in place"
     return f"{resize.length:,}", f"{resize.capacity:,}", bar, fate

@@ -15,20 +15,34 @@ _ROLES = {
 
 @pictured.register
 def draw_object_bytes(found: ObjectBytes) -> draw.Picture:
-    rows = [
-        (f"+{f.offset}", draw.code(f.name), _bytes(f), draw.muted(f.role), f.meaning)
-        for f in found.fields
+    cells = [(f"+{f.offset}", f.name, _hex(f), f.role, f.meaning) for f in found.fields]
+    text = draw.table(cells, header=("offset", "field", "bytes", "role", "meaning")).text
+    notes = [
+        "+8 means 8 bytes from the start. Bytes are in hexadecimal, and a number starts with its "
+        "lowest byte."
     ]
-    hidden = found.size - sum(len(field.data) for field in found.fields)
+    if hidden := found.size - sum(len(field.data) for field in found.fields):
+        notes.append(f"The last {hidden:,} bytes are not shown.")
     return draw.picture(
         f"{found.label}: {found.size:,} bytes at {found.address:#x}",
-        draw.table(rows, header=("offset", "field", "bytes", "role", "meaning")),
-        note="Bytes are in hexadecimal, and a number starts with its lowest byte."
-        + (f" The last {hidden:,} bytes are not shown." if hidden else ""),
+        draw.element(*map(_row, found.fields), text=text),
+        note=" ".join([*notes, *found.notes]),
     )
 
 
-def _bytes(field: Field) -> draw.Piece:
+def _hex(field: Field) -> str:
+    return "\n".join(field.data[i : i + 8].hex(" ") for i in range(0, len(field.data), 8))
+
+
+def _row(field: Field) -> draw.Piece:
+    """On a narrow screen, the three parts go under one another."""
     chips = [draw.chip(f"{byte:02x}", _ROLES[field.role]) for byte in field.data]
     lines = (draw.row(*chips[i : i + 8], gap=2) for i in range(0, len(chips), 8))
-    return draw.element(draw.stack(*lines, gap=2), style="min-width:224px")
+    role = f"{field.role}: " if field.meaning else field.role
+    return draw.element(
+        draw.element(draw.code(f"{f'+{field.offset}':<5}{field.name}"), style="width:140px"),
+        draw.element(draw.stack(*lines, gap=2), style="width:236px"),
+        draw.element(draw.muted(role), field.meaning, style="flex:1;min-width:220px"),
+        style="display:flex;flex-wrap:wrap;align-items:center;gap:2px;padding:4px 0;"
+        f"border-top:1px solid {draw.GREY.css(0.2)}",
+    )

@@ -3,14 +3,17 @@
 from collections import Counter
 from html import escape
 from typing import NamedTuple
+from unicodedata import east_asian_width
 
 from loaderlab import draw
 from loaderlab.memory.labels import shorten
 from loaderlab.memory.records import pictured
 from loaderlab.memory.references import Edge, Node, ReferenceGraph
 
-_WIDTH, _GUTTER, _HEAD, _ROW, _GAP, _LANE, _MARGIN = 160, 52, 38, 20, 14, 7, 12  # pixels
-_NAMES_WIDTH = 104
+_GUTTER, _HEAD, _ROW, _GAP, _LANE, _MARGIN = 52, 38, 20, 14, 7, 12  # pixels
+_LETTER, _STATUS_LETTER = 7.3, 6.2  # pixels, at most
+_MAX_TITLE = 28  # letters. The names on the arrows are never shortened.
+_DASHES = {"counted": "none", "weak": "5 4", "torch": "1.5 2.5"}
 _INK = "#333333"
 
 
@@ -18,6 +21,7 @@ class _Box(NamedTuple):
     column: int
     x: int
     y: int
+    width: int
     rows: list[Edge]
     height: int
 
@@ -34,10 +38,16 @@ def draw_reference_graph(graph: ReferenceGraph) -> draw.Picture:
         notes.append("Thick arrows form a cycle.")
     if any(edge.is_weak for edge in graph.edges):
         notes.append("A dashed arrow is a weak reference, which is not counted.")
+    if any(edge.kind == "torch" for edge in graph.edges):
+        notes.append(
+            "A dotted arrow is kept by torch in C++. It keeps its target alive, and all such "
+            "arrows together add at most one to the count."
+        )
     if any(_status(node) == "shared value" for node in graph.nodes):
-        notes.append("A shared value is also in use outside this picture.")
+        notes.append("A shared value has more references than are drawn.")
     if any(node.is_cut for node in graph.nodes):
         notes.append("… stands for references that are not drawn.")
+    notes += dict.fromkeys(node.note for node in graph.nodes if node.note)
     return draw.picture("Names, objects and references", image, note=" ".join(notes))
 
 
@@ -53,7 +63,11 @@ def _status(node: Node) -> str:
 
 def _text(graph: ReferenceGraph) -> str:
     def arrows(source: int | None) -> list[str]:
-        return [f"{e.label} → #{e.target}" for e in graph.edges if e.source == source]
+        return [
+            f"{e.label} → #{e.target}" + " (dotted)" * (e.kind == "torch")
+            for e in graph.edges
+            if e.source == source
+        ]
 
     rows = [
         (
@@ -74,17 +88,36 @@ def _columns(graph: ReferenceGraph) -> dict[int | None, int]:
     return columns
 
 
+def _lines(graph: ReferenceGraph, key: int | None) -> list[str]:
+    """A box's title, its status, and a line for each arrow that leaves it."""
+    names = [shorten(edge.label, len(edge.label)) for edge in graph.edges if edge.source == key]
+    if key is None:
+        return ["names", "not objects", *names]
+    node = graph.nodes[key]
+    return [shorten(node.label, _MAX_TITLE), _status(node), *names, *["…"] * node.is_cut]
+
+
+def _width(lines: list[str]) -> int:
+    def letters(text: str) -> int:
+        return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
+
+    title, status, *names = lines
+    with_dots = (_LETTER * (letters(name) + 2) for name in names)  # where the arrows start
+    return 14 + round(max(_LETTER * letters(title), _STATUS_LETTER * len(status), *with_dots))
+
+
 def _place(graph: ReferenceGraph, top: int) -> dict[int | None, _Box]:
+    columns = _columns(graph)
     boxes: dict[int | None, _Box] = {}
-    floors: dict[int, int] = {}
-    for key, column in _columns(graph).items():
-        rows = [edge for edge in graph.edges if edge.source == key]
-        is_cut = key is not None and graph.nodes[key].is_cut
-        height = _HEAD + _ROW * (len(rows) + is_cut)
-        x = _MARGIN + (_NAMES_WIDTH - _WIDTH + column * (_WIDTH + _GUTTER) if column else 0)
-        y = floors.get(column, top)
-        boxes[key] = _Box(column, x, y, rows, height)
-        floors[column] = y + height + _GAP
+    x = _MARGIN
+    for column in range(max(columns.values()) + 1):
+        lines = {key: _lines(graph, key) for key in columns if columns[key] == column}
+        y, width = top, max(map(_width, lines.values()))
+        for key, (_, _, *names) in lines.items():
+            rows = [edge for edge in graph.edges if edge.source == key]
+            boxes[key] = _Box(column, x, y, width, rows, _HEAD + _ROW * len(names))
+            y += boxes[key].height + _GAP
+        x += width + _GUTTER
     return boxes
 
 
@@ -95,7 +128,7 @@ def _svg(graph: ReferenceGraph) -> tuple[str, int]:
         dict.fromkeys(e.target for e in graph.edges if columns[e.target] < columns[e.source])
     )
     boxes = _place(graph, _MARGIN + _LANE * len(lanes))
-    parts = [_box(box, None if key is None else graph.nodes[key]) for key, box in boxes.items()]
+    parts = [_box(box, _lines(graph, key), _colour(graph, key)) for key, box in boxes.items()]
     arriving, arrived = Counter(edge.target for edge in graph.edges), Counter[int]()
     for box in boxes.values():
         for row, edge in enumerate(box.rows):
@@ -103,7 +136,7 @@ def _svg(graph: ReferenceGraph) -> tuple[str, int]:
             entry = round(_HEAD * arrived[edge.target] / (arriving[edge.target] + 1))
             lane = lanes.index(edge.target) if edge.target in lanes else 0
             parts.append(_arrow(edge, box, row, boxes[edge.target], entry, lane))
-    width = max(box.x for box in boxes.values()) + _WIDTH + _GUTTER
+    width = max(box.x + box.width for box in boxes.values()) + _GUTTER
     height = max(box.y + box.height for box in boxes.values()) + _MARGIN
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
@@ -113,23 +146,23 @@ def _svg(graph: ReferenceGraph) -> tuple[str, int]:
     )
 
 
-def _box(box: _Box, node: Node | None) -> str:
-    if node is None:
-        width, colour, title, status = _NAMES_WIDTH, draw.GREY, "names", "not objects"
-    else:
-        colour = draw.RED if node.is_garbage else draw.GREEN if node.is_value else draw.BLUE
-        width, title, status = _WIDTH, node.label, _status(node)
-    letters = (width - 14) // 7
-    rows = [edge.label for edge in box.rows] + ["…"] * bool(node and node.is_cut)
-    frame = f'x="{box.x}" y="{box.y}" width="{width}" rx="4"'
+def _colour(graph: ReferenceGraph, key: int | None) -> draw.Colour:
+    if key is None:
+        return draw.GREY
+    node = graph.nodes[key]
+    return draw.RED if node.is_garbage else draw.GREEN if node.is_value else draw.BLUE
+
+
+def _box(box: _Box, lines: list[str], colour: draw.Colour) -> str:
+    title, status, *names = lines
+    frame = f'x="{box.x}" y="{box.y}" width="{box.width}" rx="4"'
     parts = [
         f'<rect {frame} height="{_HEAD}" fill="{colour.hex}" fill-opacity="0.18"/>',
         f'<rect {frame} height="{box.height}" fill="none" stroke="{colour.hex}"/>',
-        _words(box.x, box.y + 15, shorten(title, letters), 'font-weight="bold"'),
+        _words(box.x, box.y + 15, title, 'font-weight="bold"'),
         _words(box.x, box.y + 31, status, 'font-family="sans-serif" font-size="11"'),
     ]
-    for i, name in enumerate(rows):
-        parts.append(_words(box.x, box.y + _HEAD + _ROW * i + 14, shorten(name, letters - 2)))
+    parts += (_words(box.x, box.y + _HEAD + _ROW * i + 14, name) for i, name in enumerate(names))
     return "".join(parts)
 
 
@@ -138,7 +171,7 @@ def _words(x: int, y: int, text: str, look: str = "") -> str:
 
 
 def _arrow(edge: Edge, source: _Box, row: int, target: _Box, entry: int, lane: int) -> str:
-    x = source.x + (_WIDTH if source.column else _NAMES_WIDTH)
+    x = source.x + source.width
     y, end_y = source.y + _HEAD + _ROW * row + _ROW // 2, target.y + entry
     tip, back = target.x, -7  # where the arrowhead points, and where its base lies from there
     if target.column > source.column:
@@ -151,9 +184,7 @@ def _arrow(edge: Edge, source: _Box, row: int, target: _Box, entry: int, lane: i
         side = 12 + 4 * (lane % 4)
         route = f"H{x + side}V{_MARGIN - 4 + _LANE * lane}H{tip - side - 4}V{end_y}H{tip + back}"
     colour = draw.RED.hex if edge.in_cycle else _INK
-    look = (
-        'stroke-dasharray="4 3" ' * edge.is_weak + f'stroke-width="{2.4 if edge.in_cycle else 1}"'
-    )
+    look = f'stroke-dasharray="{_DASHES[edge.kind]}" stroke-width="{2.4 if edge.in_cycle else 1}"'
     return (
         f'<circle cx="{x - 9}" cy="{y}" r="3" fill="{colour}"/>'
         f'<path d="M{x - 9} {y}H{x}{route}" fill="none" stroke="{colour}" {look} '
