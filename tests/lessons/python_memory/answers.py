@@ -20,6 +20,7 @@ def bytes_held(batch):
     return sum(sizes.values())
 """
 _STORAGE = "t.untyped_storage().nbytes()"
+_RIGHT_BYTES = _BYTES_HELD.format(key="t.untyped_storage().data_ptr()", size=_STORAGE)
 
 WRONG = {
     "with_end_token": [
@@ -41,22 +42,62 @@ WRONG = {
             "dataset's own dict",
         ),
         ("with_end_token = lambda s: {'tokens': s['tokens'] + [0]}", "every other key"),
+        (
+            "with_end_token = lambda s: {'tokens': s['tokens'] + [0], 'label': s['label']}",
+            "every other key",
+        ),
+        (
+            "with_end_token = lambda s: s | {'tokens': [t for t in s['tokens'] if t] + [0]}",
+            "always add one",
+        ),
+        ("with_end_token = lambda s: s | {'tokens': [0] + s['tokens']}", "at the end"),
+        ("with_end_token = lambda s: s['tokens'] + [0]", "which is a dict"),
+        ("with_end_token = lambda s: s['tokens'].append(0)", "own list"),
     ],
     "block_size": [
         ("block_size = lambda n: (n + 7) // 8 * 8 if n <= 512 else None", "16 bytes apart"),
         ("block_size = lambda n: (n + 15) // 16 * 16 if n < 512 else None", "512 itself"),
         ("block_size = lambda n: (n // 16 + 1) * 16 if n <= 512 else None", "exactly"),
         ("block_size = lambda n: (n + 15) // 16 * 16", "too large"),
+        ("block_size = lambda n: n // 16 * 16 if n <= 512 else None", "round up"),
+        (
+            "block_size = lambda n: 2 ** (n - 1).bit_length() if n <= 512 else None",
+            "every multiple",
+        ),
+        ("block_size = lambda n: print(n)", "`return`"),
     ],
     "Crop": [
-        (_CROP.format(stored="photo", returned="self._photo"), "outlived"),
+        (_CROP.format(stored="photo", returned="self._photo"), "still alive"),
         (_CROP.format(stored="lambda: photo", returned="self._photo()"), "closure"),
         (_CROP.format(stored="weakref.ref(photo)", returned="self._photo"), "call it"),
+        (_CROP.format(stored="weakref.proxy(photo)", returned="self._photo"), "weak proxy"),
+        (_CROP.format(stored="None", returned="self._photo"), "`return` the photo"),
+        (
+            """
+            class Crop:
+                def __init__(self, photo, box):
+                    Crop.photo, self.box = weakref.ref(photo), box
+            """,
+            "another photo",
+        ),
     ],
     "bytes_held": [
         ("bytes_held = sys.getsizeof", "Count the data"),
         (_BYTES_HELD.format(key="id(t)", size="t.nbytes"), "does a view keep alive"),
         (_BYTES_HELD.format(key="t.data_ptr()", size=_STORAGE), "count it once"),
+        (_BYTES_HELD.format(key=_STORAGE, size=_STORAGE), "not by their size"),
+        (_BYTES_HELD.format(key="id(t if t._base is None else t._base)", size=_STORAGE), "detach"),
+        (_RIGHT_BYTES.replace("isinstance(t, dict)", "type(t) is dict"), "subclass"),
+        (_RIGHT_BYTES.replace("t.values()", "t"), "every dict"),
+        (_RIGHT_BYTES.replace("sum(sizes.values())", "sum(sizes.values()) / 1e6"), "whole number"),
+        (
+            _RIGHT_BYTES.replace(
+                "elif isinstance(t, dict):",
+                "elif hasattr(t, 'nbytes'): sizes[id(t)] = t.nbytes\n"
+                "        elif isinstance(t, dict):",
+            ),
+            "Only tensors",
+        ),
     ],
 }
 
@@ -69,15 +110,34 @@ RIGHT = {
             sample = copy.deepcopy(sample)
             sample["tokens"].append(0)
             return sample
-        """
+        """,
+        "with_end_token = lambda s: dict(s, tokens=(*s['tokens'], 0))",
+        "with_end_token = lambda s: dict(s, tokens=torch.tensor([*s['tokens'], 0]))",
     ],
-    "block_size": ["block_size = lambda n: next((s for s in range(16, 513, 16) if s >= n), None)"],
+    "block_size": [
+        "block_size = lambda n: next((s for s in range(16, 513, 16) if s >= n), None)",
+        "import numpy\nblock_size = lambda n: None if n > 512 else numpy.ceil(n / 16) * 16",
+    ],
     "Crop": [
         """
         class Crop:
             def __init__(self, photo, box):
                 self.photo, self.box = weakref.ref(photo), box
-        """
+        """,
+        _CROP.format(stored="weakref.WeakSet([photo])", returned="next(iter(self._photo))"),
     ],
-    "bytes_held": [_BYTES_HELD.format(key="t.untyped_storage().data_ptr()", size=_STORAGE)],
+    "bytes_held": [
+        _RIGHT_BYTES,
+        _RIGHT_BYTES.replace("sum(sizes.values())", "np.sum(list(sizes.values()))"),
+        _RIGHT_BYTES.replace("sum(sizes.values())", "torch.tensor(list(sizes.values())).sum()"),
+    ],
+}
+
+EQUIVALENT = {
+    "bytes_held": {
+        "return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values()) => "
+        "return sum({storage: storage.nbytes() for storage in storages}.values())": (
+            "torch keeps one Python object for each storage, so the object is as good a key"
+        ),
+    },
 }

@@ -2,129 +2,247 @@
 
 import copy
 import gc
+import random
 import weakref
-from typing import Any
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.common.results import shown, whole_number, wrong_form
+
+LARGEST_BLOCK, BLOCK_STEP = 512, 16  # bytes, in a 64-bit CPython
+RANDOM_BATCHES = 40
+
+
+def _plain(value: Any) -> Any:
+    """Lists and Python's numbers in place of tuples, arrays and tensors, so that ``==`` works."""
+    if isinstance(value, np.ndarray | np.generic | torch.Tensor):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _bytes(result: Any, call: str) -> int:
+    """A number of bytes. ``np.ceil`` and ``np.sum([])`` give whole numbers as floats."""
+    value = _plain(result)
+    is_whole = isinstance(value, float) and value.is_integer()
+    return int(value) if is_whole else whole_number(result, call)
 
 
 def check_with_end_token(answer: Any) -> str:
     samples: list[dict[str, Any]] = [
         {"tokens": [5, 6], "label": 1},
         {"tokens": [], "label": 0, "source": "news"},
+        {"tokens": [7, 0], "label": 2},
+        {"topics": [3, 4], "tokens": [9, 2, 9, 0, 4]},
+        {"tokens": list(range(300, 0, -1))},
     ]
     for sample in samples:
-        before = copy.deepcopy(sample)
-        tokens = sample["tokens"]
-        call = f"`with_end_token({before})`"
+        before, tokens = copy.deepcopy(sample), sample["tokens"]
+        call = f"`with_end_token(sample)` for {shown(before)}"
         with trying(call):
             got = answer(sample)
-        if tokens != before["tokens"]:
+        if _plain(tokens) != before["tokens"]:
             hint = (
                 "You changed the dataset's own list."
                 if got is sample or got is None
                 else "Your dict is new, but a shallow copy still points to the same list."
             )
-            raise NotYet(f"{call} left the original tokens as `{tokens}`. {hint}")
-        if sample != before:
+            raise NotYet(f"{call} left the original tokens as {shown(tokens)}. {hint}")
+        if _plain(sample) != before:
             raise NotYet(
-                f"{call} left the original as `{sample}`. The list is new, but you stored it in "
-                "the dataset's own dict."
+                f"{call} left the original as {shown(sample)}. You changed the dataset's own dict."
             )
-        expected = before | {"tokens": [*tokens, 0]}
-        if not isinstance(got, dict) or got != expected:
-            raise NotYet(f"{call} gave `{got!r}`, not `{expected}`. Keep every other key.")
-    return "The sample gets its end token, and the dataset's dict and list are untouched."
+        if not isinstance(got, Mapping):
+            raise wrong_form(got, call, "a sample, which is a dict")
+        expected, result = before | {"tokens": [*tokens, 0]}, _plain(got)
+        if result != expected:
+            hint = (
+                "Keep every other key with its value, and add no key."
+                if result.get("tokens") == expected["tokens"]
+                else "Keep all the tokens in their order, and always add one `0` at the end."
+            )
+            raise NotYet(f"{call} gave {shown(got)}, not {shown(expected)}. {hint}")
+    return "The sample gets its end token, and the dataset's dict and list are unchanged."
 
 
 def check_block_size(answer: Any) -> str:
-    for request in [40, 24, 33, 48, 1, 16, 17, 511, 512, 513, 4096, *range(1, 600)]:
+    for request in [40, 24, 33, 48, 1, 16, 17, 511, 512, 513, 4096, *range(1, 1100), 10**6]:
         call = f"`block_size({request})`"
         with trying(call):
             got = answer(request)
-        expected = -(-request // 16) * 16 if request <= 512 else None
+        got = None if got is None else _bytes(got, call)
+        expected = -(-request // BLOCK_STEP) * BLOCK_STEP if request <= LARGEST_BLOCK else None
         if got == expected:
             continue
         if expected is None:
             hint = "Which requests are too large for any pool?"
+        elif got is None and request < LARGEST_BLOCK - BLOCK_STEP:
+            hint = "A request this small gets a block. Does your code `return` its result?"
         elif got is None:
             hint = "The pools serve requests of up to 512 bytes, and 512 itself."
-        elif not isinstance(got, int | float) or got < request:
+        elif got < request:
             hint = "The request must fit in the block, so round up."
-        elif got % 16:
-            hint = "On a 64-bit build the classes are 16 bytes apart."
+        elif got % BLOCK_STEP:
+            hint = "In a 64-bit Python the classes are 16 bytes apart."
+        elif request % BLOCK_STEP:
+            hint = "There is a class for every multiple of 16. Choose the smallest that fits."
         else:
             hint = "A request that fits a class exactly needs no larger one."
-        raise NotYet(f"{call} gave `{got!r}`, where pymalloc's answer is `{expected}`. {hint}")
-    return "That is pymalloc's rule for each size from 1 to 599 bytes."
+        raise NotYet(f"{call} gave `{got}`, and pymalloc's answer is `{expected}`. {hint}")
+    return "That is pymalloc's rule, for small requests and for large ones."
 
 
-class _Photo:
-    def __init__(self, crop: Any) -> None:
-        self.crops = [crop(self, (0, 0, 8, 8)), crop(self, (8, 8, 16, 16))]
+class Photo:
+    """The class that the task shows."""
+
+    def __init__(self, crop: Any, boxes: list[tuple[int, ...]]) -> None:
+        self.crops = [crop(self, box) for box in boxes]
 
 
 def check_Crop(answer: Any) -> str:
     was_enabled = gc.isenabled()
     gc.disable()  # a collection at the wrong moment would hide a cycle
     try:
+        boxes: list[tuple[int, ...]] = [(0, 0, 8, 8), (8, 4, 16, 12)]
         with trying("Making two photos with two crops each"):
-            photos = [_Photo(answer), _Photo(answer)]
-        with trying("Reading `crop.box` and calling `crop.photo()`"):
-            boxes = [crop.box for crop in photos[0].crops]
-            finds_it = all(crop.photo() is photo for photo in photos for crop in photo.crops)
-        if boxes != [(0, 0, 8, 8), (8, 8, 16, 16)]:
-            raise NotYet(f"The crops' boxes came back as `{boxes}`. Keep the box as it is given.")
-        if not finds_it:
-            raise NotYet(
-                "`crop.photo()` did not give the very photo that made the crop. A copy or a proxy "
-                "is not it. To get the object from a weak reference, call it."
-            )
-        watch = weakref.ref(photos[0])
-        del photos[0]
-        if watch() is not None:
-            raise NotYet(
-                "With the collector off, the photo outlived its last name. Something in the crop "
-                "still holds a counted reference to it: an attribute, or a closure."
-            )
+            photos = [Photo(answer, boxes), Photo(answer, boxes)]
+        _check_crops(photos, boxes)
+        while photos:
+            watch = weakref.ref(photos[0])
+            del photos[0]
+            if watch() is not None:
+                raise NotYet(
+                    "With the collector off, a photo was still alive after its last name was "
+                    "deleted. Something still holds a counted reference to it: an attribute, a "
+                    "global, or a closure (an inner function that uses `photo`)."
+                )
+            _check_crops(photos, boxes)
     finally:
         if was_enabled:
             gc.enable()
-    return "A crop can find its photo, and the photo is freed the moment its last name goes."
+    return "A crop can find its photo, and the photo is freed as soon as its last name is deleted."
+
+
+def _check_crops(photos: list[Photo], boxes: list[tuple[int, ...]]) -> None:
+    for photo in photos:
+        for crop, box in zip(photo.crops, boxes, strict=True):
+            with trying("`crop.box`"):
+                kept = crop.box
+            with trying("`crop.photo()`"):
+                found = crop.photo()
+            if _plain(kept) != list(box):
+                raise NotYet(f"`crop.box` is {shown(kept)} after `Crop(photo, {box})`. Keep it.")
+            if found is photo:
+                continue
+            if isinstance(found, weakref.ProxyTypes):
+                got, hint = "a weak proxy", "A proxy acts like the photo, but is another object."
+            elif isinstance(found, weakref.ref):
+                got, hint = "a weak reference", "To get the object from it, call it."
+            elif isinstance(found, Photo):
+                got, hint = "another photo", "Is it a copy, or do all crops share one variable?"
+            else:
+                got, hint = shown(found), "Does the method `return` the photo?"
+            raise NotYet(f"`crop.photo()` gave {got}, not the photo that made the crop. {hint}")
+
+
+class _Case(NamedTuple):
+    words: str
+    batch: Any
+    expected: int
+    hint: str
+
+
+class Pair(NamedTuple):
+    images: Any
+    labels: Any
 
 
 def check_bytes_held(answer: Any) -> str:
+    hints: dict[type[BaseException], str] = {
+        RecursionError: "Go only into dicts, lists and tuples. Each letter of a string is a string."
+    }
+    for words, batch, expected, hint in [*_chosen_batches(), *_random_batches()]:
+        call = f"`bytes_held` of {words}"
+        with trying(call, hints):
+            got = answer(batch)
+        if (got := _bytes(got, call)) != expected:
+            raise NotYet(f"{call} gave {got:,}, not {expected:,}. {hint}")
+    return "You count what the batch really keeps alive: each storage, whole, and once."
+
+
+def _chosen_batches() -> Iterator[_Case]:
     image = torch.zeros(10, 100)
     views = "Which storage does a view keep alive?"
-    cases = [
-        ("one float32 tensor of 1,000 values", image, 4000, "Count the data, in bytes."),
-        (
-            "a list of 10 int64 and 10 uint8 values",
-            [torch.arange(10), torch.ones(10, dtype=torch.uint8)],
-            90,
-            "Add up every tensor, each with its own size of element.",
-        ),
-        ("one row of a 4,000-byte tensor", image[3], 4000, views),
-        (
-            "two different rows of one 4,000-byte tensor",
-            (image[0], image[5]),
-            4000,
-            "They share a storage, so count it once. It is the storage's address that they share.",
-        ),
-        (
-            "a dict with a name, and two 40-byte tensors in a nested list",
-            {"name": "cat", "crops": [(torch.ones(10), 3), {"mask": torch.ones(10)}]},
-            80,
-            "Go into every dict, list and tuple, and tell storages apart by address, not by size.",
-        ),
-        ("an empty list", [], 0, "Does your function remember tensors from an earlier call?"),
-        ("the first tensor again", image, 4000, "Does your function remember earlier calls?"),
-    ]
-    for words, batch, expected, hint in cases:
-        with trying(f"`bytes_held` of {words}", {RecursionError: "A string is not a container."}):
-            got = answer(batch)
-        if not isinstance(got, int) or got != expected:
-            raise NotYet(f"For {words} you gave `{got!r}`, not {expected:,}. {hint}")
-    return "You count what the batch really keeps alive: each storage, whole, and once."
+    once = "They share a storage, so count it once. What is the same for all tensors on a storage?"
+    nested = "Go into every dict, list and tuple, at any depth."
+    yield _Case("one float32 tensor of 1,000 values", image, 4000, "Count the data, in bytes.")
+    yield _Case("an empty list", [], 0, "Does your function remember an earlier call?")
+    yield _Case("the first tensor again", image, 4000, "Does your function remember earlier calls?")
+    yield _Case(
+        "a list of two tensors, with 10 int64 and 10 uint8 values",
+        [torch.arange(10), torch.ones(10, dtype=torch.uint8)],
+        90,
+        "Add up every tensor, each with its own size of element.",
+    )
+    yield _Case(
+        "a list of two separate, equal tensors of 40 bytes",
+        [torch.ones(10), torch.ones(10)],
+        80,
+        "Tell storages apart by their address, not by their size or their values.",
+    )
+    yield _Case("one row of a 4,000-byte tensor", image[3], 4000, views)
+    yield _Case("an empty slice of a 4,000-byte tensor", image[:0], 4000, views)
+    yield _Case("one float32 expanded to 100 values", torch.ones(1).expand(100), 4, views)
+    yield _Case("a tuple of two rows of one 4,000-byte tensor", (image[0], image[5]), 4000, once)
+    yield _Case(
+        "`[t, t[2].detach()]`, with 4,000 bytes in `t`", [image, image[2].detach()], 4000, once
+    )
+    yield _Case(
+        "a dict with a name, and two 40-byte tensors in a nested list",
+        {"name": "cat", "crops": [(torch.ones(10), 3), {"mask": torch.ones(10)}]},
+        80,
+        nested,
+    )
+    yield _Case(
+        "a list of `None`, some bytes, a NumPy array and a NumPy number",
+        [None, b"jpeg", np.ones(5), np.int64(3)],
+        0,
+        "Only tensors count.",
+    )
+    yield _Case(
+        "a named tuple with a 40-byte `Parameter`, and an `OrderedDict` with a 40-byte tensor",
+        Pair(torch.nn.Parameter(torch.ones(10)), OrderedDict(mask=torch.ones(10))),
+        80,
+        "A subclass of a tuple, a dict or a tensor is one too. `isinstance` knows that.",
+    )
+    deep: Any = image
+    for _ in range(30):
+        deep = [deep]
+    yield _Case("a 4,000-byte tensor inside 30 nested lists", deep, 4000, nested)
+
+
+def _random_batches() -> Iterator[_Case]:
+    """Views of a few tensors, spread over nested containers."""
+    rng = random.Random(0)
+    for _ in range(RANDOM_BATCHES):
+        dtypes = rng.choices([torch.uint8, torch.float16, torch.int64], k=rng.randint(1, 4))
+        bases = [torch.zeros(rng.randint(1, 9), dtype=dtype) for dtype in dtypes]
+        parts: list[Any] = [b[rng.randrange(len(b)) :] for b in bases + rng.choices(bases, k=3)]
+        words = f"{len(parts)} views of tensors with {[base.nbytes for base in bases]} bytes"
+        parts += ["cat", 1.5]
+        while len(parts) > 1:
+            rng.shuffle(parts)
+            group = parts[: rng.randint(2, 3)]
+            parts[: len(group)] = [rng.choice([group, tuple(group), dict(enumerate(group))])]
+        yield _Case(
+            f"{words}, in nested dicts, lists and tuples",
+            parts[0],
+            sum(base.nbytes for base in bases),
+            "Count each storage once in the whole batch, not once in each container.",
+        )

@@ -3,7 +3,8 @@
 from loaderlab.course.predicting import Option, Quiz
 
 size_of_a_float = Quiz(
-    "A C `double` takes 8 bytes. How many does the Python float `1.0` take?",
+    "In C, a 64-bit floating-point number (a `double`) takes 8 bytes. "
+    "How many does the Python float `1.0` take?",
     Option(
         "8",
         "That is the number alone. Python must also be able to tell, from the object itself, "
@@ -11,7 +12,7 @@ size_of_a_float = Quiz(
     ),
     Option(
         "16",
-        "That would be the number and its type. One more word is needed, to know when the "
+        "That would be the number and its type. Python needs 8 more bytes, to know when the "
         "object can be freed.",
     ),
     Option(
@@ -19,7 +20,7 @@ size_of_a_float = Quiz(
     ),
     Option(
         "It depends on the value",
-        "True of an `int`, which grows with its digits. Every float has the same size.",
+        "That is true of an `int`, which grows with its digits. Every float has the same size.",
     ),
 )
 
@@ -32,7 +33,7 @@ three_buckets = Quiz(
     Option("`[[7], [7], [7]]`", "There is one inner list, and three slots point to it.", True),
     Option(
         "`[[], [], []]`",
-        "That would follow if `buckets[0]` handed out a copy. It hands out the object itself.",
+        "That would follow if `buckets[0]` gave you a copy. It gives you the object itself.",
     ),
 )
 
@@ -46,7 +47,7 @@ append_to_a_full_list = Quiz(
     ),
     Option(
         "The list, so its `id` changes",
-        "Then every name and slot that points to the list would have to be found and mended. "
+        "Then every name and slot that points to the list would have to be found and changed. "
         "CPython never moves a list object.",
     ),
     Option(
@@ -60,16 +61,17 @@ keep_every_thousandth = Quiz(
     "How many of those arenas go back to the operating system?",
     Option(
         "All but one",
-        "The survivors would fit in one, but only if they were moved together, and CPython never "
-        "moves an object.",
+        "The floats that you keep would fit in one arena. But they would have to be moved there, "
+        "and CPython never moves an object.",
     ),
     Option(
         "About half",
-        "About half of the pools do become empty. But an arena can go only when all its pools are.",
+        "About half of the pools do become empty. But an arena is given back only when all its "
+        "pools are empty.",
     ),
     Option(
-        "Next to none",
-        "Each arena still holds about 33 survivors, and one is enough to keep it.",
+        "Almost none",
+        "Each arena still holds about 33 of your floats, and one is enough to keep it.",
         True,
     ),
 )
@@ -78,11 +80,12 @@ collector_switched_off = Quiz(
     "You call `gc.disable()`, make an object, and delete its only name. When is it freed?",
     Option(
         "At the next `gc.collect()`",
-        "That is how Java works. In CPython the collector is only a backstop, for cycles.",
+        "Many languages work like that. CPython needs its collector only for objects that refer "
+        "to each other.",
     ),
     Option("At once", "The count reaches zero, and that alone frees the object.", True),
     Option(
         "When the cell ends",
-        "Cells mean nothing to the interpreter. Only the object's count matters.",
+        "The interpreter does not know about cells. Only the object's count matters.",
     ),
 )
