@@ -1,5 +1,6 @@
 import ctypes
 import mmap
+import re
 import sys
 
 import psutil
@@ -44,6 +45,15 @@ def test_labels_are_escaped_and_folders_left_out():
     html = found.picture().html
     assert "&lt;script&gt;" in html and "<script>" not in html
     assert found["<script>"].region.path not in html
+
+
+@on_linux
+def test_each_label_is_drawn_under_the_region_that_holds_it():
+    found = memory.address_map({"a list": [], "None": None}, addresses={"nowhere": 5})
+    text = found.picture().text
+    for place in found.places[:2]:
+        assert re.search(rf"{place.region.start:#014x} .*\n  holds: {place.label}\n", text)
+    assert "unmapped (in no region)\nholds: nowhere" in text
 
 
 @pytest.mark.parametrize(

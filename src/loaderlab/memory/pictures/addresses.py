@@ -9,16 +9,17 @@ from loaderlab.memory.records import pictured
 _KINDS = {
     "code": (draw.BLUE, "machine code"),
     "constants": (draw.SKY, "read-only data"),
-    "data": (draw.GREEN, "static variables"),
+    "data": (draw.GREEN, "global variables of C code"),
     "heap": (draw.ORANGE, "grown by malloc"),
     "stack": (draw.PINK, "the main thread's C stack"),
-    "anonymous": (draw.YELLOW, "allocated at run time"),
+    "anonymous": (draw.YELLOW, "belongs to no file"),
     "shared": (draw.RED, "other processes can map it"),
     "file": (draw.SKY, "a mapped file"),
     "guard": (draw.GREY, "reserved, with no access"),
-    "kernel": (draw.GREY, "lent by the kernel"),
+    "kernel": (draw.GREY, "provided by the kernel"),
 }
-_BOX = "width:370px;box-sizing:border-box;padding:3px 10px"
+_BOX = "max-width:560px;box-sizing:border-box;padding:4px 10px"
+_FACT = "display:inline-block;margin-right:10px;overflow-wrap:anywhere"
 
 
 @pictured.register
@@ -32,38 +33,43 @@ def draw_address_map(found: AddressMap) -> draw.Picture:
         regions = list(run)
         rows += [_region(region, found.places) for region in regions] if shown else [_gap(regions)]
     if lost := [place for place in found.places if place.region is None]:
-        box = draw.element("unmapped", style=f"{_BOX};border:1px dashed {draw.RED.css()}")
-        rows.append((draw.element(), box, _labels(lost)))
+        style = f"{_BOX};border:1px dashed {draw.RED.css()}"
+        rows.append(
+            draw.element("unmapped (in no region)", _labels(lost), style=style, joiner="\n")
+        )
     return draw.picture(
         "Where things are in this process's memory",
-        draw.table(rows, header=("starts at", "region", "holds")),
-        note="High addresses are at the top; not to scale. "
+        draw.stack(*rows),
+        note="Each box gives the address where its region starts. High addresses are at the top, "
+        "and the sizes are not to scale. "
         "Permissions: r read, w write, x execute, p private, s shared.",
     )
 
 
-def _region(region: Region, places: tuple[Place, ...]) -> tuple[draw.Piece, ...]:
+def _region(region: Region, places: tuple[Place, ...]) -> draw.Piece:
     colour, meaning = _KINDS[region.kind]
     facts: list[draw.Piece | str] = [
+        draw.code(f"{region.start:#014x}"),
         draw.code(region.permissions),
         draw.size(region.end - region.start),
         region.file,
     ]
-    box = draw.element(
-        draw.row(draw.bold(region.kind), draw.muted(f"({meaning})"), gap=6),
-        draw.row(*filter(None, facts), gap=10),
-        style=f"{_BOX};border:1px solid {colour.css()};background-color:{colour.css(0.22)}",
-        joiner=" ",
-    )
     inside = [place for place in places if place.region == region]
-    return draw.code(f"{region.start:#014x}"), box, _labels(inside)
+    return draw.element(
+        draw.row(draw.bold(region.kind), draw.muted(f"({meaning})"), gap=6),
+        draw.element(*(draw.element(f, tag="span", style=_FACT) for f in facts if f), joiner=" "),
+        *([_labels(inside)] if inside else []),
+        style=f"{_BOX};border:1px solid {colour.css()};background-color:{colour.css(0.22)}",
+        joiner="\n  ",
+    )
 
 
-def _gap(regions: list[Region]) -> tuple[draw.Piece, ...]:
+def _gap(regions: list[Region]) -> draw.Piece:
     words = draw.muted(f"⋮ {draw.count(len(regions), 'other region')}")
-    return draw.element(), draw.element(words, style="padding-left:10px"), draw.element()
+    return draw.element(words, style="padding-left:10px")
 
 
 def _labels(places: list[Place]) -> draw.Piece:
     chips = [draw.chip(place.label, hover=f"{place.address:#x}") for place in places]
-    return draw.element(draw.row(*chips), text=", ".join(chip.text for chip in chips))
+    text = f"holds: {', '.join(chip.text for chip in chips)}"
+    return draw.element(draw.row(draw.muted("holds"), *chips), style="margin:3px 0", text=text)
