@@ -8,9 +8,10 @@ from loaderlab.lessons.bytecode.pictures import (
     draw_tokens,
     explore_bytecode,
 )
-from loaderlab.lessons.bytecode.stepping import record
+from loaderlab.lessons.bytecode.stepping import count_instructions, record
 
 __all__ = [
+    "count_instructions",
     "draw_bytecode",
     "draw_links",
     "draw_syntax_tree",

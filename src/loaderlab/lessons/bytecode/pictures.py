@@ -5,40 +5,18 @@ import dis
 import io
 import sys
 import tokenize
+from collections.abc import Callable
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any
 
 from loaderlab import draw
 from loaderlab.lessons.bytecode.elf import needed_libraries
-from loaderlab.lessons.bytecode.stepping import Recording, Step, brief, record
+from loaderlab.lessons.bytecode.meanings import meaning
+from loaderlab.lessons.bytecode.stepping import NULL, Recording, Step, brief, record
 
 _TOKEN_COLOURS = {"NAME": draw.BLUE, "NUMBER": draw.GREEN, "STRING": draw.GREEN, "OP": draw.ORANGE}
-_MEANINGS = {  # by the start of the name; the first that fits wins
-    "LOAD_FAST_LOAD_FAST": "pushes the values of two local variables",
-    "LOAD_FAST_BORROW_LOAD_FAST": "pushes the values of two local variables",
-    "LOAD_FAST": "pushes the value of a local variable",
-    "LOAD_CONST": "pushes a constant",
-    "LOAD_SMALL_INT": "pushes a small whole number",
-    "LOAD_GLOBAL": "looks a name up in the globals, then the built-ins, and pushes it",
-    "LOAD_ATTR": "pops an object and pushes its attribute",
-    "LOAD_METHOD": "pops an object and pushes its method, ready for a call",
-    "STORE_FAST_": "does the work of two instructions, starting with a store",
-    "STORE_FAST": "pops a value into a local variable",
-    "BINARY_SUBSCR": "pops an index and a container, and pushes the item",
-    "BINARY_OP": "pops two values and pushes the result",
-    "COMPARE_OP": "pops two values and pushes how they compare",
-    "GET_ITER": "replaces the top value by iter() of it",
-    "FOR_ITER": "pushes next() of the iterator on top, or jumps when it is used up",
-    "POP_JUMP": "pops a value, and jumps or not according to it",
-    "JUMP": "goes on at another instruction",
-    "PRECALL": "prepares the call that follows",
-    "CALL": "pops the arguments and the function, and pushes what the call returns",
-    "BUILD_": "pops the items and pushes a new container",
-    "POP_": "drops the top value",
-    "RETURN_VALUE": "pops a value and hands it to the caller",
-    "RETURN_CONST": "hands a constant to the caller",
-}
+LISTED = 24  # instructions that fit beside the stacks
 
 
 def draw_tokens(source: str) -> draw.Picture:
@@ -56,9 +34,10 @@ def draw_tokens(source: str) -> draw.Picture:
     return draw.picture("Tokens", draw.row(*columns, gap=10))
 
 
-def draw_syntax_tree(node: ast.AST) -> draw.Picture:
+def draw_syntax_tree(node: ast.AST | list[ast.stmt]) -> draw.Picture:
     """Each node with its children, and the piece of source that it stands for."""
-    return draw.picture("Syntax tree", _branch(node, ""))
+    roots = node if isinstance(node, list) else [node]
+    return draw.picture("Syntax tree", *(_branch(root, "") for root in roots))
 
 
 def _branch(node: ast.AST, role: str) -> draw.Piece:
@@ -75,28 +54,37 @@ def _branch(node: ast.AST, role: str) -> draw.Piece:
     return draw.tree(draw.row(*(part for part in label if part.text), gap=8), *children)
 
 
-def draw_bytecode(code: CodeType) -> draw.Picture:
-    """The raw bytes of a code object beside what they mean."""
+def draw_bytecode(code: Any) -> draw.Picture:
+    """The raw bytes of a code object, or of a function's, beside what they mean."""
+    code = getattr(code, "__code__", code)
+    if not isinstance(code, CodeType):
+        raise TypeError(
+            f"{brief(code)} has no bytecode. Give a function that is written in Python."
+        )
     rows = [
         (
             str(found.offset),
             draw.row(*(draw.chip(byte) for byte in code.co_code[found.offset : found.offset + 2])),
             draw.code(found.opname),
-            draw.code(found.argrepr),
+            draw.code(brief(found.argval) if isinstance(found.argval, CodeType) else found.argrepr),
         )
         for found in dis.get_instructions(code)
     ]
     return draw.picture(
         f"The bytecode of {code.co_name}, in Python {sys.version_info[0]}.{sys.version_info[1]}",
         draw.table(rows, header=("offset", "two bytes", "instruction", "argument")),
-        note="Where offsets jump, the bytes between are scratch space for the interpreter.",
+        note="Where an offset grows by more than 2, the interpreter keeps notes in the gap.",
     )
 
 
-def explore_bytecode(function: FunctionType, *arguments: Any) -> draw.Explorer:
-    """Really call ``function(*arguments)``, once, and move through that call with a slider."""
-    recording = record(function, *arguments)
+def explore_bytecode(
+    function: Callable[..., Any], /, *arguments: Any, **keywords: Any
+) -> draw.Explorer:
+    """Really call ``function`` with these arguments, once, and move through it with a slider."""
+    recording = record(function, *arguments, **keywords)
     last = len(recording.steps)
+    if not last:
+        raise RuntimeError("The interpreter reported no steps. Is a debugger stopped at this call?")
     return draw.explore(
         lambda step: draw_step(recording, step), step=draw.Slider(min(9, last), 1, last)
     )
@@ -104,35 +92,51 @@ def explore_bytecode(function: FunctionType, *arguments: Any) -> draw.Explorer:
 
 def draw_step(recording: Recording, number: int) -> draw.Picture:
     """Step ``number``, counted from 1, with the stack before and after it."""
+    if not 1 <= number <= len(recording.steps):
+        raise ValueError(f"The steps of {recording.call} go from 1 to {len(recording.steps)}.")
     step, *following = recording.steps[number - 1 : number + 1]
+    after = following[0] if following else Step(step.position, (), step.variables)
     current = recording.instructions[step.position]
     source = [_line(draw.code(text), i == current.line) for i, text in enumerate(recording.source)]
-    first = max(0, min(step.position - 12, len(recording.instructions) - 24))
-    listing = [
-        _line(draw.code(f"{i:2} {found.name} {found.argument}"), i == step.position)
-        for i, found in list(enumerate(recording.instructions))[first : first + 24]
-    ]
-    after = following[0] if following else Step(step.position, (), step.variables)
-    variables = [(draw.code(name), draw.chip(value, draw.BLUE)) for name, value in after.variables]
-    stacks = [
-        _pile("stack before", step.stack, step.stack),
-        _pile("stack after", after.stack, step.stack),
-    ]
-    meaning = next((text for n, text in _MEANINGS.items() if current.name.startswith(n)), "")
-    if not following:
-        meaning += f": {brief(recording.result)}"
-    frame = draw.stack(
-        _headed("source", *source),
-        draw.row(*stacks, gap=24, align="flex-end"),
-        _headed("local variables after", draw.table(variables)),
-        gap=14,
-    )
+    frame = [_headed("source", *source or [draw.muted("Python did not keep it.")])]
+    if recording.has_values:
+        before = _pile("stack before", step.stack, step.stack)
+        rows = [(draw.code(name), draw.chip(value, draw.BLUE)) for name, value in after.variables]
+        frame += [
+            draw.row(
+                before, _pile("stack after", after.stack, step.stack), align="flex-end", gap=14
+            ),
+            _headed("local variables after", draw.table(rows) if rows else draw.muted("none")),
+        ]
     return draw.picture(
         f"{recording.call}: step {number} of {len(recording.steps)}",
-        draw.row(draw.chip(current.name, draw.ORANGE), meaning, gap=8),
-        draw.row(_headed("bytecode", *listing), frame, gap=36, align="flex-start"),
-        note="Recorded from the running interpreter. The top of a stack is drawn at the top.",
+        draw.row(draw.chip(current.name, draw.ORANGE), meaning(recording, number - 1), gap=8),
+        draw.row(_listing(recording, step), draw.stack(*frame, gap=14), gap=24, align="flex-start"),
+        note=_note(recording, step, after),
     )
+
+
+def _listing(recording: Recording, step: Step) -> draw.Piece:
+    count = len(recording.instructions)
+    first = max(0, min(step.position - LISTED // 2, count - LISTED))
+    lines = [
+        _line(draw.code(f"{i:2} {found.name} {found.argument}"), i == step.position)
+        for i, found in list(enumerate(recording.instructions))[first : first + LISTED]
+    ]
+    part = f" ({LISTED} of its {count} instructions)" if count > LISTED else ""
+    return _headed(f"bytecode{part}", *lines)
+
+
+def _note(recording: Recording, step: Step, after: Step) -> str:
+    if not recording.has_values:
+        return "The steps are real. The stack and the variables cannot be read in this Python."
+    note = (
+        "Recorded from the running interpreter, starting after RESUME. The top of a stack is at "
+        "the top. Steps inside other calls are not shown. <Name> is an object of that class."
+    )
+    if NULL in step.stack + after.stack:
+        note += " NULL is an entry that holds no object. In a call, it means that there is no self."
+    return note
 
 
 def _line(content: draw.Piece, current: bool) -> draw.Piece:
@@ -148,13 +152,14 @@ def _headed(heading: str, *parts: draw.Piece) -> draw.Piece:
 def _pile(heading: str, stack: tuple[str, ...], older: tuple[str, ...]) -> draw.Piece:
     """What differs from ``older`` is coloured."""
     chips = [
-        draw.chip(value, draw.ORANGE if older[i : i + 1] != (value,) else draw.GREY)
+        draw.chip(value, draw.GREY if older[i : i + 1] == (value,) else draw.ORANGE)
         for i, value in enumerate(stack)
     ]
     pile = draw.element(
         *reversed(chips),
         style="display:flex;flex-direction:column;justify-content:flex-end;gap:3px;padding:4px;"
-        f"min-width:130px;min-height:124px;border:2px solid {draw.GREY.css(0.6)};border-top:none",
+        "min-width:120px;max-width:220px;min-height:124px;overflow-wrap:anywhere;"
+        f"border:2px solid {draw.GREY.css(0.6)};border-top:none",
         text=f"[{', '.join(stack)}]",
     )
     return _headed(heading, pile)
@@ -180,7 +185,8 @@ def draw_links(extension: Path, folder: Path) -> draw.Picture:
         return draw.tree(label, *children, *([draw.row(*cuda)] if cuda else []))
 
     return draw.picture(
-        "The libraries that the dynamic loader follows",
+        "The libraries that each library asks for",
         branch(extension),
-        note="Read from the installed files. Each library appears once; the system's are left out.",
+        note="Read from the installed files. Each library appears once. Libraries in other folders "
+        "are left out, except NVIDIA's.",
     )

@@ -6,7 +6,7 @@ folded_constant = Quiz(
     "A function returns `24 * 60 * 60`. How many multiplications does each call perform?",
     Option(
         "Two, because Python is interpreted",
-        "It would be two if the interpreter read the source. A compiler has been there first.",
+        "It would be two if the interpreter read the source. But a compiler reads it first.",
     ),
     Option(
         "Two on the first call, and none after that",
@@ -14,7 +14,7 @@ folded_constant = Quiz(
     ),
     Option(
         "None, not even on the first call",
-        "The compiler worked out 86400 when the function was defined, and stored it as a constant.",
+        "The compiler computed 86400 before the function ran, and stored it as a constant.",
         right=True,
     ),
 )
@@ -24,16 +24,17 @@ hot_function = Quiz(
     "normally set up, do with it?",
     Option(
         "It translates the function into machine code",
-        "That is a just-in-time compiler. CPython has only an experimental one, off by default.",
+        "That needs a just-in-time compiler. The one in CPython is an experiment, and is off by "
+        "default.",
     ),
     Option(
-        "It swaps one bytecode instruction for another, made for integers",
-        "The new instruction takes a short cut, but the same C loop still executes it.",
+        "It replaces one bytecode instruction by another, made for integers",
+        "The new instruction does less work, but the same C loop still executes it.",
         right=True,
     ),
     Option(
         "Nothing: bytecode never changes",
-        "That was so until Python 3.10. Since 3.11 the interpreter adapts instructions as it runs.",
+        "That was true until Python 3.10. Since 3.11, the interpreter changes instructions.",
     ),
 )
 
@@ -62,11 +63,12 @@ where_code_lives = Quiz(
     ),
     Option(
         "In the data region, with the global variables",
-        "That region was laid out when the interpreter was built, long before you wrote `scale`.",
+        "The contents of that region were fixed when the interpreter was built, long before "
+        "you wrote `scale`.",
     ),
     Option(
         "On the stack",
-        "A stack holds calls that are under way. The function exists when nobody is calling it.",
+        "A stack holds calls that have not returned. The function also exists between calls.",
     ),
     Option(
         "In memory that was allocated at run time, like any list",

@@ -1,41 +1,65 @@
 """Record a real call, one bytecode instruction at a time, with the interpreter's own value stack.
 
-Python has no function that returns a frame's value stack, and reading it from raw memory could
-crash the kernel. Two safe steps get at it:
+The function itself is called, once, and the interpreter tells us before each instruction. Python
+has no function that returns a frame's value stack, so we read it from the frame's memory. We never
+write there, and we read only in the versions of CPython whose frames we know.
 
-- The garbage collector will list all that a *generator's* frame holds, the stack included. So the
-  function is compiled again with an unreachable ``yield`` in it. Its body's bytecode stays the
-  same.
-- The interpreter saves its stack pointer before it tells a tracer of a new *line*. So the copy
-  gets a line table in which every instruction has a line of its own.
+This file needs only the standard library, so that it can be tested on a Python without torch.
 """
 
-import ast
+import ctypes
 import dis
-import gc
 import inspect
-import reprlib
 import sys
 import textwrap
-from collections.abc import Iterator
+import tokenize
+import types
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from types import CodeType, FrameType, FunctionType
+from itertools import islice
+from math import prod
 from typing import Any
 
-MAX_STEPS = 20_000
+MAX_STEPS = 20_000  # an endless loop must not fill the memory
+MAX_ITEMS = 8  # shown of a list or a dict
+MAX_ELEMENTS = 24  # a tensor or an array of this size is shown whole
+MAX_NESTING = 3  # a list can contain itself
+MAX_CHARACTERS = 60  # shown of a string or a number
+NULL = "NULL"  # an entry of the stack that holds no object
 
-# One entry of a line table: it covers two bytes of bytecode, has no columns (kind 13, which
-# CPython's code.h calls PY_CODE_LOCATION_INFO_NO_COLUMNS), and is one line further on.
-_NEXT_LINE = bytes([0b1_1101_000, 2])
-_UNSUPPORTED = ast.Try | ast.TryStar | ast.With | ast.comprehension
+_VERSION = sys.version_info[:2]
+_WORD = ctypes.sizeof(ctypes.c_void_p)
+_KNOWN_FRAMES = sys.implementation.name == "cpython" and _WORD == 8 and _VERSION <= (3, 14)
+# Positions, in words, in CPython's struct _PyInterpreterFrame.
+_FRAME_OBJECT = 5 if _VERSION == (3, 11) else 6
+_STACK_TOP = 8
+_SLOTS = 10 if _VERSION == (3, 14) else 9
+_TAG = 0b11  # 3.14 keeps flags in these bits of a reference. With both set, it is a plain number.
+
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_NEVER_GO_ON = {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE"}
+_NEVER_GO_ON |= {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
+_PLAIN = (int, float, complex, bool, str, bytes, bytearray, range, type(None), type(...))
+_NAMED = (
+    type,
+    types.FunctionType,
+    types.BuiltinFunctionType,
+    types.MethodDescriptorType,
+    types.WrapperDescriptorType,
+    types.MethodWrapperType,
+)
+_BRACKETS = {list: "[{}]", tuple: "({})", set: "{{{}}}", frozenset: "{{{}}}", deque: "[{}]"}
 
 
 @dataclass(frozen=True)
 class Instruction:
     name: str
     argument: str
-    line: int  # an index into the recording's source
+    line: int | None  # an index into the recording's source; some instructions have no line
+    target: int | None  # the position that it can jump to
+    is_handler: bool  # whether the frame comes here when an exception is raised
 
 
 @dataclass(frozen=True)
@@ -50,115 +74,287 @@ class Step:
 @dataclass(frozen=True)
 class Recording:
     call: str
-    source: tuple[str, ...]
+    source: tuple[str, ...]  # empty if Python did not keep it
     instructions: tuple[Instruction, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Step, ...]  # from the instruction after RESUME
     result: Any
+    has_values: bool  # if not, the stacks and variables could not be read, and are empty
 
 
-def record(function: FunctionType, *arguments: Any) -> Recording:
-    """Call a plain function and note every instruction of its own, not of those that it calls."""
-    source = _source(function)
-    code = _as_generator(source)
-    body = _body(code)
-    positions = {instruction.offset: i for i, instruction in enumerate(body)}
-    traced = code.replace(co_linetable=_NEXT_LINE * (len(code.co_code) // 2))
-    twin = FunctionType(traced, function.__globals__, argdefs=function.__defaults__)
-    twin.__kwdefaults__ = function.__kwdefaults__
-    call = f"{function.__name__}({', '.join(map(brief, arguments))})"
-    generator = twin(*arguments)
+class _TooLong(BaseException):
+    """Not an Exception, so that ``except Exception`` in the watched function lets it pass."""
+
+
+def record(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Recording:
+    """Call a function and note every instruction of its own, not of those that it calls.
+
+    >>> record(lambda x: x * 2, 21).steps[-2].stack
+    ('21', '2')
+    """
+    code = _code_of(function)
+    given = [*map(brief, arguments), *(f"{name}={brief(v)}" for name, v in keywords.items())]
+    call = f"{code.co_name}({', '.join(given)})"
+    depths = _depths(code) if _VERSION in ((3, 12), (3, 13)) else None
     steps: list[Step] = []
 
-    def tracer(frame: FrameType, event: str, _: Any) -> Any:
-        if frame is not generator.gi_frame:
+    def look(frame: types.FrameType, positions: range) -> None:
+        # Stop only where a loop starts again. Elsewhere, the __exit__ of a `with` could be lost.
+        if len(steps) > MAX_STEPS and positions[0] <= steps[-1].position:
+            raise _TooLong
+        stack, variables = _read(frame, depths) if _KNOWN_FRAMES else ((), ())
+        steps.extend(Step(position, stack, variables) for position in positions)
+
+    with suppress(_TooLong):
+        result = _watch(function, arguments, keywords, look)
+    if len(steps) > MAX_STEPS:
+        raise ValueError(f"{call} takes over {MAX_STEPS:,} steps. Try a smaller input.")
+    return Recording(call, _source(code), listing(code), tuple(steps), result, _KNOWN_FRAMES)
+
+
+def count_instructions(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> int:
+    """How many steps ``record`` would note. This reads no values, so it needs no limit.
+
+    >>> count_instructions(lambda x: x * 2, 21)
+    4
+    """
+    count = 0
+
+    def add(_: types.FrameType, positions: range) -> None:
+        nonlocal count
+        count += len(positions)
+
+    _watch(function, arguments, keywords, add)
+    return count
+
+
+def listing(code: types.CodeType) -> tuple[Instruction, ...]:
+    """The instructions that ``dis`` lists, with positions in the list in place of offsets."""
+    found = list(dis.get_instructions(code))
+    positions = {instruction.offset: i for i, instruction in enumerate(found)}
+    handlers = {entry.target for entry in _exception_table(code)}
+    listed = []
+    for each in found:
+        argument = each.argrepr or ("" if each.arg is None else str(each.arg))
+        target = positions[each.argval] if each.opcode in dis.hasjrel else None
+        if target is not None:
+            argument = f"to {target}"
+        elif each.opcode in dis.hasconst:
+            argument = brief(code.co_consts[each.arg or 0])
+        number = each.positions and each.positions.lineno
+        line = number - code.co_firstlineno if number else None
+        listed.append(Instruction(each.opname, argument, line, target, each.offset in handlers))
+    return tuple(listed)
+
+
+def _code_of(function: Any) -> types.CodeType:
+    """The bytecode that a call runs first. For an object, that is its class's ``__call__``."""
+    inner = function.__func__ if inspect.ismethod(function) else function
+    if callable(inner) and not inspect.isfunction(inner):
+        inner = type(inner).__call__
+    if not inspect.isfunction(inner):
+        raise TypeError(
+            f"{brief(function)} has no bytecode to step through. Give a function or a method that "
+            "is written in Python, and then its arguments."
+        )
+    if inner.__code__.co_flags & _SUSPENDS:
+        raise TypeError(
+            f"Calling {inner.__name__} only makes a generator or a coroutine. It does not run the "
+            "body, so there are no steps to show."
+        )
+    return inner.__code__
+
+
+def _source(code: types.CodeType) -> tuple[str, ...]:
+    try:
+        lines, first = inspect.getsourcelines(code)
+    except (OSError, tokenize.TokenError):
+        return ()
+    return tuple(textwrap.dedent("".join(lines[code.co_firstlineno - first :])).splitlines())
+
+
+def _exception_table(code: types.CodeType) -> Any:
+    return vars(dis.Bytecode(code))["exception_entries"]
+
+
+def _watch(
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    keywords: dict[str, Any],
+    look: Callable[[types.FrameType, range], None],
+) -> Any:
+    """Make the call. Before each instruction, give ``look`` the frame and where it is."""
+    code, caller = _code_of(function), id(sys._getframe())
+    # EXTENDED_ARG leaves the frame as it is, and 3.11 does not report the instruction after it.
+    # So the two are reported together.
+    found, groups, start = list(dis.get_instructions(code)), {}, 0
+    for position, instruction in enumerate(found):
+        if instruction.opname != "EXTENDED_ARG":
+            groups[found[start].offset] = range(start, position + 1)
+            start = position + 1
+
+    def is_ours(frame: types.FrameType) -> bool:  # and not a recursive call, or another thread's
+        return frame.f_code is code and id(frame.f_back) == caller
+
+    if sys.version_info >= (3, 12):
+
+        def on_instruction(_: types.CodeType, offset: int) -> None:
+            if offset in groups and is_ours(frame := sys._getframe(1)):
+                look(frame, groups[offset])
+
+        monitoring, event = sys.monitoring, sys.monitoring.events.INSTRUCTION
+        # Of the six numbers for tools, debuggers and profilers expect 0, 1 and 2.
+        tool = next((n for n in (4, 3, 5) if monitoring.get_tool(n) is None), None)
+        if tool is None:
+            raise RuntimeError("Too many other tools are watching this interpreter.")
+        monitoring.use_tool_id(tool, "loaderlab")
+        try:
+            monitoring.register_callback(tool, event, on_instruction)
+            monitoring.set_local_events(tool, code, event)
+            return function(*arguments, **keywords)
+        finally:
+            monitoring.set_local_events(tool, code, 0)
+            monitoring.register_callback(tool, event, None)
+            monitoring.free_tool_id(tool)
+
+    def tracer(frame: types.FrameType, event: str, _: Any) -> Any:
+        if not is_ours(frame):
             return None
-        if event == "line" and frame.f_lasti in positions:
-            if len(steps) == MAX_STEPS:
-                raise ValueError(f"{call} takes over {MAX_STEPS:,} steps. Try a smaller input.")
-            steps.append(_look(generator, positions[frame.f_lasti]))
+        frame.f_trace_opcodes = True
+        if event == "opcode" and frame.f_lasti in groups:
+            look(frame, groups[frame.f_lasti])
         return tracer
 
     debugger = sys.gettrace()
     sys.settrace(tracer)
     try:
-        next(generator)
-    except StopIteration as finished:
-        result = finished.value
+        return function(*arguments, **keywords)
     finally:
         sys.settrace(debugger)
-    return Recording(call, tuple(source.splitlines()), _listing(body), tuple(steps), result)
 
 
-def brief(value: object) -> str:
-    """A short repr without an address.
+def _depths(code: types.CodeType) -> dict[int, int]:
+    """The depth of the stack at each offset. It is the same by whichever path a call gets there.
 
-    >>> brief(iter([1])), brief(abs), brief(list(range(100)))
-    ('<list_iterator>', 'abs', '[0, 1, 2, 3, 4, 5, ...]')
+    3.12 and 3.13 do not save the depth in the frame before they report an instruction.
     """
-    if inspect.isroutine(value) or inspect.isclass(value):
-        return str(getattr(value, "__name__", "<function>"))
-    if isinstance(value, Iterator) or type(value).__repr__ is object.__repr__:
-        return f"<{type(value).__name__}>"
-    return reprlib.repr(value)
-
-
-def _source(function: FunctionType) -> str:
-    if not inspect.isfunction(function) or function.__code__.co_name == "<lambda>":
-        raise TypeError("Only a Python function that was made with def can be stepped through.")
-    code = function.__code__
-    if code.co_flags & _SUSPENDS or code.co_freevars or code.co_cellvars:
-        raise TypeError(f"{function.__name__} is a generator, a coroutine or part of a closure.")
-    try:
-        return textwrap.dedent(inspect.getsource(code))
-    except OSError:
-        raise TypeError(f"The source of {function.__name__} is not available.") from None
-
-
-def _as_generator(source: str) -> CodeType:
-    module = ast.parse(source)
-    [definition] = module.body
-    assert isinstance(definition, ast.FunctionDef)
-    # Each of these makes the frame hold things that could not be told apart from its stack.
-    if any(isinstance(node, _UNSUPPORTED) for node in ast.walk(definition)):
-        raise TypeError(f"{definition.name} has a try, a with or a comprehension. Use plain loops.")
-    never = ast.If(ast.Constant(False), [ast.Expr(ast.Yield(value=None))], [])
-    after_docstring = 0 if ast.get_docstring(definition) is None else 1
-    definition.body.insert(after_docstring, ast.copy_location(never, definition))
-    compiled = compile(ast.fix_missing_locations(module), "<recording>", "exec", dont_inherit=True)
-    # The module is never run, so decorators and default values are not evaluated again.
-    codes = (constant for constant in compiled.co_consts if isinstance(constant, CodeType))
-    return next(code for code in codes if code.co_name == definition.name)
-
-
-def _body(code: CodeType) -> list[dis.Instruction]:
-    """The instructions, without those that start a generator or wrap its StopIteration."""
     found = list(dis.get_instructions(code))
-    start = next(i for i, instruction in enumerate(found) if instruction.opname == "RESUME") + 1
-    if found[start].opname == "NOP":  # all that Python 3.12 leaves of the unreachable yield
-        start += 1
-    wrapped = found[-2].argrepr == "INTRINSIC_STOPITERATION_ERROR"
-    return found[start : -2 if wrapped else None]
+    positions = {instruction.offset: i for i, instruction in enumerate(found)}
+    waiting = [(0, 0), *((e.target, e.depth + e.lasti + 1) for e in _exception_table(code))]
+    depths: dict[int, int] = {}
+    while waiting:
+        offset, depth = waiting.pop()
+        if offset in depths:
+            continue
+        depths[offset], each = depth, found[positions[offset]]
+        if each.opcode in dis.hasjrel:
+            change = dis.stack_effect(each.opcode, each.arg, jump=True)
+            waiting.append((each.argval, depth + change))
+        if each.opname not in _NEVER_GO_ON:
+            change = dis.stack_effect(each.opcode, each.arg, jump=False)
+            waiting.append((found[positions[offset] + 1].offset, depth + change))
+    return depths
 
 
-def _listing(body: list[dis.Instruction]) -> tuple[Instruction, ...]:
-    numbers = {instruction.offset: i for i, instruction in enumerate(body)}
-    listing, line = [], 0
-    for instruction in body:
-        if instruction.positions and instruction.positions.lineno:
-            line = instruction.positions.lineno - 1
-        argument = instruction.argrepr or ("" if instruction.arg is None else str(instruction.arg))
-        if instruction.opcode in dis.hasjrel:
-            argument = f"to {numbers.get(instruction.argval, '?')}"
-        listing.append(Instruction(instruction.opname, argument, line))
-    return tuple(listing)
+def _read(
+    frame: types.FrameType, depths: dict[int, int] | None
+) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
+    """The stack and the variables. In memory they are one row: the slots, and then the stack."""
+    code = frame.f_code
+    cells = (name for name in code.co_cellvars if name not in code.co_varnames)
+    names = (*code.co_varnames, *cells, *code.co_freevars)
+    # After its header, a frame object points to its caller, and then to the interpreter's frame.
+    start = ctypes.c_size_t.from_address(id(frame) + object.__basicsize__ + _WORD).value
+    header = (ctypes.c_size_t * _SLOTS).from_address(start)
+    if depths is not None:
+        used = len(names) + depths[frame.f_lasti]
+    elif _VERSION < (3, 14):
+        used = ctypes.c_int.from_address(start + _STACK_TOP * _WORD).value
+    else:
+        used = (header[_STACK_TOP] - start) // _WORD - _SLOTS
+    if header[_FRAME_OBJECT] != id(frame) or not 0 <= used - len(names) <= code.co_stacksize:
+        raise RuntimeError("This build of Python lays out its frames in a way that we cannot read.")
+    words = (ctypes.c_size_t * used).from_address(start + _SLOTS * _WORD)[:]
+    slots = zip(names, words, strict=False)
+    variables = tuple((name, _entry(word)) for name, word in slots if word > _TAG)
+    return tuple(map(_entry, words[len(names) :])), variables
 
 
-def _look(generator: Any, position: int) -> Step:
-    variables = dict(generator.gi_frame.f_locals)
-    # The collector lists a few things of the frame's own, ending with its code object. Then come
-    # the variables that have a value, and then the stack, without its empty (NULL) entries.
-    held = gc.get_referents(generator)
-    after = 1 + max(i for i, item in enumerate(held) if item is generator.gi_code)
-    stack = held[after + len(variables) :]
-    named = tuple((name, brief(value)) for name, value in variables.items())
-    return Step(position, tuple(map(brief, stack)), named)
+def _entry(word: int) -> str:
+    if word & _TAG == _TAG:
+        return str(word >> 2)
+    return brief(ctypes.cast(word & ~_TAG, ctypes.py_object).value) if word > _TAG else NULL
+
+
+def brief(value: Any, nesting: int = 0) -> str:
+    """A short text for a value. It never calls your ``__repr__``, which could change the call.
+
+    >>> brief(iter([1])), brief(abs), brief({"b": 1, "a": (2,)})
+    ('<list_iterator>', 'abs', "{'b': 1, 'a': (2,)}")
+    >>> brief(list(range(100)))
+    '[0, 1, 2, 3, 4, 5, 6, 7, … 100 in all]'
+    """
+    try:
+        text = _describe(value, nesting + 1) if nesting <= MAX_NESTING else "…"
+    except Exception:  # an empty cell, a tensor without data, a number too long to print
+        text = None
+    return text or f"<{type(value).__name__}>"
+
+
+def _describe(value: Any, nesting: int) -> str | None:
+    kind = type(value)  # isinstance would ask the value for its __class__
+    home = f"{kind.__module__}.{kind.__name__}"
+    if kind in _PLAIN or home in ("torch.dtype", "torch.device"):
+        text = repr(value)
+        return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}…"
+    if home in ("torch.Tensor", "torch.nn.parameter.Parameter"):
+        return _array("tensor", value.detach(), nesting)
+    if home == "numpy.ndarray":
+        return _array("array", value, nesting)
+    if kind.__module__ == "numpy" and issubclass(kind, sys.modules["numpy"].generic):
+        return f"{kind.__name__}({value!s})"
+    if issubclass(kind, _NAMED) or kind is types.ModuleType:
+        return str(value.__name__)
+    if kind is types.MethodType:
+        return f"{brief(value.__self__, nesting)}.{brief(value.__func__, nesting)}"
+    if kind is types.CellType:
+        return f"<cell: {brief(value.cell_contents, nesting)}>"
+    if kind is types.CodeType:
+        return f"<code of {value.co_name}>"
+    if kind is slice:
+        return f"slice{brief((value.start, value.stop, value.step), nesting - 1)}"
+    base: Any = next((b for b in (OrderedDict, dict, *_BRACKETS) if issubclass(kind, b)), None)
+    if base is None:
+        return None
+    if issubclass(base, dict):
+        items = (f"{brief(k, nesting)}: {brief(v, nesting)}" for k, v in base.items(value))
+    else:
+        items = (brief(item, nesting) for item in base.__iter__(value))
+    length = base.__len__(value)
+    inside = _first(items, length) + "," * (base is tuple and length == 1)
+    text = _BRACKETS.get(base, "{{{}}}").format(inside)
+    if kind in (list, tuple, dict) or (kind is set and length):
+        return text
+    return f"{kind.__name__}({text if length else ''})"
+
+
+def _first(items: Iterable[str], length: int) -> str:
+    rest = [f"… {length:,} in all"] * (length > MAX_ITEMS)
+    return ", ".join([*islice(items, MAX_ITEMS), *rest])
+
+
+def _array(word: str, value: Any, nesting: int) -> str:
+    shape, dtype = tuple(value.shape), str(value.dtype).removeprefix("torch.")
+
+    def numbers(item: Any) -> str:
+        if type(item) is list and dtype != "object":
+            return f"[{', '.join(map(numbers, item))}]"
+        if type(item) is float and dtype == "float32":  # the fewest digits that name this number
+            shorter = (float(f"{item:.{digits}g}") for digits in (6, 7, 8, 9))
+            item = next((near for near in shorter if ctypes.c_float(near).value == item), item)
+        return brief(item, nesting if dtype == "object" else 0)
+
+    if 0 < prod(shape) <= MAX_ELEMENTS:
+        usual = dtype in ("bool", "int64", "float32" if word == "tensor" else "float64")
+        return f"{word}({numbers(value.tolist())}{'' if usual else f', {dtype}'})"
+    first = value[(0,) * (len(shape) - 1)][:4].tolist() if prod(shape) else []
+    return f"<{dtype} {word} of shape {shape}{f', starting {numbers(first)}' if first else ''}>"
