@@ -1,12 +1,20 @@
-def split(training="sampler=SubsetRandomSampler(rest)", validation="sampler=held_out"):
+def split(
+    training="sampler=SubsetRandomSampler(rest)", validation="sampler=held_out", first="pass"
+):
     return f"""
     def split_loaders(dataset, held_out, size):
         rest = [i for i in range(len(dataset)) if i not in held_out]
+        {first}
         return DataLoader(dataset, size, {training}), DataLoader(dataset, size, {validation})
     """
 
 
-def chunks(starts="range(0, n, size)", stop="min(s + size, n)", length="len(self.all)", mix=True):
+def chunks(
+    starts="range(0, n, size)",
+    stop="min(s + size, n)",
+    length="len(self.all)",
+    order="np.random.permutation(n)",
+):
     return f"""
     class ShuffledChunks:
         def __init__(self, n, size):
@@ -14,8 +22,16 @@ def chunks(starts="range(0, n, size)", stop="min(s + size, n)", length="len(self
         def __len__(self):
             return {length}
         def __iter__(self):
-            order = np.random.permutation if {mix} else range
-            return (self.all[i] for i in order(len(self.all)))
+            n = len(self.all)
+            return (self.all[i] for i in {order})
+    """
+
+
+def start(then):
+    return f"""
+    def start_epoch(loader, epoch):
+        sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
+        {then}
     """
 
 
@@ -29,34 +45,78 @@ WRONG = {
         (split(training="sampler=rest, shuffle=True"), "one or the other"),
         (split(validation="sampler=sorted(held_out)"), "Keep the order given"),
         (split(validation="sampler=SequentialSampler(held_out)"), "only at the length"),
+        (split(training="sampler=RandomSampler(rest)"), "only at the length"),
+        (split(first="size = 1"), "get `batch_size`?"),
+        (split(first="size = 4"), "get `batch_size`?"),
+        (split(first="size = 1000"), "get `batch_size`?"),
+        (split(first="dataset = range(len(dataset))"), "in place of the dataset"),
+        (split(first="rest, held_out = held_out, rest"), "Return training first"),
+        (split(first="return DataLoader(dataset)"), "`(training, validation)`"),
+        (split(training="sampler=SubsetRandomSampler(rest), drop_last=True"), "exactly once"),
+        (split(validation="sampler=iter(held_out)"), "in every epoch"),
     ],
     "ShuffledChunks": [
         (chunks(starts="range(0, n - size + 1, size)"), "last, shorter batch"),
         (chunks(stop="s + size"), "Where must the last chunk stop?"),
         (chunks(length="sum(map(len, self.all))"), "its `len` says 9"),
-        (chunks(mix=False), "When is the order drawn?"),
+        (chunks(order="range(n)"), "When is the order drawn?"),
+        (chunks(order="np.roll(np.arange(n), np.random.randint(99))"), "had 11 orders"),
+        (
+            chunks(order="[*np.random.permutation(n - 1 if n else 0), n - 1][:n]"),
+            "never came first",
+        ),
+        (chunks(starts="range(0, n + 1, size)"), "an empty batch"),
+        (chunks(length="len(self.all) / 1"), "must return an `int`"),
     ],
     "balancing_weights": [
         (WEIGHTS + "1 / labels.bincount()", "one for each sample"),
-        (WEIGHTS + "labels.bincount()[labels]", "Should rare ones weigh more?"),
+        (WEIGHTS + "labels.bincount()[labels]", "add up to?"),
         (WEIGHTS + "1 / labels.unique(return_counts=True)[1][labels]", "may be missing"),
+        (WEIGHTS + "-1 / labels.bincount()[labels]", "above 0"),
+        (WEIGHTS + "len(labels) // labels.bincount()[labels]", "add up to?"),
+        (WEIGHTS + "1 - labels.bincount()[labels] / len(labels)", "add up to?"),
+        (WEIGHTS + "{0: 1.0}", "a tensor or a list"),
     ],
     "evaluation_share": [
         (SHARE + "DistributedSampler(range(n), ranks, rank)", "counted twice"),
         (SHARE + "range(rank * (n // ranks), (rank + 1) * (n // ranks))", "Who takes the rest?"),
         (SHARE + "range(n) if rank == 0 else []", "Spread the remainder"),
+        (SHARE + "range(rank, n + 1, ranks)", "not in the dataset"),
+        (SHARE + "torch.arange(n).float()[rank::ranks]", "a whole number"),
+        (SHARE + "n // ranks", "a list or a range"),
     ],
     "start_epoch": [
         ("def start_epoch(loader, e): loader.sampler.set_epoch(e)", "not the sampler in use"),
         ("def start_epoch(loader, e): loader.sampler.epoch = e", "at epoch 0"),
-        ("def start_epoch(loader, e): loader.batch_sampler.sampler.set_epoch(e)", "Ask first"),
+        ("def start_epoch(loader, e): loader.batch_sampler.sampler.set_epoch(e)", "is `None`"),
+        (start(then="sampler.set_epoch(epoch)"), "Check that an attribute exists"),
+        (start(then="sampler.epoch = epoch"), "changed the sampler"),
+        (start(then="if epoch: sampler.set_epoch(epoch)"), "at epoch 1"),
     ],
 }
 RIGHT = {
-    "split_loaders": [split(validation="sampler=tuple(held_out)")],
-    "ShuffledChunks": [chunks()],
-    "balancing_weights": [WEIGHTS + "[100 / labels.tolist().count(c) for c in labels.tolist()]"],
-    "evaluation_share": [SHARE + "torch.arange(n).tensor_split(ranks)[rank]"],
+    "split_loaders": [
+        split(validation="sampler=tuple(held_out)"),
+        """
+        def split_loaders(dataset, held_out, size):
+            rest = np.setdiff1d(np.arange(len(dataset)), held_out).astype(int)
+            parts = (torch.utils.data.Subset(dataset, part) for part in (rest, held_out))
+            return [DataLoader(part, size, shuffle) for part, shuffle in zip(parts, (True, False))]
+        """,
+    ],
+    "ShuffledChunks": [
+        chunks(),
+        chunks(order="np.random.default_rng().permutation(n)"),
+        chunks().replace("range(s,", "torch.arange(s,"),
+    ],
+    "balancing_weights": [
+        WEIGHTS + "[100 / labels.tolist().count(c) for c in labels.tolist()]",
+        WEIGHTS + "(1 / labels.bincount())[labels].numpy()",
+    ],
+    "evaluation_share": [
+        SHARE + "torch.arange(n).tensor_split(ranks)[rank]",
+        SHARE + "np.array_split(np.arange(n), ranks)[rank]",
+    ],
     "start_epoch": [
         """
         def start_epoch(loader, epoch):
@@ -65,4 +125,15 @@ RIGHT = {
                     sampler.set_epoch(epoch)
         """
     ],
+}
+EQUIVALENT = {
+    "ShuffledChunks": {
+        "for number in torch.randperm(len(self)).tolist(): => "
+        "for number in torch.randperm(len(self)):": "A tensor of one integer can bound a slice."
+    },
+    "balancing_weights": {
+        "return 1 / labels.bincount()[labels] => return 2 / labels.bincount()[labels]": (
+            "Weights are relative."
+        )
+    },
 }

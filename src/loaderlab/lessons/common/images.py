@@ -17,10 +17,10 @@ _CORNERS = {"circle": 40, "square": 4, "triangle": 3}
 def shapes(
     count: int = 600, size: tuple[int, int] = (64, 64), seed: int = 0
 ) -> list[tuple[Path, int]]:
-    """``(path, label)`` for ``count`` JPEG files of ``size`` (width, height), labels in turn.
+    """``(path, label)`` for ``count`` JPEG files of ``size`` (width, height).
 
-    The files lie in one folder a class, as in ``circle/00000.jpg``. Do not edit them: every
-    lesson reads the same ones.
+    The labels are 0, 1, 2, 0 and so on. Each class has a folder, as in ``circle/00000.jpg``. Do
+    not edit the files: every lesson reads the same ones.
 
     >>> [(path.name, CLASSES[label]) for path, label in shapes(2)]
     [('00000.jpg', 'circle'), ('00001.jpg', 'square')]
@@ -41,7 +41,7 @@ def shapes(
 
 
 def _paint(shape: str, size: tuple[int, int], rng: random.Random) -> Image.Image:
-    """A light shape on a dark ground, with grain, so that decoding costs what a photo's would."""
+    """A light shape on a dark background. Noise makes it as slow to decode as a photo."""
     width, height = size
     image = Image.new("RGB", size, tuple(rng.randint(20, 90) for _ in range(3)))
     radius = min(size) * rng.uniform(0.24, 0.36)
@@ -54,5 +54,5 @@ def _paint(shape: str, size: tuple[int, int], rng: random.Random) -> Image.Image
         [(x + radius * math.cos(angle), y + radius * math.sin(angle)) for angle in angles],
         fill=tuple(rng.randint(130, 235) for _ in range(3)),
     )
-    grain = np.frombuffer(rng.randbytes(width * height), np.uint8).reshape(height, width, 1) // 8
-    return Image.fromarray(np.asarray(image) - np.uint8(16) + grain)
+    noise = np.frombuffer(rng.randbytes(width * height), np.uint8).reshape(height, width, 1) // 8
+    return Image.fromarray(np.asarray(image) - np.uint8(16) + noise)

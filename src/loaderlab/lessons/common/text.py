@@ -12,7 +12,7 @@ _LINKS = ("and", "while", "because", "but")
 
 
 def sentences(count: int = 2000, seed: int = 0) -> Path:
-    """A UTF-8 text file of ``count`` sentences, one a line, with spaces between the words.
+    """A UTF-8 text file of ``count`` sentences, one on each line, with spaces between words.
 
     >>> len(sentences(5).read_text(encoding="utf-8").splitlines())
     5

@@ -1,20 +1,43 @@
-"""A strip of images from a batch."""
+"""The images of a batch."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
+MAX_IMAGES = 8
+COLUMNS = 4  # so that the captions can be read on a phone
+CHANNELS = (1, 3, 4)  # grey, colour, and colour with transparency
+
 
 def show_images(title: str, images: torch.Tensor, captions: Sequence[str]) -> None:
-    """Show the first eight of ``images``: channels first, as uint8 or as floats from 0 to 1."""
+    """Show the first images of a batch. Values that do not fit a screen's range are scaled."""
     import matplotlib.pyplot as plt  # slow to import, and few cells need it
 
-    images = images[:8]
-    figure, axes = plt.subplots(1, len(images), figsize=(1.1 * len(images), 1.6), squeeze=False)
-    for axis, image, caption in zip(axes[0], images, captions, strict=False):
-        axis.imshow(image.permute(1, 2, 0), cmap="gray")
-        axis.set_title(caption, fontsize=9)
+    shown = [_pixels(image) for image in images[:MAX_IMAGES]]
+    if len(shown) < len(images) or not shown:
+        title += f" ({len(shown)} of {len(images)} images)"
+    columns = min(max(len(shown), 1), COLUMNS)
+    rows = max((len(shown) + columns - 1) // columns, 1)
+    figure, axes = plt.subplots(rows, columns, figsize=(4.8, 0.4 + 1.1 * rows), squeeze=False)
+    for axis in axes.flat:
         axis.axis("off")
+    for axis, pixels in zip(axes.flat, shown, strict=False):
+        axis.imshow(pixels, cmap="gray", vmin=0, vmax=1)
+    for axis, caption in zip(axes.flat[: len(shown)], captions, strict=False):
+        axis.set_title(str(caption), fontsize=9)
     figure.suptitle(title, fontsize=11)
     figure.tight_layout()
     plt.show()
+
+
+def _pixels(image: Any) -> Any:
+    """Height, width and perhaps channels, from 0 to 1."""
+    image = torch.as_tensor(image).detach().cpu()
+    if image.ndim == 3 and image.shape[0] in CHANNELS:
+        image = image.permute(1, 2, 0)
+    if image.ndim != 2 and not (image.ndim == 3 and image.shape[2] in CHANNELS):
+        raise ValueError(f"show_images needs images, and one has the shape {tuple(image.shape)}.")
+    image = image / 255 if image.dtype == torch.uint8 else image.float()
+    low, high = min(float(image.min()), 0), max(float(image.max()), 1)
+    return ((image - low) / (high - low)).clamp(0, 1).numpy()

@@ -6,11 +6,11 @@ loop_without_an_end = Quiz(
     "`Tens(3)` has a `__len__` of 3 and no `__iter__`. What does `for x in Tens(3)` do?",
     Option(
         "It yields 0, 10 and 20",
-        "That needs the loop to consult `__len__`, and a `for` loop never does.",
+        "Then the loop would have to call `__len__`. A `for` loop never does.",
     ),
     Option(
         "It raises a `TypeError`: the object is not iterable",
-        "Python has a fallback for objects without `__iter__`: it tries indexing them.",
+        "When an object has no `__iter__`, Python tries to index it.",
     ),
     Option(
         "It never ends",
@@ -20,7 +20,7 @@ loop_without_an_end = Quiz(
 )
 
 string_keys = Quiz(
-    "A dict has `__len__` and `__getitem__`. What does looping over `DataLoader(prices)` give?",
+    "A dict has `__len__` and `__getitem__`. What does a loop over `DataLoader(prices)` give?",
     Option(
         "A `KeyError`",
         "The loader reads the length, 3, and asks for `prices[0]`. It never looks at the keys.",
@@ -28,11 +28,11 @@ string_keys = Quiz(
     ),
     Option(
         "The three values",
-        "The loader would have to know the keys. All that it asks a dataset for is its length.",
+        "The loader would have to know the keys. It asks a dataset only for its length.",
     ),
     Option(
         "The three keys",
-        "That is what looping over the dict gives. The loader does not loop over it; it indexes.",
+        "A loop over the dict gives those. The loader does not loop over it. It indexes it.",
     ),
 )
 
@@ -41,12 +41,12 @@ sixty_four_by_eight = Quiz(
     "the loop run, and what does it get each time?",
     Option(
         "8 times, a list of 8 tuples",
-        "That list exists for a moment, but the loader goes on to merge it field by field.",
+        "That list exists for a moment, but then the loader merges its tuples.",
     ),
     Option(
         "8 times, a tuple of two tensors",
-        "Very close, and `images, labels = batch` would never show the difference. But a plain "
-        "tuple does not come out as a tuple.",
+        "Almost. `images, labels = batch` would not show the difference, but the loader does "
+        "not keep a plain tuple as a tuple.",
     ),
     Option(
         "8 times, a list of two tensors",
@@ -55,7 +55,7 @@ sixty_four_by_eight = Quiz(
     ),
     Option(
         "64 times, an image and a label",
-        "That is a loop over the dataset. The loader makes one round for each batch.",
+        "That is a loop over the dataset. A loop over the loader runs once for each batch.",
     ),
 )
 
@@ -68,12 +68,12 @@ random_inside_getitem = Quiz(
     ),
     Option(
         "About 630",
-        "Each read misses a given sample with probability 0.999, so all of them miss it with "
+        "Each read misses a given sample with probability 0.999, so all reads miss it with "
         "probability 0.999 ** 1000, which is 37%.",
         right=True,
     ),
     Option(
         "About 950",
-        "Repeats are far more common than that. Late in the epoch, most draws are repeats.",
+        "Repeats are much more common than that. Late in the epoch, most reads are repeats.",
     ),
 )

@@ -9,7 +9,7 @@ from loaderlab.lessons.samplers.pictures import (
     explore_ranks,
     explore_weights,
 )
-from loaderlab.lessons.samplers.ranks import run_ranks
+from loaderlab.lessons.samplers.ranks import meeting_folder
 
 __all__ = [
     "draw_classes",
@@ -20,6 +20,6 @@ __all__ = [
     "draw_recall",
     "explore_ranks",
     "explore_weights",
-    "run_ranks",
+    "meeting_folder",
     "shapes",
 ]

@@ -4,6 +4,7 @@ import io
 import multiprocessing
 import os
 import platform
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -16,6 +17,9 @@ from torch.utils.data import DataLoader
 from loaderlab import draw
 from loaderlab.course.errors import describe
 from loaderlab.lessons.common.images import shapes
+
+MIN_TORCH = (2, 6)  # the first whose DataLoader has `in_order`
+_REINSTALL = "Install Python 3.11 or later, and then install the course again."
 
 
 @dataclass(frozen=True)
@@ -46,14 +50,18 @@ class Environment(draw.Displayable):
 
 def check_environment() -> Environment:
     """Try what the lessons rely on. A failure becomes a row with its remedy, not an exception."""
-    reinstall = "Install the course again with `make setup`."
+    oldest = ".".join(map(str, MIN_TORCH))
+    shared_memory = (
+        "Workers send batches through shared memory, and need enough of it. In Docker, add "
+        "`--shm-size=1g` to `docker run`."
+    )
     trials: list[tuple[str, Callable[[], str], str]] = [
-        ("Python", lambda: f"{platform.python_version()} on {platform.system()}", reinstall),
-        ("PyTorch", _torch, reinstall),
-        ("Widgets", lambda: f"ipywidgets {version('ipywidgets')}", reinstall),
-        ("Lesson data", _data, "Set `LOADERLAB_CACHE` to a folder that you can write to."),
-        ("Worker processes", _workers, "In Docker, add `--shm-size=1g` to `docker run`."),
-        ("GPU", _gpu, "Set `CUDA_VISIBLE_DEVICES=` to take the course without it."),
+        ("Python", lambda: f"{platform.python_version()} on {platform.system()}", _REINSTALL),
+        ("PyTorch", _torch, _install(f"torch>={oldest}")),
+        ("Widgets", lambda: f"ipywidgets {version('ipywidgets')}", _install("ipywidgets")),
+        ("Lesson data", _data, "Set the variable `LOADERLAB_CACHE` to a writable folder."),
+        ("Worker processes", _workers, shared_memory),
+        ("GPU", _gpu, "To hide the GPU, set the variable `CUDA_VISIBLE_DEVICES` to `-1`."),
     ]
     rows = []
     for subject, trial, remedy in trials:
@@ -64,9 +72,17 @@ def check_environment() -> Environment:
     return Environment(tuple(rows))
 
 
+def _install(requirement: str) -> str:
+    return (
+        f'Run `python -m pip install "{requirement}"` with the Python that runs the course. In a '
+        f'notebook, run `%pip install "{requirement}"` in a new cell, and restart the kernel.'
+    )
+
+
 def _torch() -> str:
-    if torch.__version__ < "2.6":
-        raise RuntimeError(f"the lessons need torch 2.6 or later, and this is {torch.__version__}")
+    # Two numbers only, so that an early build such as 2.6.0a0 counts as 2.6.
+    if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < MIN_TORCH:
+        raise RuntimeError(f"torch {torch.__version__} is too old for the lessons")
     return str(torch.__version__)
 
 
