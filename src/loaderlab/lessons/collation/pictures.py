@@ -1,7 +1,6 @@
 """Samples and batches as trees, and what padding costs."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
 from typing import Any
 
 import torch
@@ -10,18 +9,25 @@ from torch.utils.data import BatchSampler, default_collate
 from loaderlab import draw
 from loaderlab.lessons.common.structure import structure
 
+MAX_SAMPLES = 2  # enough to show what is merged with what
+MAX_BATCHES = 6  # one row on a wide screen
+MAX_LINES = 128  # of one batch, since a line needs a pixel
+MAX_WIDTH = 180  # pixels of the widest batch, which must fit on a phone
+
 
 def draw_collation(
-    samples: Sequence[Any], collate_fn: Callable[[Any], Any] = default_collate
+    samples: Iterable[Any], collate_fn: Callable[[Any], Any] = default_collate
 ) -> draw.Picture:
-    """The first two samples beside what ``collate_fn`` really makes of them all."""
+    """The first two samples, above what ``collate_fn`` really makes of them all."""
+    samples = list(samples)  # as the loader passes them
     shown = [
         draw.stack(draw.muted(f"sample {i}"), structure(sample))
-        for i, sample in enumerate(samples[:2])
+        for i, sample in enumerate(samples[:MAX_SAMPLES])
     ]
-    if len(samples) > 2:
-        shown.append(draw.muted(f"and {len(samples) - 2} more"))
-    return _before_and_after(draw.stack(*shown, gap=8), collate_fn, collate_fn(samples), "batch")
+    if len(samples) > MAX_SAMPLES:
+        shown.append(draw.element(draw.muted(f"and {len(samples) - MAX_SAMPLES:,} more")))
+    before = draw.row(*shown, gap=20, align="flex-start") if shown else draw.muted("no samples")
+    return _before_and_after(before, collate_fn, collate_fn(samples), "batch")
 
 
 def draw_conversion(sample: Any, convert: Callable[[Any], Any]) -> draw.Picture:
@@ -30,41 +36,45 @@ def draw_conversion(sample: Any, convert: Callable[[Any], Any]) -> draw.Picture:
 
 
 def _before_and_after(before: draw.Piece, function: object, after: Any, noun: str) -> draw.Picture:
-    arrow = draw.element("→", style="font-size:26px", text="becomes")
-    return draw.picture(
-        f"What {getattr(function, '__name__', type(function).__name__)} makes of it",
-        draw.row(before, arrow, draw.stack(draw.muted(f"the {noun}"), structure(after)), gap=24),
-    )
+    """From top to bottom, so that the arrow points at the result on a screen of any width."""
+    name = getattr(function, "__name__", type(function).__name__)
+    arrow = draw.row(draw.element("↓", style="font-size:24px"), draw.code(name), gap=8)
+    result = draw.stack(draw.muted(f"the {noun}"), structure(after))
+    return draw.picture(f"Before and after {name}", before, arrow, result)
 
 
 def draw_padding(
     title: str, lengths: Sequence[int], batches: Iterable[Sequence[int]]
 ) -> draw.Picture:
     """The first batches as rectangles, a line for each sequence, and the whole epoch's waste."""
-    epoch = [[lengths[index] for index in batch] for batch in batches]
+    epoch = [[int(lengths[index]) for index in batch] for batch in batches if len(batch)]
     cells = sum(max(batch) * len(batch) for batch in epoch)
+    if not cells:
+        return draw.picture(title, draw.muted("There are no words to draw."))
     words = sum(map(sum, epoch))
+    scale = min(3, MAX_WIDTH / max(map(max, epoch)))
+    rectangles = [_rectangle(batch, scale) for batch in epoch[:MAX_BATCHES]]
     split = [("words", words), ("padding", cells - words)]
     return draw.picture(
         f"{title}: {1 - words / cells:.0%} of the epoch is padding",
-        draw.row(*map(_rectangle, islice(epoch, 6)), gap=12, align="flex-start"),
+        draw.row(*rectangles, gap=12, align="flex-start"),
         draw.bars(split, colours=[draw.BLUE, draw.GREY], full=cells),
         note="Above, the first batches: a line for each sentence, solid for words and empty for "
         "padding. Below, positions in the whole epoch.",
     )
 
 
-def _rectangle(lengths: list[int]) -> draw.Piece:
-    height = max(1, min(8, 128 // len(lengths)))
-    fill = f"height:{height}px;background-color:{draw.BLUE.css(0.8)}"
-    lines = [draw.element(style=f"width:{3 * length}px;{fill}") for length in lengths]
+def _rectangle(lengths: list[int], scale: float) -> draw.Piece:
+    drawn = lengths[:MAX_LINES]
+    fill = f"height:{min(8, MAX_LINES // len(drawn))}px;background-color:{draw.BLUE.css(0.8)}"
     frame = draw.element(
-        *lines,
-        style=f"display:inline-block;border:1px solid {draw.GREY.css()};"
-        f"background-color:{draw.GREY.css(0.15)}",
-        hover=f"lengths {lengths}",
+        *(draw.element(style=f"width:{scale * length:.4g}px;{fill}") for length in drawn),
+        style=f"display:inline-block;min-width:{scale * max(lengths):.4g}px;"
+        f"border:1px solid {draw.GREY.css()};background-color:{draw.GREY.css(0.15)}",
+        hover=f"lengths {drawn}",
     )
-    label = draw.muted(f"{len(lengths)} × {max(lengths)}")
+    cut = f", the first {len(drawn)} drawn" if len(drawn) < len(lengths) else ""
+    label = draw.muted(f"{len(lengths)} × {max(lengths)}{cut}")
     return draw.element(draw.element(frame), label, text=f"[{label.text}]")
 
 
