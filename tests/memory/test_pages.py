@@ -1,6 +1,8 @@
+import ctypes
 import sys
 
 import pytest
+import torch
 
 from loaderlab.lessons.pinning.unavailable import where_possible
 from loaderlab.memory import pages
@@ -32,7 +34,27 @@ def test_locked_pages_are_resident_counted_and_stay():
 @linux
 @pytest.mark.parametrize(("allowed", "answer"), [(2, "Locked"), (1, "ENOMEM"), (0, "EPERM")])
 def test_the_limit_holds_for_root_too(allowed, answer):
-    assert answer in pages.lock_under_limit(2 * PAGE_SIZE, allowed * PAGE_SIZE)
+    assert answer in pages.lock_under_limit(1.5 * PAGE_SIZE, allowed * PAGE_SIZE)
+
+
+@linux
+@pytest.mark.parametrize("nbytes", [1, PAGE_SIZE - 1, PAGE_SIZE + 1, 2.5 * PAGE_SIZE, 2**20])
+def test_every_size_is_whole_pages(nbytes):
+    with Buffer(nbytes) as buffer:
+        assert (buffer.pages - 1) * PAGE_SIZE < nbytes <= buffer.pages * PAGE_SIZE
+        assert buffer.resident() == (False,) * buffer.pages
+        assert buffer.write_every_page() >= buffer.pages
+        assert buffer.resident() == (True,) * buffer.pages
+        assert ctypes.string_at(buffer.address, 1) == b"\1"
+
+
+@linux
+def test_a_tensor_over_a_buffer_can_be_read_after_the_block():
+    with Buffer(3) as buffer:
+        buffer.write_every_page()
+        tensor = torch.frombuffer(buffer.memory, dtype=torch.uint8)
+    del buffer
+    assert tensor.tolist() == [1, 0, 0]
 
 
 def test_another_platform_gets_a_reason_and_the_lesson_goes_on(monkeypatch, capsys):

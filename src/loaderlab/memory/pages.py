@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import math
 import mmap
 import os
 import subprocess
@@ -11,8 +12,8 @@ from typing import Self
 import psutil
 
 PAGE_SIZE = mmap.PAGESIZE
-MAX_BYTES = 2**30
-_NOBODY = 65534  # the customary id of a user without rights
+MAX_BYTES = 2**30  # so that a typing mistake cannot fill the machine's RAM
+_NOBODY = 65534  # the usual id of a user without rights
 
 
 class Unavailable(OSError):
@@ -20,26 +21,30 @@ class Unavailable(OSError):
 
 
 class Buffer:
-    """Fresh memory straight from the kernel, to be used in a ``with`` block."""
+    """Fresh memory directly from the kernel. The end of a ``with`` block unlocks it."""
 
-    def __init__(self, nbytes: int) -> None:
+    def __init__(self, nbytes: float) -> None:
         if not 0 < nbytes <= MAX_BYTES:
             raise ValueError(f"A Buffer holds from 1 to {MAX_BYTES:,} bytes; got {nbytes:,}.")
         if sys.platform != "linux":
             raise Unavailable(f"This experiment asks the Linux kernel, and this is {sys.platform}.")
+        nbytes = math.ceil(nbytes)  # 0.5 * MiB is a float
         self.memory = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
         if os.path.exists("/sys/kernel/mm/transparent_hugepage"):
             self.memory.madvise(mmap.MADV_NOHUGEPAGE)  # or one fault could bring in 2 MiB
-        self.pages = -(-nbytes // PAGE_SIZE)
+        self.pages = math.ceil(nbytes / PAGE_SIZE)
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.memory.close()  # which unlocks it too
+        # Not close(): a tensor over closed memory would crash Python when it is read.
+        # The memory is freed when the last reference to it goes.
+        self.unlock()
 
     def resident(self) -> tuple[bool, ...]:
-        """For each page, whether real RAM stands behind it now."""
+        """For each page, whether it is in RAM now."""
         flags = (ctypes.c_ubyte * self.pages)()
         self._call("mincore", flags)
         return tuple(bool(flag & 1) for flag in flags)
@@ -80,9 +85,8 @@ class Buffer:
 
     def _call(self, name: str, *more: object) -> None:
         """Call ``name(address, length, ...)`` in the C library."""
-        address = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(self.memory)))
         function = getattr(ctypes.CDLL(None, use_errno=True), name)
-        if function(address, ctypes.c_size_t(len(self.memory)), *more):
+        if function(ctypes.c_void_p(self.address), ctypes.c_size_t(len(self.memory)), *more):
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
@@ -95,12 +99,12 @@ def locked_bytes() -> int:
         raise Unavailable("This system does not report locked memory in /proc.") from None
 
 
-def lock_under_limit(nbytes: int, limit: int) -> str:
+def lock_under_limit(nbytes: float, limit: float) -> str:
     """What ``mlock`` says to an ordinary user who may lock ``limit`` bytes.
 
     It is tried in a new process, which can give up rights that the notebook should keep.
     """
-    command = [sys.executable, "-P", __file__, str(nbytes), str(limit)]
+    command = [sys.executable, "-P", __file__, str(math.ceil(nbytes)), str(int(limit))]
     child = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
     if child.returncode:
         raise Unavailable(child.stderr.strip().splitlines()[-1])
@@ -113,7 +117,7 @@ def _try_to_lock(nbytes: int, limit: int) -> str:
 
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit))
         if os.geteuid() == 0:
-            os.setuid(_NOBODY)  # root may be exempt from the limit
+            os.setuid(_NOBODY)  # the limit may not apply to root
         try:
             buffer.lock()
         except Unavailable as refusal:

@@ -1,5 +1,6 @@
 """Pages, what pinning reaches, and a model of copies that overlap with computation."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from loaderlab import draw
 from loaderlab.draw import Kind, Lane, Span
 from loaderlab.lessons.common.structure import structure
 
-MAX_PAGES = 256
+MAX_BOXES = 256  # in a row of pages. In a longer row, a box stands for several pages.
 
 STAGE = Kind("CPU copies to a pinned staging area", draw.ORANGE, "low", "s")
 BLOCKED = Kind("loop waits", draw.RED, "hollow", ".")
@@ -17,32 +18,39 @@ COMPUTE = Kind("GPU computes", draw.GREEN, "capped", "T")
 
 
 def draw_pages(title: str, moments: Mapping[str, Sequence[bool]]) -> draw.Picture:
-    """A row of pages for each moment, filled where the page is resident."""
-    box = "width:9px;height:18px;box-sizing:border-box"
-    looks = {
-        True: draw.element(style=f"{box};background-color:{draw.BLUE.css(0.85)}", text="#"),
-        False: draw.element(style=f"{box};border:1px solid {draw.GREY.css(0.6)}", text="."),
-    }
+    """A row of pages for each moment, filled where the page is in RAM."""
+    per_box = max(1, math.ceil(max(map(len, moments.values()), default=0) / MAX_BOXES))
     rows = [
-        (
-            moment,
+        draw.stack(
+            f"{moment}: {sum(pages):,} of {len(pages):,} in RAM",
             draw.element(
-                *(looks[page] for page in pages[:MAX_PAGES]),
+                *(_box(pages[i : i + per_box]) for i in range(0, len(pages), per_box)),
                 style="display:flex;flex-wrap:wrap;gap:2px",
             ),
-            f"{sum(pages):,} of {len(pages):,}",
         )
         for moment, pages in moments.items()
     ]
-    note = "One box a page. Filled: in RAM. Empty: an address range with nothing behind it."
-    return draw.picture(title, draw.table(rows), note=note)
+    note = "Each box is a page. Filled: in RAM. Empty: only addresses, with no RAM."
+    if per_box > 1:
+        note = f"Each box is {per_box:,} pages. Filled: all in RAM. Half filled: some. Empty: none."
+    return draw.picture(title, *rows, note=note)
+
+
+def _box(pages: Sequence[bool]) -> draw.Piece:
+    size, blue = "width:9px;height:18px;box-sizing:border-box", draw.BLUE.css(0.85)
+    if all(pages):
+        return draw.element(style=f"{size};background-color:{blue}", text="#")
+    empty = f"{size};border:1px solid {draw.GREY.css(0.6)}"
+    if any(pages):
+        return draw.element(style=f"{empty};border-bottom:9px solid {blue}", text="+")
+    return draw.element(style=empty, text=".")
 
 
 def draw_pinned(title: str, batch: Any) -> draw.Picture:
-    """A batch's tree, with a verdict on every leaf that has ``is_pinned``."""
+    """A batch's tree, with a mark on every leaf that has ``is_pinned``."""
 
     def mark(leaf: Any) -> draw.Piece | None:
-        if not hasattr(leaf, "is_pinned"):
+        if isinstance(leaf, type) or not hasattr(leaf, "is_pinned"):
             return None
         if leaf.is_pinned():
             return draw.chip("✓ pinned", draw.GREEN)
@@ -57,7 +65,8 @@ def model_transfers(
     """The loop, the copy engine and the GPU's cores, by four rules.
 
     A step needs its batch. A copy waits for the step before it, unless it is pinned and has a
-    stream of its own. Pageable memory is first staged by the CPU. A blocking copy holds the loop.
+    stream of its own. Pageable memory is first staged by the CPU. The loop waits for a blocking
+    copy.
     """
     launch, staging = 0.002, 0 if pinned else copy / 2
     loop: list[Span] = []
@@ -91,7 +100,9 @@ def draw_transfers(
     copy_ms: int = 6,
     compute_ms: int = 10,
 ) -> draw.Picture:
-    """Five steps of the model. The axis is the slowest setting's, so that pictures compare."""
+    """Five steps of the model. The three switches do not change the axis, so you can compare."""
+    if min(copy_ms, compute_ms) < 0:
+        raise ValueError(f"A duration cannot be negative; got {copy_ms=} and {compute_ms=}.")
     times = copy_ms / 1000, compute_ms / 1000
     actors = model_transfers(pinned, non_blocking, side_stream, *times)
     slowest = model_transfers(False, False, False, *times)[-1].spans[-1].end

@@ -4,10 +4,10 @@ from loaderlab.course.predicting import Option, Quiz
 
 ram_for_a_new_buffer = Quiz(
     "We ask the operating system for 48 pages, and write one byte. How many are in RAM?",
-    Option("48", "That is what we were promised. The kernel delivers a page only on first use."),
+    Option("48", "We got 48 pages of addresses. A page gets RAM only when it is first used."),
     Option(
         "1",
-        "The write needs one page, and a page is the least that the kernel hands out.",
+        "The write needs one page, and the kernel never gives less than a page.",
         right=True,
     ),
     Option("None: one byte is too little", "The byte has to be somewhere, so it gets a page."),
@@ -20,12 +20,12 @@ what_pinning_reaches = Quiz(
         "The loader does not search objects. It knows a few kinds of container, and no others.",
     ),
     Option(
-        "All but the dataclass's",
+        "All except the one in the dataclass",
         "A set can be looped over, but that is not enough. It must be a mapping or a sequence.",
     ),
     Option(
-        "The list's and the named tuple's",
-        "Those are sequences. The other two pass through unpinned, with no warning.",
+        "Only those in the list and the named tuple",
+        "Those are sequences. The other two stay unpinned, with no warning.",
         right=True,
     ),
 )
@@ -35,12 +35,12 @@ pin_then_send = Quiz(
     "`x.to('cuda')`?",
     Option(
         "No, and it can be slower",
-        "Pinning is a full copy, made while your loop waits: the very work you hoped to avoid.",
+        "Pinning is a full copy, made while your loop waits: the work that you wanted to avoid.",
         right=True,
     ),
     Option(
         "Yes, because copies from pinned memory are faster",
-        "The second half is faster. But count the first half too.",
+        "The `.to` is faster. But `pin_memory()` takes time too.",
     ),
     Option(
         "Yes, because pinning only sets a flag",
@@ -53,7 +53,7 @@ does_it_overlap = Quiz(
     "the next batch while it computes on this one?",
     Option(
         "Yes, that is what the flag is for",
-        "The flag frees your Python code from waiting. It says nothing about the GPU's own order.",
+        "With the flag, your Python code does not wait. The GPU's order stays the same.",
     ),
     Option(
         "No, it still does one after the other",
