@@ -94,7 +94,7 @@ if __name__ == "__main__":
     control = distances(loader, inherited.read, as_input).min().item()
     results = [
         report("the tuned loader's worst image", worst, at_most=2),
-        report("a control: its best image against the scrambling reader", control, at_least=5),
+        report("a control: its best image against the inherited reader", control, at_least=5),
     ]
 
     served = {}

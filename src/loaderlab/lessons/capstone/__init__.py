@@ -3,7 +3,7 @@
 from loaderlab.lessons.capstone import repairs
 from loaderlab.lessons.capstone.image_folders import UnreadableImage, read_image, survey
 from loaderlab.lessons.capstone.messy import messy_folder
-from loaderlab.lessons.capstone.photos import originals, thumbnails
+from loaderlab.lessons.capstone.photos import as_subset, originals, thumbnails
 from loaderlab.lessons.capstone.pictures import (
     draw_scores,
     draw_speeds,
@@ -17,6 +17,7 @@ from loaderlab.lessons.common.images import CLASSES
 __all__ = [
     "CLASSES",
     "UnreadableImage",
+    "as_subset",
     "draw_batch",
     "draw_classes",
     "draw_readings",

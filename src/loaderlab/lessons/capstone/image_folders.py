@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-# Pillow goes by a file's content, so a PNG that is called .jpg is read all the same.
+# Pillow looks at a file's content, so a PNG that is called .jpg is still read.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".ppm", ".pgm", ".pbm", ".avif"),
-    *(".heic", ".heif"),  # photos that Pillow cannot read, which should not pass for clutter
+    *(".heic", ".heif"),  # photos that Pillow cannot read, which must be reported as such
 }
 
 
@@ -66,7 +66,7 @@ def _decode(path: Path, size: tuple[int, int], draft: bool) -> torch.Tensor:
 
 
 def _to_rgb(image: Image.Image, sixteen_bits: bool) -> Image.Image:
-    """``convert("RGB")`` alone clips 16-bit values at 255, and uncovers what is transparent."""
+    """``convert("RGB")`` alone clips 16-bit values at 255, and shows what is transparent."""
     if sixteen_bits:
         values = np.asarray(image)
         grey = (values >> 8).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""A small image folder with the troubles that real ones have."""
+"""A small image folder with the problems that real ones have."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from loaderlab.lessons.common.images import CLASSES, shapes
 
 
 def messy_folder() -> Path:
-    """Eight good images, each stored in its own way, three bad ones and three stray files."""
+    """Eight good images, each stored in its own way, three bad ones and three other files."""
     paths = [path for path, _ in shapes(3, size=(128, 96))]
 
     def build(folder: Path) -> None:

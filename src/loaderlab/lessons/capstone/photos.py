@@ -1,6 +1,9 @@
 """The capstone's data: photos of parts on a sorting line, most of which are circles."""
 
 from pathlib import Path
+from typing import Any
+
+from torch.utils.data import Subset
 
 from loaderlab.lessons.common.images import shapes
 
@@ -20,6 +23,17 @@ def thumbnails() -> tuple[Files, list[int]]:
 def originals() -> tuple[Files, list[int]]:
     """The same for a few photos at the camera's 640 by 480 pixels: 96 to train on, and 6."""
     return _photos((640, 480), training=(32, 32, 32), validation=2)
+
+
+def as_subset(part: Any) -> Subset[Any]:
+    """A dataset or a ``Subset`` of one, as a ``Subset`` whose indices are a list of ints.
+
+    >>> as_subset("abc").indices, as_subset(Subset("abc", (2, 0))).indices
+    ([0, 1, 2], [2, 0])
+    """
+    if isinstance(part, Subset):
+        return Subset(part.dataset, [int(index) for index in part.indices])
+    return Subset(part, list(range(len(part))))
 
 
 def _photos(

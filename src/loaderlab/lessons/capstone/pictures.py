@@ -1,55 +1,75 @@
-"""The capstone's running scores and speeds, its line-up of pipelines, and a folder's survey."""
+"""The capstone's scores and speeds, one photo from several pipelines, and a folder's survey."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 from loaderlab import draw
 from loaderlab.lessons.capstone.image_folders import Survey
+from loaderlab.lessons.capstone.photos import as_subset
 from loaderlab.lessons.capstone.sample_pictures import strip
 from loaderlab.lessons.common.images import CLASSES
 
 MAX_ROWS = 20
+READINGS = 6  # enough to see whether an augmentation varies
 
 
 def draw_scores(recalls: Mapping[str, Sequence[float]]) -> draw.Picture:
-    """For each pipeline, its model's recall of each class, and their mean as the score."""
-    rows: list[list[draw.Piece | str]] = []
-    for number, (name, recall) in enumerate(recalls.items(), start=1):
-        colour = draw.BLUE if number == len(recalls) else draw.GREY
-        score = [("", sum(recall) / len(recall))]
-        bar = draw.bars(score, unit="{:.0%}".format, colours=[colour], full=1)
-        rows.append([name, bar, *(f"{share:.0%}" for share in recall)])
+    """For each pipeline, its model's recall of each class, and their mean as the score.
+
+    A class that validation never served has the recall NaN, and is left out of the mean.
+    """
+    scores, rows = [], []
+    for name, recall in recalls.items():
+        shares = [*map(float, recall), *[math.nan] * (len(CLASSES) - len(recall))]
+        if known := [share for share in shares if not math.isnan(share)]:
+            scores.append((name, sum(known) / len(known)))
+        rows.append([name, *("not scored" if math.isnan(s) else f"{s:.0%}" for s in shares)])
     return draw.picture(
-        "Validation photos named rightly",
-        draw.table(rows, header=("pipeline", "all", *(f"{name}s" for name in CLASSES))),
-        note="The same network, starting weights and number of steps. Guessing scores 33%.",
+        "Validation photos that the model classifies correctly",
+        draw.bars(scores, unit="{:.0%}".format, colours=_last_in_blue(scores), full=1),
+        draw.table(rows, header=("for each class", *(f"{name}s" for name in CLASSES))),
+        note="A score is the mean over the classes. Guessing scores 33%.",
     )
 
 
 def draw_speeds(speeds: Mapping[str, float]) -> draw.Picture:
     """Photos a second after each change, and as a multiple of the first."""
-    first = next(iter(speeds.values()))
+    first = next(iter(speeds.values()), 0)
     bars = draw.bars(
         speeds.items(),
-        unit=lambda speed: f"{speed:,.0f}  ({speed / first:.1f}×)",
-        colours=[draw.GREY] * (len(speeds) - 1) + [draw.BLUE],
+        unit=lambda speed: f"{speed:,.0f}" + (f"  ({speed / first:.1f}×)" if first else ""),
+        colours=_last_in_blue(speeds),
     )
     return draw.picture("Photos a second, on this machine", bars)
 
 
+def _last_in_blue(rows: Sized) -> list[draw.Colour]:
+    return [draw.GREY] * (len(rows) - 1) + [draw.BLUE]
+
+
 def explore_lineup(training_sets: Mapping[str, Any]) -> draw.Explorer:
-    """Six readings of one photo from each training set: what a model sees of it in six visits."""
+    """One photo, read six times from each training set. The sets may be in different orders."""
+    parts: dict[str, Any] = {name: as_subset(part) for name, part in training_sets.items()}
+    positions = {
+        name: {tuple(part.dataset.files[i]): at for at, i in enumerate(part.indices)}
+        for name, part in parts.items()
+    }
+    first = next(iter(positions.values()), {})
+    shared = [file for file in first if all(file in own for own in positions.values())]
 
     def frame(index: int) -> draw.Picture:
+        if not shared:
+            return draw.picture("No photo is in all of these training sets")
+        file = shared[index]
         rows = [
-            (name, strip([dataset[index][0] for _ in range(6)]))
-            for name, dataset in training_sets.items()
+            draw.stack(name, strip([part[positions[name][file]][0] for _ in range(READINGS)]))
+            for name, part in parts.items()
         ]
-        label = next(iter(training_sets.values()))[index][1]
-        return draw.picture(f"Six visits to photo {index}, a {CLASSES[label]}", draw.table(rows))
+        return draw.picture(f"Photo {index}, a {CLASSES[file[1]]}, read {READINGS} times", *rows)
 
-    last = min(map(len, training_sets.values())) - 1
+    last = max(len(shared) - 1, 0)
     return draw.explore(frame, index=draw.Slider(0, 0, last, label="training photo"))
 
 

@@ -1,6 +1,6 @@
 """The answers to the capstone's exercises, so that its later cells can run without yours.
 
-Reading on spoils lesson 11.
+Try the exercises of lesson 11 before you read on.
 """
 
 import copy

@@ -119,7 +119,7 @@ def _describe(leaf: Any) -> tuple[str, str, str]:
 
 def draw_readings(dataset: Any, key: Any, times: int = 6) -> draw.Picture:
     """Read one sample several times. Under random augmentation, the readings differ."""
-    # Copied at once, since a dataset may hand out one buffer again and again.
+    # Copied at once, since a dataset may return one buffer again and again.
     readings = [copy.deepcopy(dataset[key]) for _ in range(times)]
     different = len({tuple(_content(leaf) for _, leaf in fields(one)) for one in readings})
     verdict = f"{different} different results" if different > 1 else "the same every time"

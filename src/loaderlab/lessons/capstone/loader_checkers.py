@@ -1,0 +1,257 @@
+"""Checkers for the three exercises that return a loader. None of them starts a worker."""
+
+import math
+import operator
+import random
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import combinations
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, Subset, get_worker_info
+
+from loaderlab.course.checking import NotYet, take, trying
+from loaderlab.lessons.capstone.stand_ins import (
+    NO_MOVE,
+    Move,
+    Transform,
+    make_photos,
+    move_of_sample,
+)
+from loaderlab.lessons.common.pretend_worker import as_worker, sent_to_a_worker
+from loaderlab.lessons.common.results import of_type, unpack
+
+Part = Subset[Any]
+Batches = list[list[int]]
+
+BATCH_SIZE = 16
+DRAWS = 6000  # enough to see a class's share move by three points
+MAX_DEVIATIONS = 5  # luck goes beyond so many standard deviations about once in a million times
+MIN_MOVES = 8  # different ones in a batch of 16; a right answer makes about 15
+HELD_OUT = 10  # photos of each class that a training part does not hold
+
+
+def _files(part: Any) -> list[Any]:
+    return [part.dataset.files[index] for index in part.indices]
+
+
+def _training(class_sizes: Sequence[int], shuffled: bool = True) -> Part:
+    photos = make_photos([size + HELD_OUT for size in class_sizes], Transform())
+    indices: list[int] = []
+    for label, size in enumerate(class_sizes):
+        indices += [i for i, file in enumerate(photos.files) if file[1] == label][:size]
+    if shuffled:
+        random.Random(0).shuffle(indices)
+    return Subset(photos, indices)  # type: ignore[arg-type]
+
+
+def _loader(answer: Any, part: Any, name: str, **options: Any) -> DataLoader[Any]:
+    files, read = _files(part), part.dataset.read
+    given = f" with `{'`, `'.join(options)}`" if options else ""
+    call = f"Making a loader for {len(part)} photos{given}"
+    with trying(call):
+        result = answer(part, **options)
+    loader: DataLoader[Any] = of_type(result, DataLoader, call, "a `DataLoader`")
+    if type(loader) is not DataLoader:
+        raise NotYet("Return a plain `DataLoader`. `trace` cannot see the indices of a subclass.")
+    if loader.dataset is not part:
+        raise NotYet(
+            f"The loader's dataset is not `{name}`. Give it `{name}` itself, so that it serves "
+            "those photos and no others."
+        )
+    with trying(f"Looking at `{name}` after the call"):
+        unchanged = _files(part) == files and part.dataset.read is read
+    if not unchanged:
+        raise NotYet(f"The call changed the photos or the reader of `{name}`. Do not change it.")
+    if loader.batch_sampler is None:
+        raise NotYet("The loader serves single photos. The network needs batches.")
+    return loader
+
+
+def _epoch(loader: Any) -> Batches:
+    """The positions in each batch, as the loader's samplers give them."""
+    positions = range(len(loader.dataset))
+    hints: dict[type[BaseException], str] = {
+        IndexError: "A sampler gives positions in the `Subset`, and not in the list of files."
+    }
+    with trying("Drawing the indices of an epoch", hints):
+        batches = take(loader.batch_sampler, "The loader")
+        return [[positions[operator.index(i)] for i in take(b, "A batch")] for b in batches]
+
+
+def _moves(loader: DataLoader[Any], dataset: Any, batch: list[int]) -> list[Move]:
+    """Build one batch as the loader would. It must hold the photos and labels that were drawn."""
+    with trying("Building a batch"):
+        built = loader.collate_fn([dataset[position] for position in batch])
+    parts = unpack(built, "Building a batch", "images", "labels")
+    moves: list[Move | None] = [None]
+    if all(isinstance(part, torch.Tensor) and part.shape[:1] == (len(batch),) for part in parts):
+        files = _files(dataset)
+        moves = [move_of_sample(files[i], *pair) for i, *pair in zip(batch, *parts, strict=True)]
+    if None in moves:
+        raise NotYet(
+            "A batch does not hold the images and labels of its photos, as two tensors. The "
+            "loader must not change the data."
+        )
+    return [move for move in moves if move]
+
+
+def check_scoring_loader(answer: Any) -> str:
+    for class_sizes in [(50, 50, 50), (51, 50, 50), (3, 2, 2), (1,), (300, 70, 61)]:
+        size = sum(class_sizes)
+        photos: Any = make_photos([count + 1 for count in class_sizes])
+        validation = Subset(photos, list(range(len(photos)))[-size:])
+        loader = _loader(answer, validation, "validation")
+        batches = _epoch(loader)
+        served = sum(batches, [])
+        if len(set(served)) < len(served):
+            raise NotYet(f"Of {size} photos, some were served twice. They would count twice.")
+        if len(served) < size:
+            hint = "A batch size that divides 150 only hides the cause. " * (size != 150)
+            raise NotYet(
+                f"Of {size} photos it served {len(served)}. {hint}What happens to a short batch?"
+            )
+        if set(_moves(loader, validation, batches[-1][:BATCH_SIZE])) != {NO_MOVE}:
+            raise NotYet("The validation photos are augmented. Serve them as they are.")
+    return "Every photo is scored once, for any number of photos."
+
+
+def _check_epochs(epochs: list[Batches], size: int) -> None:
+    for batches in epochs:
+        sizes = [len(batch) for batch in batches]
+        if sum(sizes) != size:
+            raise NotYet(f"`training` has {size} photos, and an epoch had {sum(sizes)} draws.")
+        if set(sizes[:-1]) != {BATCH_SIZE} or not 0 < sizes[-1] <= BATCH_SIZE:
+            raise NotYet(f"The batches had sizes {sizes[:8]}. Keep them at {BATCH_SIZE}.")
+    if any(first == second for first, second in combinations(epochs[:8], 2)):
+        raise NotYet("Two epochs had the same photos in the same order. Draw again in each epoch.")
+
+
+def _check_balance(loader: DataLoader[Any]) -> None:
+    labels = [label for _, label in _files(loader.dataset)]
+    sizes = Counter(sorted(labels))
+    given = f"With classes of {', '.join(map(str, sizes.values()))} photos"
+    epochs = [_epoch(loader) for _ in range(DRAWS // len(labels))]
+    _check_epochs(epochs, len(labels))
+    with trying("`len(loader)`"), suppress(TypeError):  # a sampler may have no length
+        if len(loader) != len(epochs[0]):
+            raise NotYet(f"An epoch has {len(epochs[0])} batches, but its `len` is {len(loader)}.")
+    batches = [batch for epoch in epochs for batch in epoch]
+    drawn = Counter(position for batch in batches for position in batch)
+    if len(drawn) <= len(sizes):
+        raise NotYet(f"Only {len(drawn)} photos were ever drawn. Each photo needs a weight.")
+
+    by_class = Counter(labels[position] for position in drawn.elements())
+    if any(is_unlikely(by_class[label], drawn.total(), 1 / len(sizes)) for label in sizes):
+        shares = ", ".join(f"{by_class[label] / drawn.total():.0%}" for label in sizes)
+        hint = "Does weight `i` belong to the photo that `training[i]` returns?"
+        if len(set(drawn.values())) == 1:
+            hint = "Every photo came once an epoch. A rare one must be drawn many times."
+        elif not is_unlikely(by_class[0], drawn.total(), sizes[0] / len(labels)):
+            hint += " Do the photos of a small class weigh more?"
+        raise NotYet(f"{given}, the classes got {shares} of the draws. {hint}")
+    for position, label in enumerate(labels):
+        if is_unlikely(drawn[position], by_class[label], 1 / sizes[label]):
+            raise NotYet(
+                f"{given}, `training[{position}]` was drawn {drawn[position]} times, and the "
+                f"average in its class was {by_class[label] / sizes[label]:.0f}. All photos of a "
+                "class must have the same chance."
+            )
+    of_one_class = sum(len({labels[position] for position in batch}) == 1 for batch in batches)
+    if of_one_class > len(epochs):  # only an epoch's short last batch may do so by chance
+        raise NotYet("Many batches hold one class only. Serve the photos in a random order.")
+
+
+def is_unlikely(count: int, trials: int, chance: float) -> bool:
+    """Whether ``count`` successes in ``trials`` are too few or too many to be luck.
+
+    >>> is_unlikely(55, 100, 0.5), is_unlikely(80, 100, 0.5)
+    (False, True)
+    """
+    return abs(count - trials * chance) > MAX_DEVIATIONS * math.sqrt(trials * chance * (1 - chance))
+
+
+def _trainings() -> list[Part]:
+    """Shuffled or sorted indices, and a part that is the whole of its ``Photos``."""
+    whole: Any = make_photos((8, 8, 8), Transform())
+    return [
+        _training((48, 9, 3)),
+        _training((5, 40, 19), shuffled=False),
+        Subset(whole, list(range(len(whole)))),
+    ]
+
+
+def check_balanced_loader(answer: Any) -> str:
+    training: Any
+    for training in _trainings():
+        reader, transform = training.dataset.read, training.dataset.transform
+        loader = _loader(answer, training, "training")
+        if reader.calls:
+            raise NotYet(
+                f"Making the loader decoded {reader.calls} of the photos. The labels are in the "
+                "`files` of the `Photos`."
+            )
+        _check_balance(loader)
+        if training.dataset.transform is not transform:
+            raise NotYet("The call changed the transform of `training`. Leave it in place.")
+        _moves(loader, training, _epoch(loader)[0])
+    if loader.num_workers:
+        raise NotYet("It has workers, though `options` was empty. Section 7 adds the workers.")
+
+    options = {"num_workers": 2, "persistent_workers": True, "worker_init_fn": abs, "timeout": 60}
+    loader = _loader(answer, _training((48, 9, 3)), "training", **options)
+    if lost := [name for name, value in options.items() if getattr(loader, name) != value]:
+        raise NotYet(f"`{lost[0]}` was in `options`, and did not reach the `DataLoader`.")
+    _check_balance(loader)
+    return "The classes come equally often, and each photo has its share."
+
+
+def _run(answer: Any, seed: int) -> tuple[Batches, list[list[Move]]]:
+    """After ``torch.manual_seed(seed)``: the first epoch, and each worker's first moves."""
+    training = _training((48, 9, 3))
+    torch.manual_seed(seed)
+    loader = _loader(answer, training, "training")
+    # The loader makes its base seed with this same line.
+    base_seed = int(torch.empty((), dtype=torch.int64).random_(generator=loader.generator))
+    batches, moves = _epoch(loader), []
+    hints: dict[type[BaseException], str] = {
+        AttributeError: "A worker's dataset is a `Subset`, and its `dataset` is the `Photos`."
+    }
+    for number in range(loader.num_workers):
+        # A worker gets these together, so `worker_init_fn` may hold a part of the dataset.
+        sent = loader.dataset, loader.worker_init_fn, loader.collate_fn
+        dataset, start, _ = sent_to_a_worker(sent)
+        with as_worker(dataset, number, loader.num_workers, base_seed):
+            object.__setattr__(get_worker_info(), "dataset", dataset)
+            with trying(f"Starting worker {number}", hints):
+                if start is not None:
+                    start(number)
+            moves.append(_moves(loader, dataset, list(range(BATCH_SIZE))))
+    return batches, moves
+
+
+def check_tuned_loader(answer: Any) -> str:
+    for training in _trainings():
+        loader = _loader(answer, training, "training")
+        if loader.num_workers < 2 or not loader.persistent_workers:
+            raise NotYet(
+                f"It has `num_workers={loader.num_workers}` and `persistent_workers="
+                f"{loader.persistent_workers}`. Keep the speed: two or more persistent workers."
+            )
+        _check_balance(loader)
+
+    (order, moves), again, (_, other_moves) = (_run(answer, seed) for seed in (0, 0, 1000))
+    if (fewest := min(len(set(own)) for own in moves)) < MIN_MOVES:
+        raise NotYet(
+            f"In a worker, {BATCH_SIZE} photos got only {fewest} of the 98 moves. Keep the "
+            "augmentation as it is."
+        )
+    if any(first == second for first, second in combinations(moves, 2)):
+        raise NotYet("Two workers made the same moves. Which object holds the generator?")
+    if (order, moves) != again or not loader.in_order:
+        raise NotYet("The same torch seed can give other batches, so no run could be repeated.")
+    if any(own in other_moves for own in moves):
+        raise NotYet("A run with another torch seed made the same moves. Use the worker's seed.")
+    return "It is fast and balanced, and each worker has its own random numbers."
