@@ -81,14 +81,14 @@ def test_a_copy_is_explained_in_full(a):
     assert explain_view(a, (3, 2, 2)).reason == (
         "Dimensions 0 and 1 cannot merge: dimension 0 would need stride 12 (size 3 × stride 4 of "
         "dimension 1), and it has stride 1. So view fails, and reshape copies 48 bytes: a write "
-        "to its result does not reach the original."
+        "to its result does not change the original."
     )
 
 
 def test_a_view_says_whether_anything_merges(a):
     assert "No dimensions have to merge" in explain_view(a, (2, 2, 3)).reason
     assert "Wherever two dimensions have to merge" in explain_view(a.t(), (2, 6)).reason
-    assert "reaches the original" in explain_view(a, (2, 2, 3)).reason
+    assert "changes the original" in explain_view(a, (2, 2, 3)).reason
 
 
 def test_it_reads_only_metadata(a):

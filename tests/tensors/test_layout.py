@@ -109,7 +109,7 @@ def test_negative_strides():
         (np.ma.masked_array([[1, 2], [3, 4]])[:, 1], "storage 1 2 3 4"),
         (np.array([(1, 2), (3, 4)], dtype="i1,i4")["f1"], "+1 → +6"),
         (np.array(["2020-01-01"], dtype="datetime64[D]"), "datetime64[D]"),
-        (np.array(["ab", "c"], dtype=np.dtypes.StringDType()), "'ab'"),
+        (np.array(["ab", "c"]), "'ab'"),
         (np.zeros(3, dtype=[]), "shape (3,)"),
         (np.frombuffer(b"abc", np.uint8)[1:], "storage 97 98 99"),
         (torch.arange(4)[1:3].numpy(), "storage 0 1 2 3"),
@@ -118,6 +118,16 @@ def test_negative_strides():
 )
 def test_unusual_tensors(tensor, words):
     assert words in one_line(layout(tensor))
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="NumPy 2 added this dtype")
+def test_strings_of_any_length():
+    assert "'ab'" in one_line(layout(np.array(["ab", "c"], dtype=np.dtypes.StringDType())))
+
+
+def test_a_strip_of_twelve_floats_fits_on_a_phone(m):
+    widths = re.findall(r"min-width:(\d+)px;max-width", html(layout(m.t(), addresses=False)))
+    assert widths and max(map(int, widths)) <= 320
 
 
 @pytest.mark.parametrize("dtype", [d for d in DTYPES if ".q" not in str(d)], ids=str)

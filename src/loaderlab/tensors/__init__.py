@@ -1,4 +1,4 @@
-"""Storage, strides and the view rule: see how a tensor lies in memory."""
+"""Storage, strides and the view rule: see how a tensor is stored in memory."""
 
 from loaderlab.tensors.layouts import layout
 from loaderlab.tensors.stride_playground import playground

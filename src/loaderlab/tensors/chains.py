@@ -1,132 +1,113 @@
-"""Read a chain of steps such as ``.t()[1:].reshape(-1)``, and apply it to a tensor.
+"""Apply the steps of a chain to a tensor named ``x``.
 
-The text is parsed and never evaluated: a step is a method from a fixed list, or an index, and its
-arguments are whole numbers.
+The text is never given to ``eval``. A step is an index, or an operation that ``operations`` lists.
+Its arguments are built here, from numbers, slices, a few torch constants and ``x``.
 """
 
 import ast
-import math
-import re
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from loaderlab.tensors.geometry import Index
-from loaderlab.tensors.views import explain_view
+from loaderlab.tensors import operations
+from loaderlab.tensors.parsing import Step, steps_to
 
-MAX_TEXT_LENGTH = 300
-MAX_DIMENSIONS = 8
-MAX_ELEMENTS = 1_000_000  # in the first tensor or a copy; a view may have any number
+MAX_EXPONENT = 40  # numbers stay below 2**40, far from the end of torch's 64-bit sizes
 
-_VIEWS = ("t", "transpose", "permute", "expand", "view", "squeeze", "unsqueeze", "unfold")
-_MAY_COPY = ("reshape", "flatten", "contiguous", "clone")
-METHODS = _VIEWS + _MAY_COPY
+_DTYPES = (
+    "float16 float32 float64 bfloat16 half float double complex64 complex128 cfloat cdouble "
+    "int8 int16 int32 int64 short int long uint8 bool"
+)
+_FORMATS = "contiguous_format channels_last channels_last_3d preserve_format"
+_CONSTANTS = {name: getattr(torch, name) for name in f"{_DTYPES} {_FORMATS}".split()}
+_ARITHMETIC: dict[type[ast.operator], Callable[[int, int], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+}
 
 
-@dataclass(frozen=True)
-class Step:
-    text: str
-    method: str
-    arguments: tuple[Any, ...]
+def apply(step: Step, value: Any, x: torch.Tensor | None = None) -> Any:
+    """Take one step from ``value``. Whatever goes wrong is a ValueError that says why.
 
-
-def parse_shape(text: str) -> Index:
+    ``x`` is the tensor that the chain began with. An argument such as ``x.size(0)`` reads it.
     """
-    >>> parse_shape("3, 4"), parse_shape("(2x3x4)"), parse_shape("")
-    ((3, 4), (2, 3, 4), ())
-    """
-    words = re.findall(r"[^\s,x×()\[\]]+", _bounded(text))
-    if not all(word.isdecimal() for word in words) or len(words) > MAX_DIMENSIONS:
-        raise ValueError(f"A shape is up to {MAX_DIMENSIONS} whole numbers, such as 3, 4.")
-    shape = tuple(map(int, words))
-    if math.prod(max(size, 1) for size in shape) > MAX_ELEMENTS:
-        raise ValueError(f"Start with at most {MAX_ELEMENTS:,} elements. Use expand to get more.")
-    return shape
+    x = value if x is None else x
+    operations.require_known(
+        step.name, value, is_function=step.is_function, is_called=step.is_called
+    )
+    arguments = _values(step.arguments, x)
+    keywords = {keyword.arg or "": _value(keyword.value, x) for keyword in step.keywords}
+    if len(keywords) < len(step.keywords):
+        raise ValueError("Give each keyword argument only once.")
+    owner = torch if step.is_function else value
+    return operations.run(step.name, owner, value, arguments, keywords)
 
 
-def parse_steps(text: str) -> list[Step]:
-    """The leading ``x`` or dot may be left out.
-
-    >>> [step.text for step in parse_steps("t()[1:, ::2].view(-1)")]
-    ['.t()', '[1:, ::2]', '.view(-1)']
-    """
-    text = re.sub(r"^x\b", "", _bounded(text).strip())
-    try:
-        node = ast.parse(("x." if text[:1].isalpha() else "x") + text, mode="eval").body
-    except (SyntaxError, ValueError):
-        raise ValueError("Write steps as in Python, such as .t()[1:].reshape(-1)") from None
-    steps = []
-    while not (isinstance(node, ast.Name) and node.id == "x"):
-        step, node = _last_step(node)
-        steps.append(step)
-    return steps[::-1]
+def _values(nodes: list[ast.expr], x: torch.Tensor) -> list[Any]:
+    values: list[Any] = []
+    for node in nodes:
+        if not isinstance(node, ast.Starred):
+            values.append(_value(node, x))
+        elif isinstance(items := _value(node.value, x), tuple | list):
+            values += items
+        else:
+            raise ValueError("Here, * can only unpack a tuple or a list, such as *x.shape.")
+    return values
 
 
-def apply(step: Step, tensor: torch.Tensor) -> torch.Tensor:
-    """Take one step with torch itself. Whatever goes wrong is a ValueError that says why."""
-    if step.method in _MAY_COPY and tensor.numel() > MAX_ELEMENTS:
-        raise ValueError(
-            f"This could copy {tensor.numel():,} elements, and the playground stops at "
-            f"{MAX_ELEMENTS:,}. Try view."
-        )
-    try:
-        result: torch.Tensor = getattr(tensor, step.method)(*step.arguments)
-    except (RuntimeError, IndexError, TypeError, ValueError) as error:
-        if "view size is not compatible" in str(error):
-            shape = step.arguments[0] if isinstance(step.arguments[0], tuple) else step.arguments
-            raise ValueError(explain_view(tensor, shape).reason) from None
-        raise ValueError(str(error).partition("\n")[0]) from None
-    if result.dim() > MAX_DIMENSIONS:
-        raise ValueError(f"The playground stops at {MAX_DIMENSIONS} dimensions.")
+def _value(node: ast.expr | None, x: torch.Tensor) -> Any:
+    """What Python would compute for one argument."""
+    match node:
+        case None:  # a part of a slice that was left out
+            return None
+        case ast.Constant(value=value) if value is None or value is ...:
+            return value
+        case ast.Constant(value=int(number) | float(number)):
+            return _small(number)
+        case ast.Constant():
+            raise ValueError(
+                f"The playground cannot use {ast.unparse(node)}. It stays on the CPU, and its "
+                "arguments are real numbers, slices, dtypes and memory formats."
+            )
+        case ast.Tuple(elts=items):
+            return tuple(_values(items, x))
+        case ast.List(elts=items):
+            return _values(items, x)
+        case ast.Slice(lower=lower, upper=upper, step=step):
+            return slice(_value(lower, x), _value(upper, x), _value(step, x))
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return _calculate(ast.Sub(), 0, _value(operand, x))
+        case ast.BinOp(left=left, op=op, right=right):
+            return _calculate(op, _value(left, x), _value(right, x))
+        case ast.Attribute(value=ast.Name(id="torch"), attr=name):
+            if name not in _CONSTANTS:
+                raise ValueError(f"torch.{name} is not a dtype or memory format that works here.")
+            return _CONSTANTS[name]
+    result: Any = x
+    for inner in steps_to(node):
+        result = apply(inner, result, x)
     return result
 
 
-def _bounded(text: str) -> str:
-    if len(text) > MAX_TEXT_LENGTH:
-        raise ValueError(f"The playground reads at most {MAX_TEXT_LENGTH} characters.")
-    return text
+def _calculate(op: ast.operator, left: Any, right: Any) -> Any:
+    if type(op) not in _ARITHMETIC or not all(isinstance(n, int | float) for n in (left, right)):
+        raise ValueError("The playground calculates only with numbers, and + - * / // % **.")
+    if isinstance(op, ast.Pow) and not 0 <= right <= MAX_EXPONENT:
+        raise ValueError(f"The playground takes exponents from 0 to {MAX_EXPONENT}.")
+    try:
+        return _small(_ARITHMETIC[type(op)](left, right))
+    except ArithmeticError as error:
+        raise ValueError(f"Python raises {type(error).__name__}.") from None
 
 
-def _last_step(node: ast.expr) -> tuple[Step, ast.expr]:
-    """The outermost step of an expression, and the expression that it is applied to."""
-    match node:
-        case ast.Subscript(value=rest, slice=index):
-            items = index.elts if isinstance(index, ast.Tuple) else [index]
-            text = f"[{', '.join(map(ast.unparse, items))}]"
-            return Step(text, "__getitem__", (tuple(map(_index, items)),)), rest
-        case ast.Attribute(value=rest, attr="T"):
-            return Step(".T", "t", ()), rest
-        case ast.Call(func=ast.Attribute(value=rest, attr=name), args=args, keywords=[]) if (
-            name in METHODS
-        ):
-            text = f".{name}({', '.join(map(ast.unparse, args))})"
-            return Step(text, name, tuple(map(_argument, args))), rest
-    raise ValueError(
-        f"A step is an index such as [1:, ::2], or a call of {', '.join(METHODS)}, "
-        "with its arguments given by position."
-    )
-
-
-def _argument(node: ast.expr) -> int | Index:
-    return (
-        tuple(map(_number, node.elts)) if isinstance(node, ast.Tuple | ast.List) else _number(node)
-    )
-
-
-def _index(node: ast.expr) -> Any:
-    if isinstance(node, ast.Slice):
-        parts = (node.lower, node.upper, node.step)
-        return slice(*(None if part is None else _number(part) for part in parts))
-    if isinstance(node, ast.Constant) and (node.value is None or node.value is ...):
-        return node.value
-    return _number(node)
-
-
-def _number(node: ast.expr) -> int:
-    match node:
-        case ast.Constant(value=int(value)) if not isinstance(value, bool) and value < 2**40:
-            return value
-        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant() as operand):
-            return -_number(operand)
-    raise ValueError("Arguments and indices are plain whole numbers, below 2**40.")
+def _small(number: float) -> float:
+    if abs(number) >= 2**MAX_EXPONENT:
+        raise ValueError(f"The playground takes numbers below 2**{MAX_EXPONENT}.")
+    return number

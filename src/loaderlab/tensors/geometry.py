@@ -11,7 +11,7 @@ Index = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Storage:
-    """A stretch of memory. One without an address, empty or on "meta", is known by ``identity``."""
+    """A range of memory. If it is empty or on "meta", it has no address, only an ``identity``."""
 
     device: str
     address: int
@@ -42,7 +42,7 @@ class Geometry:
     dtype: str
     storage: Storage
     is_numpy: bool
-    traits: tuple[str, ...]  # such as "contiguous" and "requires grad"
+    flags: tuple[str, ...]  # such as "contiguous" and "requires grad"
 
     @property
     def numel(self) -> int:
@@ -63,7 +63,7 @@ class Geometry:
 
 
 def unravel(position: int, shape: Index) -> Index:
-    """The index of the element that a row-by-row read meets at ``position``.
+    """The index of the element at ``position`` in row-major order, which is row by row.
 
     >>> unravel(7, (4, 3))
     (2, 1)

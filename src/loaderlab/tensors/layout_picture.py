@@ -6,18 +6,18 @@ from itertools import groupby
 from loaderlab import draw
 from loaderlab.draw.pieces import MONO, Content
 from loaderlab.tensors.geometry import Geometry
-from loaderlab.tensors.sampling import Block, Cell, Sample
-from loaderlab.tensors.strip_picture import draw_strip, fill
+from loaderlab.tensors.selection import Block, Cell, Grid
+from loaderlab.tensors.strip_picture import draw_strip, fill, scrolling
 
 _ELLIPSIS = draw.element("⋯", style="text-align:center;opacity:0.6", text="…")
 _GAP_ROW = draw.element("⋮", style="text-align:center;opacity:0.6", text="⋮")
 
 
 def draw_blocks(blocks: Sequence[Block], *, addresses: bool) -> draw.Picture:
-    samples = [sample for block in blocks for sample in block.samples]
-    title = f"{draw.count(len(samples), 'tensor')} on {draw.count(len(blocks), 'storage')}"
-    note = "Under each value is its place in the storage, in bytes. Circles number the reads."
-    if any(len(sample.cells) < sample.geometry.numel for sample in samples):
+    grids = [grid for block in blocks for grid in block.grids]
+    title = f"{draw.count(len(grids), 'tensor')} on {draw.count(len(blocks), 'storage')}"
+    note = "Under each value is its byte in the storage. The circles show the reading order."
+    if any(len(grid.cells) < grid.geometry.numel for grid in grids):
         note += " A large tensor shows only its corners."
     return draw.picture(title, *block_sections(blocks, addresses=addresses), note=note)
 
@@ -27,16 +27,16 @@ def block_sections(blocks: Sequence[Block], *, addresses: bool) -> list[draw.Pie
 
 
 def _section(number: int, block: Block, addresses: bool) -> draw.Piece:
-    storage, samples = block.storage, block.samples
+    storage, grids = block.storage, block.grids
     base = storage.address if addresses and storage.address else None
     words = f": {draw.size(storage.nbytes)}"
     words += f" on {storage.device}" if storage.device != "cpu" else ""
     words += f" at {base:#x}" if base else ""
-    if len(samples) > 1:
-        *others, last = (sample.name for sample in samples)
+    if len(grids) > 1:
+        *others, last = (grid.name for grid in grids)
         words += f", shared by {', '.join(others)} and {last}"
     colours = _colours(block)
-    cards = [_card(sample, colours, base) for sample in samples]
+    cards = [_card(grid, colours, base) for grid in grids]
     return draw.element(
         draw.stack(
             draw.element(draw.bold(f"Storage {number}"), words),
@@ -50,37 +50,38 @@ def _section(number: int, block: Block, addresses: bool) -> draw.Piece:
 
 
 def _colours(block: Block) -> dict[int, draw.Colour]:
-    """A colour for each used position. It belongs to the memory, so every view agrees on it.
+    """A colour for each used position. It belongs to the memory, so all views use the same one.
 
-    One colour covers a run as long as the second smallest stride: a row, for a plain matrix.
+    One colour covers as many bytes as the second smallest stride: one row of a plain matrix.
     """
-    run = 4 * max(block.strips[0].itemsize, 1)  # where no tensor has two strides to go by
-    for sample in block.samples:
-        sizes_and_strides = zip(sample.geometry.shape, sample.geometry.strides, strict=True)
+    run = 4 * max(block.strips[0].itemsize, 1)  # four slots, if no tensor has two different strides
+    for grid in block.grids:
+        sizes_and_strides = zip(grid.geometry.shape, grid.geometry.strides, strict=True)
         strides = sorted({abs(stride) for size, stride in sizes_and_strides if size > 1 and stride})
         if len(strides) > 1:
             run = strides[1]
             break
-    used = sorted({cell.position for sample in block.samples for cell in sample.cells})
+    used = sorted({cell.position for grid in block.grids for cell in grid.cells})
     runs = groupby(used, key=lambda position: position // run)
     return {p: draw.tone(number) for number, (_, members) in enumerate(runs) for p in members}
 
 
-def _card(sample: Sample, colours: dict[int, draw.Colour], base: int | None) -> draw.Piece:
-    geometry = sample.geometry
-    traits = [geometry.dtype, *geometry.traits, *_repeats(sample)]
+def _card(grid: Grid, colours: dict[int, draw.Colour], base: int | None) -> draw.Piece:
+    geometry = grid.geometry
+    flags = [geometry.dtype, *geometry.flags, *_overlap_flags(grid)]
     planes = [
         _plane(list(rows), colours, base)
-        for _, rows in groupby(sample.rows, key=lambda row: row[0].index[:-2])
+        for _, rows in groupby(grid.rows, key=lambda row: row[0].index[:-2])
     ]
     if len(geometry.shape) > 2 and planes:
         skipped = geometry.numel // (geometry.shape[-1] * geometry.shape[-2]) - len(planes)
         planes[1:1] = [draw.muted(f"⋯ {skipped:,} more ⋯")] if skipped else []
-    return draw.stack(
-        draw.row(draw.bold(sample.name), draw.muted(", ".join(traits)), gap=8, align="baseline"),
+    card = draw.stack(
+        draw.row(draw.bold(grid.name), draw.muted(", ".join(flags)), gap=8, align="baseline"),
         draw.element(draw.code(_metadata(geometry)), style="font-size:12px"),
         draw.row(*planes, gap=12) if planes else draw.muted("no elements"),
     )
+    return scrolling(card)
 
 
 def _metadata(geometry: Geometry) -> str:
@@ -92,8 +93,8 @@ def _metadata(geometry: Geometry) -> str:
     return f"shape {geometry.shape}  strides {strides}  offset {offset}"
 
 
-def _repeats(sample: Sample) -> list[str]:
-    geometry, cells = sample.geometry, sample.cells
+def _overlap_flags(grid: Grid) -> list[str]:
+    geometry, cells = grid.geometry, grid.cells
     if not cells:
         return []
     if any(n > 1 and s == 0 for n, s in zip(geometry.shape, geometry.strides, strict=True)):
@@ -115,7 +116,7 @@ def _plane(
             lines.append([_GAP_ROW] * len(line))
         lines.append(line)
     style = "display:table-cell;vertical-align:middle;padding:1px"
-    grid = draw.element(
+    table = draw.element(
         *(
             draw.element(*(draw.element(c, style=style) for c in line), style="display:table-row")
             for line in lines
@@ -125,7 +126,7 @@ def _plane(
     )
     leading = rows[0][0].index[:-2]
     heading: list[Content] = [draw.muted(str(list(leading)))] if leading else []
-    return draw.stack(*heading, grid, gap=0)
+    return draw.stack(*heading, table, gap=0)
 
 
 def _cell(cell: Cell, colour: draw.Colour, base: int | None) -> draw.Piece:

@@ -1,4 +1,4 @@
-"""``layout``: a snapshot of how tensors lie in memory, which draws itself."""
+"""``layout``: a snapshot of how tensors are stored in memory, which draws itself."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,15 @@ import torch
 from loaderlab import draw
 from loaderlab.tensors.geometry import Offsets
 from loaderlab.tensors.layout_picture import draw_blocks
-from loaderlab.tensors.reading import open_source
-from loaderlab.tensors.sampling import Block, sample_blocks
+from loaderlab.tensors.reading import reader_for
+from loaderlab.tensors.selection import Block, select_blocks
 
-MAX_TENSORS = 32
+MAX_TENSORS = 32  # more is too long to read, and probably a tensor unpacked by mistake
 
 
 @dataclass(frozen=True, repr=False)
 class Layout(draw.Displayable):
-    """What ``layout`` saw. It keeps no tensor alive, and later changes do not alter it."""
+    """The result of ``layout``. It holds no tensor, and does not change when a tensor does."""
 
     _blocks: tuple[Block, ...]
     _addresses: bool
@@ -23,18 +23,18 @@ class Layout(draw.Displayable):
     @property
     def offsets(self) -> Offsets:
         """For one tensor: each element's distance in bytes from the first, in row-major order."""
-        samples = [sample for block in self._blocks for sample in block.samples]
-        if len(samples) > 1:
+        grids = [grid for block in self._blocks for grid in block.grids]
+        if len(grids) > 1:
             raise ValueError(
-                f"offsets describes one tensor, and this layout has {len(samples)}. "
-                "Call layout on the one you mean."
+                f"offsets describes one tensor, and this layout has {len(grids)}. "
+                "Call layout with only that tensor."
             )
-        return Offsets(samples[0].geometry)
+        return Offsets(grids[0].geometry)
 
     @property
     def sharing(self) -> list[list[str]]:
         """The tensors' names, in one list for each storage."""
-        return [[sample.name for sample in block.samples] for block in self._blocks]
+        return [[grid.name for grid in block.grids] for block in self._blocks]
 
     def picture(self) -> draw.Picture:
         return draw_blocks(self._blocks, addresses=self._addresses)
@@ -64,5 +64,5 @@ def layout(*tensors: object, addresses: bool = True, **named: object) -> Layout:
         while name in named:
             name += "'"
         given[name] = tensor
-    sources = {name: open_source(data) for name, data in (given | named).items()}
-    return Layout(sample_blocks(sources), addresses)
+    readers = {name: reader_for(data) for name, data in (given | named).items()}
+    return Layout(select_blocks(readers), addresses)

@@ -9,7 +9,7 @@ import torch
 
 from loaderlab.tensors.geometry import Geometry, Index, Storage
 
-_MAX_LABEL_LENGTH = 14
+_MAX_LABEL_LENGTH = 14  # characters; a longer label makes its slot too wide
 _UNKNOWN = "?"
 # NumPy 2 moved this function.
 byte_bounds = getattr(np.lib, "array_utils", np).byte_bounds
@@ -18,15 +18,15 @@ _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 @dataclass(frozen=True)
-class Source:
-    """A live tensor or array. Both functions give a short label for one value."""
+class Reader:
+    """Reads one tensor or array. Both functions give a short label for one value."""
 
     geometry: Geometry
     element: Callable[[Index], str]
     stored: Callable[[int], str | None]  # by address; None where that memory cannot be read
 
 
-def open_source(data: object) -> Source:
+def reader_for(data: object) -> Reader:
     if isinstance(data, torch.Tensor):
         return _from_torch(data)
     if isinstance(data, np.ndarray):
@@ -36,7 +36,7 @@ def open_source(data: object) -> Source:
 
 
 def require_strides(tensor: torch.Tensor) -> None:
-    """Refuse a tensor that one shape and one stride for each dimension do not describe."""
+    """Raise TypeError unless a shape and strides describe this tensor."""
     if tensor.is_nested:
         raise TypeError(
             "A nested tensor is not strided: its parts have different shapes. "
@@ -44,14 +44,14 @@ def require_strides(tensor: torch.Tensor) -> None:
         )
     if tensor.layout != torch.strided:
         raise TypeError(
-            f"A {tensor.layout} tensor is not strided: no strides lead to its elements. "
+            f"A {tensor.layout} tensor is not strided: strides cannot locate its elements. "
             "Look at .to_dense(), or at the .values() of a sparse tensor."
         )
     if torch.nn.parameter.is_lazy(tensor):
         raise TypeError("This lazy parameter has no shape yet. Run its module once first.")
 
 
-def _from_torch(tensor: torch.Tensor) -> Source:
+def _from_torch(tensor: torch.Tensor) -> Reader:
     require_strides(tensor)
     if tensor.dtype in (torch.quint4x2, torch.quint2x4):
         raise TypeError(f"{tensor.dtype} packs several elements in a byte, so none has an address.")
@@ -71,7 +71,7 @@ def _from_torch(tensor: torch.Tensor) -> Source:
         dtype=str(tensor.dtype).removeprefix("torch."),
         storage=Storage(str(memory.device), address, memory.nbytes(), id(memory)),
         is_numpy=False,
-        traits=_traits(tensor),
+        flags=_flags(tensor),
     )
     if geometry.numel and geometry.start + geometry.span > memory.nbytes():
         # Reading such a tensor can crash the process.
@@ -80,19 +80,19 @@ def _from_torch(tensor: torch.Tensor) -> Source:
             f"{memory.nbytes():,}. Was its storage resized or freed?"
         )
     if address == 0:
-        return Source(geometry, lambda _: _UNKNOWN, lambda _: _UNKNOWN)
+        return Reader(geometry, lambda _: _UNKNOWN, lambda _: _UNKNOWN)
     flat, detached = _flat_tensor(tensor), tensor.detach()
 
     def element(index: Index) -> str:
         if flat.dtype == tensor.dtype or tensor.is_quantized:
-            return _label(detached[index].item())  # conjugated or dequantized, if need be
+            return _label(detached[index].item())  # conjugated or dequantized, if needed
         return _label(flat[(geometry.address(index) - address) // itemsize].item())
 
-    return Source(geometry, element, _slot_reader(flat, address, itemsize))
+    return Reader(geometry, element, _slot_reader(flat, address, itemsize))
 
 
 def _flat_tensor(tensor: torch.Tensor) -> torch.Tensor:
-    """The whole storage as one row. What Python has no number for is read as integers."""
+    """The whole storage as one row. A dtype that has no Python number is read as integers."""
     dtype = tensor.dtype
     if tensor.is_quantized:
         dtype = torch.int8 if dtype == torch.qint8 else _INTEGERS[dtype.itemsize]
@@ -104,7 +104,7 @@ def _flat_tensor(tensor: torch.Tensor) -> torch.Tensor:
     return torch.empty(0, dtype=dtype, device=tensor.device).set_(tensor.untyped_storage())
 
 
-def _traits(tensor: torch.Tensor) -> tuple[str, ...]:
+def _flags(tensor: torch.Tensor) -> tuple[str, ...]:
     contiguous = tensor.is_contiguous()
     formats = (torch.channels_last, torch.channels_last_3d)
     found = {
@@ -117,15 +117,15 @@ def _traits(tensor: torch.Tensor) -> tuple[str, ...]:
         "negated when read": tensor.is_neg(),
         "dequantized when read": tensor.is_quantized,
     }
-    return tuple(trait for trait, present in found.items() if present)
+    return tuple(flag for flag, present in found.items() if present)
 
 
-def _from_numpy(array: np.ndarray[Any, Any]) -> Source:
+def _from_numpy(array: np.ndarray[Any, Any]) -> Reader:
     owner = _owner(array)
-    lender = None
+    base_tensor = None
     if isinstance(owner, torch.Tensor):
-        lender = _from_torch(owner)
-        low, high = lender.geometry.storage.address, lender.geometry.storage.end
+        base_tensor = _from_torch(owner)
+        low, high = base_tensor.geometry.storage.address, base_tensor.geometry.storage.end
     else:
         low, high = byte_bounds(owner)
     own_low, own_high = byte_bounds(array)
@@ -138,17 +138,21 @@ def _from_numpy(array: np.ndarray[Any, Any]) -> Source:
         dtype=str(array.dtype),
         storage=Storage("cpu", base, max(high, own_high) - base, id(owner)),
         is_numpy=True,
-        traits=("contiguous" if array.flags.c_contiguous else "not contiguous",),
+        flags=("contiguous" if array.flags.c_contiguous else "not contiguous",),
     )
 
     def stored(address: int) -> str | None:
-        if lender:
-            return lender.stored(address) if lender.geometry.dtype == geometry.dtype else None
+        if base_tensor:
+            return (
+                base_tensor.stored(address)
+                if base_tensor.geometry.dtype == geometry.dtype
+                else None
+            )
         if owner.dtype == array.dtype and array.itemsize and owner.flags.forc:
             return _slot_reader(np.asarray(owner).ravel("K"), low, array.itemsize)(address)
         return None
 
-    return Source(geometry, lambda index: _label(array.item(index)), stored)
+    return Reader(geometry, lambda index: _label(array.item(index)), stored)
 
 
 def _owner(array: np.ndarray[Any, Any]) -> Any:

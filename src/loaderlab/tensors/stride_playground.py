@@ -1,14 +1,20 @@
-"""The stride playground: choose a shape, chain steps, and watch the storage."""
+"""The stride playground: choose a shape, write a chain of steps, and see the storage."""
 
 import math
+import reprlib
+from typing import Any
 
 import torch
 
 from loaderlab import draw
-from loaderlab.tensors.chains import METHODS, apply, parse_shape, parse_steps
+from loaderlab.draw.pieces import MONO
+from loaderlab.tensors.chains import apply
 from loaderlab.tensors.layout_picture import block_sections
-from loaderlab.tensors.reading import open_source
-from loaderlab.tensors.sampling import sample_blocks
+from loaderlab.tensors.operations import SPLITS
+from loaderlab.tensors.parsing import Step, parse_shape, parse_steps
+from loaderlab.tensors.reading import reader_for
+from loaderlab.tensors.selection import select_blocks
+from loaderlab.tensors.strip_picture import scrolling
 
 EXAMPLES = {
     "transpose": ("3, 4", ".transpose(0, 1)"),
@@ -20,9 +26,20 @@ EXAMPLES = {
     "a reshape that copies": ("3, 4", ".t().reshape(2, 6)"),
     "contiguous, then view": ("3, 4", ".t().contiguous().view(-1)"),
     "sliding windows": ("8", ".unfold(0, 4, 2)"),
+    "as_strided": ("12", ".as_strided((4, 3), (1, 4))"),
+    "channels-last": ("1, 3, 2, 2", ".contiguous(memory_format=torch.channels_last)"),
+    "a lost write": ("3, 4", ".t().reshape(-1)[::5] = -1"),
     "a billion elements": ("3, 4", "[0].expand(250_000_000, 4)"),
 }
 _PROMPT = "choose one"
+_HELP = (
+    "Write steps as in torch: an index such as [1:, ::2], a method such as .permute(1, 0), or a "
+    "function such as torch.flip(x, [0]). Press Enter to draw again."
+)
+_ABOUT_T = (
+    ".T reverses all the dimensions. Unless there are exactly 2, torch warns that this use will "
+    "stop working. Use permute, or .mT to swap the last two."
+)
 
 
 def playground(shape: str = "3, 4", steps: str = ".t()[1:]") -> draw.Explorer:
@@ -37,10 +54,11 @@ def playground(shape: str = "3, 4", steps: str = ".t()[1:]") -> draw.Explorer:
     )
     controls = explorer.controls
     controls["shape"].layout.width = "200px"
+    controls["steps"].layout.max_width = "95%"  # on a narrow screen
 
     def fill_in(change: dict[str, str]) -> None:
         if change["new"] in EXAMPLES:
-            controls["steps"].value = ""  # the old steps may not suit the new shape
+            controls["steps"].value = ""  # the old steps may not fit the new shape
             controls["shape"].value, controls["steps"].value = EXAMPLES[change["new"]]
 
     controls["example"].observe(fill_in, names="value")
@@ -53,26 +71,30 @@ def draw_chain(shape: str, steps: str) -> draw.Picture:
         sizes, chain = parse_shape(shape), parse_steps(steps)
     except ValueError as error:
         return draw.notice(str(error), colour=draw.RED)
-    start = result = torch.arange(math.prod(sizes), dtype=torch.float32).view(sizes)
-    rows, failure = [_row("x", start, "new")], []
+    x = tensor = torch.arange(math.prod(sizes), dtype=torch.float32).view(sizes)
+    value: Any = x  # a step may give something other than a tensor, such as its strides
+    rows, notices = [_row("x", x, "new")], []
     for step in chain:
         try:
-            following = apply(step, result)
+            value = apply(step, value, x)
         except ValueError as error:
-            failure.append(draw.notice(draw.code(step.text), str(error), colour=draw.RED))
+            notices.append(draw.notice(draw.code(step.text), str(error), colour=draw.RED))
             break
-        same = following.untyped_storage() is result.untyped_storage()
-        copied = draw.size(following.untyped_storage().nbytes())
-        rows.append(_row(step.text, following, "same" if same else f"copy of {copied}"))
-        result = following
-    shown = {"x": start} if len(rows) == 1 else {"x": start, "result": result}
-    blocks = sample_blocks({name: open_source(tensor) for name, tensor in shown.items()})
+        if isinstance(value, torch.Tensor):
+            same = value.untyped_storage() is tensor.untyped_storage()
+            copied = draw.size(value.untyped_storage().nbytes())
+            rows.append(_row(step.text, value, "same" if same else f"copy of {copied}"))
+            tensor = value
+        notices += _notices(step, value)
+    shown = {"x": x} if len(rows) == 1 else {"x": x, "result": tensor}
+    blocks = select_blocks({name: reader_for(data) for name, data in shown.items()})
+    table = draw.table(rows, header=("step", "shape", "strides", "offset", "contiguous", "storage"))
     return draw.picture(
         "Stride playground",
-        draw.table(rows, header=("step", "shape", "strides", "offset", "contiguous", "storage")),
-        *failure,
+        scrolling(table),
+        *notices,
         *block_sections(blocks, addresses=False),
-        note=f"Steps: an index such as [1:, ::2], or {', '.join(METHODS)}. Enter redraws.",
+        note=_HELP,
     )
 
 
@@ -80,7 +102,21 @@ def _row(step: str, tensor: torch.Tensor, storage: str) -> list[draw.Piece | str
     numbers = (tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
     return [
         draw.code(step),
-        *(draw.code(str(number)) for number in numbers),
+        *(draw.element(str(number), style=f"{MONO};white-space:nowrap") for number in numbers),
         "yes" if tensor.is_contiguous() else "no",
         draw.chip(storage, draw.ORANGE if storage.startswith("copy") else draw.GREY),
     ]
+
+
+def _notices(step: Step, value: Any) -> list[draw.Picture]:
+    """What the table cannot say about a step that worked."""
+    if isinstance(value, torch.Tensor):
+        is_deprecated = step.name == "T" and value.dim() != 2
+        return [draw.notice(_ABOUT_T, colour=draw.ORANGE)] if is_deprecated else []
+    if isinstance(value, torch.UntypedStorage):
+        words = f"a storage of {value.nbytes():,} bytes"
+    elif step.name in SPLITS or (isinstance(value, tuple) and any(map(torch.is_tensor, value))):
+        words = f"a tuple of {draw.count(len(value), 'view')}. An index such as [0] chooses one."
+    else:
+        words = reprlib.repr(value) if isinstance(value, list) else repr(value)
+    return [draw.notice(draw.element(draw.code(step.text), f" gives {words}"))]

@@ -5,24 +5,30 @@ from itertools import accumulate, pairwise
 from loaderlab import draw
 from loaderlab.draw.pieces import MONO
 from loaderlab.tensors.geometry import Offsets
-from loaderlab.tensors.sampling import Cell, Sample, Strip
+from loaderlab.tensors.selection import Cell, Grid, Strip
 
-MAX_LANES = 8
-_MARGIN = 62  # pixels, for the names of the rows
-_LANE = 26
-_PAGE = 870  # what fits in a picture's frame
-_INK = draw.GREY.css()
+MAX_PATH_ROWS = 8  # enough to show the pattern
+_NAMES_WIDTH = 46  # pixels, for the word "address"
+_MIN_SLOT_WIDTH = 22  # pixels, so that twelve slots fit on a phone
+_MAX_STRETCH = 1.45  # how much wider a strip becomes where there is room
+_ROW_HEIGHT = 26
+_LINE_COLOUR = draw.GREY.css()
 
 
 def fill(colour: draw.Colour | None) -> str:
-    """The look of a value's box. A slot that no shown element reads is hollow."""
+    """The style of a value's box. A slot that no shown element reads has no colour."""
     if colour is None:
-        return f"border:1px dashed {_INK};border-radius:3px;opacity:0.6"
+        return f"border:1px dashed {_LINE_COLOUR};border-radius:3px;opacity:0.6"
     return f"border:1px solid {colour.css()};border-radius:3px;background-color:{colour.css(0.3)}"
 
 
+def scrolling(content: draw.Piece) -> draw.Piece:
+    """Content that scrolls sideways by itself when the page is too narrow for it."""
+    return draw.element(content, style="overflow-x:auto")
+
+
 def draw_strip(strip: Strip, colours: dict[int, draw.Colour], base: int | None) -> draw.Piece:
-    used = {cell.position for sample in strip.samples for cell in sample.cells}
+    used = {cell.position for grid in strip.grids for cell in grid.cells}
     names = ["storage", "slot", "byte"] + (["address"] if base else [])
     columns: list[tuple[int | None, list[str]]] = []
     for position, label in strip.labels:
@@ -34,72 +40,84 @@ def draw_strip(strip: Strip, colours: dict[int, draw.Colour], base: int | None) 
             (position, texts + ([f"…{(base + position) % 0x10000:04x}"] if base else []))
         )
     # A monospace character is about 0.6 of its font size wide.
-    widths = [max(32, 8 * len(t[0]) + 10, 6 * max(map(len, t[1:])) + 8) for _, t in columns]
-    lefts = list(accumulate(widths, initial=_MARGIN))
+    widths = [
+        max(_MIN_SLOT_WIDTH, 8 * len(top) + 6, 6 * max(map(len, under)) + 4)
+        for _, (top, *under) in columns
+    ]
+    *lefts, total = accumulate(widths, initial=_NAMES_WIDTH)
+    # From here on, a distance along the strip is a percentage, so that it follows the page's width.
     centres = {
-        position: left + width // 2
-        for (position, _), left, width in zip(columns, lefts, widths, strict=False)
+        position: 100 * (left + width / 2) / total
+        for (position, _), left, width in zip(columns, lefts, widths, strict=True)
         if position is not None
     }
-    boxes = [_column(names, "opacity:0.75", _MARGIN, "left")]
+    boxes = [_column(names, "font-size:10px;opacity:0.75", 100 * _NAMES_WIDTH / total, "left")]
     for (at, texts), width in zip(columns, widths, strict=True):
-        look = "" if at is None else fill(colours[at] if at in used else None)
-        boxes.append(_column(texts, look, width, "center"))
+        style = "" if at is None else fill(colours[at] if at in used else None)
+        boxes.append(_column(texts, style, 100 * width / total, "center"))
     plain = draw.table([name, *(t[i] for _, t in columns)] for i, name in enumerate(names))
-    paths = [_path(sample, centres, lefts[-1], colours) for sample in strip.samples if sample.rows]
-    hint = draw.element(draw.muted("This storage scrolls sideways →"), text="")
-    return draw.element(
-        *([hint] if lefts[-1] > _PAGE else []),
-        draw.element(*boxes, style=f"display:flex;width:{lefts[-1]}px;{MONO}", text=plain.text),
-        *paths,
-        style="overflow-x:auto",
-        joiner="\n",
+    size = f"min-width:{total}px;max-width:{round(total * _MAX_STRETCH)}px"
+    slots = draw.element(*boxes, style=f"display:flex;{size};{MONO}", text=plain.text)
+    paths = [_path(grid, centres, size, colours) for grid in strip.grids if grid.rows]
+    return draw.element(_scroll_hint(total), scrolling(draw.element(slots, *paths, joiner="\n")))
+
+
+def _scroll_hint(width: int) -> draw.Piece:
+    """A line that shows only on a page narrower than ``width``.
+
+    Notebook output cannot use a media query. So an empty box of that width comes first, on a line
+    that is hidden. The hint wraps to the second, visible line when it has no room beside the box.
+    """
+    box = draw.element(style=f"width:{width - 1}px;height:20px")
+    hint = draw.element(
+        draw.muted("Scroll sideways to see all the slots →"),
+        style="width:1px;height:20px;white-space:nowrap",
     )
+    lines = draw.element(box, hint, style="display:flex;flex-wrap:wrap;margin-top:-20px")
+    return draw.element(lines, style="overflow:hidden", text="")
 
 
-def _column(texts: list[str], look: str, width: int, align: str) -> draw.Piece:
+def _column(texts: list[str], style: str, width: float, align: str) -> draw.Piece:
     top, *under = texts
     return draw.element(
-        draw.element(top, style=f"{look};height:24px;line-height:22px;box-sizing:border-box"),
+        draw.element(top, style=f"{style};height:24px;line-height:22px;box-sizing:border-box"),
         *(draw.element(text, style="font-size:10px;opacity:0.75;height:14px") for text in under),
-        style=f"width:{width}px;padding:0 1px;box-sizing:border-box;text-align:{align};"
+        style=f"width:{width:.2f}%;padding:0 1px;box-sizing:border-box;text-align:{align};"
         "white-space:nowrap",
     )
 
 
 def _path(
-    sample: Sample, centres: dict[int, int], width: int, colours: dict[int, draw.Colour]
+    grid: Grid, centres: dict[int, float], size: str, colours: dict[int, draw.Colour]
 ) -> draw.Piece:
-    """One lane a row: a solid line along the row, and a dashed one on to the next row."""
-    rows = [sample.rows[0]]
-    for previous, row in pairwise(sample.rows[:MAX_LANES]):
+    """A solid line along each row of the tensor, and a dashed line from there to the next row."""
+    rows = [grid.rows[0]]
+    for previous, row in pairwise(grid.rows[:MAX_PATH_ROWS]):
         if row[0].order != previous[-1].order + 1:
             break
         rows.append(row)
-    lines, marks = [], []
-    for lane, row in enumerate(rows):
-        y = lane * _LANE + _LANE // 2
+    lines, circles = [], []
+    for number, row in enumerate(rows):
+        y = number * _ROW_HEIGHT + _ROW_HEIGHT // 2
         first, last = centres[row[0].position], centres[row[-1].position]
         lines.append(_across(first, last, y, "2px solid"))
-        if lane + 1 < len(rows):
-            following, half = centres[rows[lane + 1][0].position], _LANE // 2
+        if number + 1 < len(rows):
+            following, half = centres[rows[number + 1][0].position], _ROW_HEIGHT // 2
             lines += [_down(last, y), _down(following, y + half)]
             lines.append(_across(last, following, y + half, "1px dashed"))
-        stays = len(row) > 1 and first == last
-        for cell in row[:1] if stays else row:
-            label = f"{cell.order}–{row[-1].order}" if stays else str(cell.order)
-            marks.append(_mark(cell, label, centres[cell.position], y, colours[cell.position]))
-    caption = f", read row by row: {_steps(sample)}"
-    if rows[-1][-1].order + 1 < sample.geometry.numel:
+        in_one_slot = len(row) > 1 and first == last
+        for cell in row[:1] if in_one_slot else row:
+            label = f"{cell.order}–{row[-1].order}" if in_one_slot else str(cell.order)
+            circles.append(_circle(cell, label, centres[cell.position], y, colours[cell.position]))
+    caption = f", read row by row: {_steps(grid)}"
+    if rows[-1][-1].order + 1 < grid.geometry.numel:
         caption += f" The drawing stops after {draw.count(len(rows), 'row')}."
     return draw.element(
-        draw.element(
-            draw.bold(sample.name), draw.muted(caption), style=f"margin:6px 0 0 {_MARGIN}px"
-        ),
+        draw.element(draw.bold(grid.name), draw.muted(caption), style="margin-top:6px"),
         draw.element(
             *lines,
-            *marks,
-            style=f"position:relative;width:{width}px;height:{len(rows) * _LANE}px",
+            *circles,
+            style=f"position:relative;{size};height:{len(rows) * _ROW_HEIGHT}px",
             text="  " + " | ".join(_plain_row(row) for row in rows),
         ),
         joiner="\n",
@@ -113,9 +131,9 @@ def _plain_row(row: tuple[Cell, ...]) -> str:
     return " → ".join(steps)
 
 
-def _steps(sample: Sample) -> str:
-    """The hop within a row and the jump between the first two rows, in words."""
-    geometry, offsets = sample.geometry, Offsets(sample.geometry)
+def _steps(grid: Grid) -> str:
+    """The move within a row, and the move from the first row to the second, in words."""
+    geometry, offsets = grid.geometry, Offsets(grid.geometry)
     if geometry.numel == 1:
         return "one read."
     length = geometry.shape[-1]
@@ -131,28 +149,29 @@ def _move(nbytes: int) -> str:
     return f"{abs(nbytes):,} B {'forward' if nbytes > 0 else 'back'}"
 
 
-def _across(start: int, end: int, y: int, stroke: str) -> draw.Piece:
+def _across(start: float, end: float, y: int, stroke: str) -> draw.Piece:
     return draw.element(
-        style=f"position:absolute;left:{min(start, end)}px;top:{y - 1}px;"
-        f"width:{abs(end - start)}px;border-top:{stroke} {_INK}"
+        style=f"position:absolute;left:{min(start, end):.2f}%;top:{y - 1}px;"
+        f"width:{abs(end - start):.2f}%;border-top:{stroke} {_LINE_COLOUR}"
     )
 
 
-def _down(x: int, y: int) -> draw.Piece:
+def _down(x: float, y: int) -> draw.Piece:
     return draw.element(
-        style=f"position:absolute;left:{x}px;top:{y}px;height:{_LANE // 2}px;"
-        f"border-left:1px dashed {_INK}"
+        style=f"position:absolute;left:{x:.2f}%;top:{y}px;height:{_ROW_HEIGHT // 2}px;"
+        f"border-left:1px dashed {_LINE_COLOUR}"
     )
 
 
-def _mark(cell: Cell, label: str, x: int, y: int, colour: draw.Colour) -> draw.Piece:
+def _circle(cell: Cell, label: str, x: float, y: int, colour: draw.Colour) -> draw.Piece:
     label = label if len(label) <= 5 else "…"
     width = max(18, 7 * len(label) + 4)
-    # Opaque, to cover the line: so it is pale with dark text in either theme.
+    # It must cover the line, so it is not transparent: pale, with dark text, in both themes.
     pale = draw.Colour(*(round(255 - (255 - part) * 0.35) for part in colour))
     return draw.element(
         label,
-        style=f"position:absolute;left:{x - width // 2}px;top:{y - 9}px;width:{width}px;"
+        style=f"position:absolute;left:{x:.2f}%;margin-left:-{width // 2}px;top:{y - 9}px;"
+        f"width:{width}px;"
         f"height:18px;line-height:16px;box-sizing:border-box;border:1px solid {colour.css()};"
         f"border-radius:9px;background-color:{pale.css()};color:black;font-size:10px;"
         "text-align:center;white-space:nowrap",

@@ -1,9 +1,9 @@
 """The rule that decides whether strides exist for a new shape. It needs no tensor.
 
-Neighbouring dimensions *merge* when one step in the outer equals a whole pass over the inner. That
-makes runs, in each of which the elements are evenly spaced. A new shape may split or regroup a run
-in any way, and may never straddle two. Where a stride is arbitrary (sizes 0 and 1), the choice is
-the one that torch makes.
+Two neighbouring dimensions can *merge* when the outer stride equals the inner size times the inner
+stride. Dimensions that can merge form a *chunk*, in which the elements are evenly spaced. A new
+shape may split a chunk in any way, but none of its dimensions may cross from one chunk to the next.
+Where any stride would work (sizes 0 and 1), this module chooses the one that torch chooses.
 """
 
 import math
@@ -25,7 +25,7 @@ class Conflict:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Chunk:
     first: int  # its outermost dimension
     numel: int
     stride: int
@@ -43,10 +43,12 @@ def resolve(shape: Any, numel: int) -> Index:
     except TypeError:
         raise TypeError(f"A shape is whole numbers, such as (2, -1), and not {shape!r}.") from None
     if min(sizes, default=0) < -1 or sizes.count(-1) > 1:
-        raise ValueError(f"Shape {sizes} is invalid: one size may be -1, and none may be lower.")
+        raise ValueError(
+            f"Shape {sizes} is invalid: only one size may be -1, and none may be lower."
+        )
     known = math.prod(size for size in sizes if size != -1)
     if -1 in sizes and known == numel == 0:
-        raise ValueError(f"Shape {sizes} is ambiguous: beside a size of 0, -1 could be anything.")
+        raise ValueError(f"Shape {sizes} is ambiguous: with a size of 0, -1 could be any size.")
     resolved = tuple(numel // (known or 1) if size == -1 else size for size in sizes)
     if math.prod(resolved) != numel:
         raise ValueError(
@@ -69,25 +71,25 @@ def strides_for(shape: Index, strides: Index, new_shape: Index) -> Index | Confl
     if 0 in shape or not shape:  # no two elements, so no step is ever taken
         sizes = [max(size, 1) for size in new_shape]
         return tuple(math.prod(sizes[dim + 1 :]) for dim in range(len(sizes)))
-    waiting, found = list(new_shape), []
-    for run in _runs(shape, strides):
+    remaining, found = list(new_shape), []
+    for chunk in _chunks(shape, strides):
         covered = 1
-        while waiting and (covered < run.numel or waiting[-1] == 1):
-            found.append(run.stride * covered)
-            covered *= waiting.pop()
-        if covered != run.numel:  # a new dimension reaches out of this run into the next
-            inner = next(dim for dim in range(run.first, len(shape)) if shape[dim] > 1)
-            return Conflict(run.first - 1, inner, run.stride * run.numel)
+        while remaining and (covered < chunk.numel or remaining[-1] == 1):
+            found.append(chunk.stride * covered)
+            covered *= remaining.pop()
+        if covered != chunk.numel:  # a new dimension crosses from this chunk into the next
+            inner = next(dim for dim in range(chunk.first, len(shape)) if shape[dim] > 1)
+            return Conflict(chunk.first - 1, inner, chunk.stride * chunk.numel)
     return tuple(reversed(found))
 
 
-def _runs(shape: Index, strides: Index) -> list[_Run]:
-    """The evenly spaced runs, innermost first."""
-    runs = [_Run(len(shape) - 1, shape[-1], strides[-1])]
+def _chunks(shape: Index, strides: Index) -> list[_Chunk]:
+    """The evenly spaced chunks, innermost first."""
+    chunks = [_Chunk(len(shape) - 1, shape[-1], strides[-1])]
     for dim in reversed(range(len(shape) - 1)):
-        run = runs[-1]
-        if shape[dim] == 1 or strides[dim] == run.stride * run.numel:
-            runs[-1] = _Run(dim, run.numel * shape[dim], run.stride)
+        chunk = chunks[-1]
+        if shape[dim] == 1 or strides[dim] == chunk.stride * chunk.numel:
+            chunks[-1] = _Chunk(dim, chunk.numel * shape[dim], chunk.stride)
         else:
-            runs.append(_Run(dim, shape[dim], strides[dim]))
-    return runs
+            chunks.append(_Chunk(dim, shape[dim], strides[dim]))
+    return chunks

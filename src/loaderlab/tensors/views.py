@@ -56,12 +56,12 @@ def explain_view(tensor: torch.Tensor, shape: int | Sequence[int]) -> ViewExplan
         nbytes = tensor.numel() * tensor.element_size()
         reason = (
             f"{_why_not(found, *old)} So view fails, and reshape copies {nbytes:,} bytes: "
-            "a write to its result does not reach the original."
+            "a write to its result does not change the original."
         )
         return ViewExplanation(new_shape, None, nbytes, reason, *old, found)
     reason = (
         f"{_why(old[0], new_shape)} Strides {found} read the same storage, so view and reshape "
-        "copy 0 bytes, and a write to the result reaches the original."
+        "copy 0 bytes, and a write to the result changes the original."
     )
     return ViewExplanation(new_shape, found, 0, reason, *old, None)
 
@@ -77,25 +77,25 @@ def _why_not(conflict: Conflict, shape: Index, strides: Index) -> str:
 
 def _why(shape: Index, new_shape: Index) -> str:
     if 0 in shape:
-        return "The tensor has no elements, so any strides will do."
-    if _cuts(shape) <= _cuts(new_shape):
+        return "The tensor has no elements, so any strides work."
+    if _boundaries(shape) <= _boundaries(new_shape):
         return "No dimensions have to merge, and splitting one always works."
     return (
-        "Wherever two dimensions have to merge, one step in the outer equals a whole pass over "
-        "the inner."
+        "Wherever two dimensions have to merge, the outer stride equals the inner size × the "
+        "inner stride."
     )
 
 
-def _cuts(shape: Index) -> set[int]:
+def _boundaries(shape: Index) -> set[int]:
     """After how many elements each dimension starts again. A merge loses one of these."""
     return {1, *accumulate(reversed(shape), operator.mul)}
 
 
 def _draw(found: ViewExplanation) -> draw.Picture:
-    clash = (found._conflict.outer, found._conflict.inner) if found._conflict else ()
+    conflicting = (found._conflict.outer, found._conflict.inner) if found._conflict else ()
     before = [
         draw.chip(f"✗ dim {dim}: size {size}, stride {stride}", draw.RED)
-        if dim in clash
+        if dim in conflicting
         else draw.chip(f"dim {dim}: size {size}, stride {stride}")
         for dim, (size, stride) in enumerate(zip(found._old_shape, found._old_strides, strict=True))
     ]

@@ -9,22 +9,23 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from loaderlab.tensors.geometry import Geometry, Index, Storage, unravel
-from loaderlab.tensors.reading import Source
+from loaderlab.tensors.reading import Reader
 
-MAX_ELEMENTS = 64  # a tensor with more is elided
-MAX_PER_LINE = 24  # and so is one with more rows or columns, or a storage with more slots
+# Above these limits a picture is too large to read, so it shows only the first and last items.
+MAX_SHOWN_ELEMENTS = 64
+MAX_PER_LINE = 24  # rows or columns of a tensor, or slots of a storage
 
 
 @dataclass(frozen=True)
 class Cell:
     index: Index
-    order: int  # its turn in a row-by-row read
+    order: int  # its number in a row-by-row read
     position: int  # bytes from the start of the block
     label: str
 
 
 @dataclass(frozen=True)
-class Sample:
+class Grid:
     """The shown elements of one tensor, as rows along its last dimension."""
 
     name: str
@@ -43,7 +44,7 @@ class Strip:
     itemsize: int
     dtype: str
     labels: tuple[tuple[int, str], ...]  # (position, label), in the order of memory
-    samples: tuple[Sample, ...]
+    grids: tuple[Grid, ...]
 
 
 @dataclass(frozen=True)
@@ -54,44 +55,44 @@ class Block:
     strips: tuple[Strip, ...]
 
     @property
-    def samples(self) -> list[Sample]:
-        return [sample for strip in self.strips for sample in strip.samples]
+    def grids(self) -> list[Grid]:
+        return [grid for strip in self.strips for grid in strip.grids]
 
 
-def sample_blocks(sources: dict[str, Source]) -> tuple[Block, ...]:
+def select_blocks(readers: dict[str, Reader]) -> tuple[Block, ...]:
     """One block for each set of tensors whose storages overlap."""
     groups: list[list[str]] = []
-    order = list(sources).index
-    for name, source in sources.items():
-        touches = source.geometry.storage.overlaps
-        joined = [g for g in groups if any(touches(sources[n].geometry.storage) for n in g)]
+    order = list(readers).index
+    for name, reader in readers.items():
+        overlaps = reader.geometry.storage.overlaps
+        joined = [g for g in groups if any(overlaps(readers[n].geometry.storage) for n in g)]
         groups = [group for group in groups if group not in joined]
         groups.append(sorted([name, *(n for group in joined for n in group)], key=order))
     groups.sort(key=lambda group: order(group[0]))
-    return tuple(_block({name: sources[name] for name in group}) for group in groups)
+    return tuple(_block({name: readers[name] for name in group}) for group in groups)
 
 
-def _block(sources: dict[str, Source]) -> Block:
-    parts = [source.geometry.storage for source in sources.values()]
+def _block(readers: dict[str, Reader]) -> Block:
+    parts = [reader.geometry.storage for reader in readers.values()]
     low, high = min(part.address for part in parts), max(part.end for part in parts)
     storage = Storage(parts[0].device, low, high - low, parts[0].identity)
-    by_dtype: dict[str, dict[str, Source]] = {}
-    for name, source in sources.items():
-        by_dtype.setdefault(source.geometry.dtype, {})[name] = source
-    return Block(storage, tuple(_strip(alike, storage) for alike in by_dtype.values()))
+    by_dtype: dict[str, dict[str, Reader]] = {}
+    for name, reader in readers.items():
+        by_dtype.setdefault(reader.geometry.dtype, {})[name] = reader
+    return Block(storage, tuple(_strip(same, storage) for same in by_dtype.values()))
 
 
-def _strip(sources: dict[str, Source], storage: Storage) -> Strip:
-    samples = tuple(_sample(name, source, storage.address) for name, source in sources.items())
-    first = samples[0].geometry
-    seen = {cell.position: cell.label for sample in samples for cell in sample.cells}
+def _strip(readers: dict[str, Reader], storage: Storage) -> Strip:
+    grids = tuple(_grid(name, reader, storage.address) for name, reader in readers.items())
+    first = grids[0].geometry
+    seen = {cell.position: cell.label for grid in grids for cell in grid.cells}
 
     def label(position: int) -> str:
-        stored = (source.stored(storage.address + position) for source in sources.values())
+        stored = (reader.stored(storage.address + position) for reader in readers.values())
         return next((text for text in stored if text is not None), seen.get(position, ""))
 
     positions = _slots(sorted(seen), first.itemsize, storage.nbytes)
-    return Strip(first.itemsize, first.dtype, tuple((p, label(p)) for p in positions), samples)
+    return Strip(first.itemsize, first.dtype, tuple((p, label(p)) for p in positions), grids)
 
 
 def _slots(used: list[int], itemsize: int, nbytes: int) -> list[int]:
@@ -106,18 +107,18 @@ def _slots(used: list[int], itemsize: int, nbytes: int) -> list[int]:
     if len(slots) <= MAX_PER_LINE:
         return list(slots)
     shown = sorted({slots[0], *used, slots[-1]})
-    lone = [a + itemsize for a, b in pairwise(shown) if b - a == 2 * itemsize]
-    return sorted(shown + lone)  # one slot is no wider than the "…" that would replace it
+    single = [a + itemsize for a, b in pairwise(shown) if b - a == 2 * itemsize]
+    return sorted(shown + single)  # one slot is no wider than the "…" that would replace it
 
 
-def _sample(name: str, source: Source, base: int) -> Sample:
-    geometry = source.geometry
+def _grid(name: str, reader: Reader, base: int) -> Grid:
+    geometry = reader.geometry
 
     def cell(order: int) -> Cell:
         index = unravel(order, geometry.shape)
-        return Cell(index, order, geometry.address(index) - base, source.element(index))
+        return Cell(index, order, geometry.address(index) - base, reader.element(index))
 
-    return Sample(name, geometry, tuple(tuple(map(cell, row)) for row in _shown(geometry.shape)))
+    return Grid(name, geometry, tuple(tuple(map(cell, row)) for row in _shown(geometry.shape)))
 
 
 def _shown(shape: Index) -> Iterator[list[int]]:
@@ -130,15 +131,15 @@ def _shown(shape: Index) -> Iterator[list[int]]:
     planes = math.prod(leading)
     if height * width * planes == 0:
         return
-    most = (planes, height, width)
-    if math.prod(most) > MAX_ELEMENTS or max(most) > MAX_PER_LINE:
-        most = (2, 3, 4) if planes == 1 else (2, 3, 3)
+    limits = (planes, height, width)
+    if math.prod(limits) > MAX_SHOWN_ELEMENTS or max(limits) > MAX_PER_LINE:
+        limits = (2, 3, 4) if planes == 1 else (2, 3, 3)
         if height == planes == 1:
-            most = (1, 1, 12)
-    for plane in _ends(planes, most[0]):
-        for row in _ends(height, most[1]):
-            yield [(plane * height + row) * width + i for i in _ends(width, most[2])]
+            limits = (1, 1, 12)
+    for plane in _ends(planes, limits[0]):
+        for row in _ends(height, limits[1]):
+            yield [(plane * height + row) * width + i for i in _ends(width, limits[2])]
 
 
-def _ends(size: int, most: int) -> Sequence[int]:
-    return range(size) if size <= most else [*range(most - 1), size - 1]
+def _ends(size: int, limit: int) -> Sequence[int]:
+    return range(size) if size <= limit else [*range(limit - 1), size - 1]
