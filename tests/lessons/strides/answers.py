@@ -17,18 +17,48 @@ WRONG = {
     "element_address": [
         (ADDRESS.format("base + offset + steps"), "addresses count bytes"),
         (ADDRESS.format("base + steps * itemsize"), "does not start at slot 0"),
-        (ADDRESS.format("base + offset + steps * itemsize"), "offset counts elements too"),
+        (ADDRESS.format("base + offset + steps * itemsize"), "offset counts slots too"),
         (ADDRESS.format("(offset + steps) * itemsize"), "storage itself begin"),
+        (ADDRESS.format("(base + offset + steps) * itemsize"), "in bytes already"),
+        (ADDRESS.format("1000 + (offset + steps) * itemsize"), "Use every argument"),
+        (ADDRESS.format("base + (offset + steps) * 4"), "Use every argument"),
+        (ADDRESS.format("base + (offset + steps + 0 * index[1]) * itemsize"), "any number of dim"),
+        (ADDRESS.format("hex(base + (offset + steps) * itemsize)"), "a whole number"),
     ],
     "is_row_major": [
         (ROW_MAJOR.format("list(strides) == sorted(strides, reverse=True)"), "with no gap"),
         (ROW_MAJOR.format("strides == torch.empty(shape).stride()"), "size 1"),
         (ROW_MAJOR.format("strides[0] == 1"), "last dimension"),
-        (ROW_MAJOR.format("None"), "Return `True` or `False`"),
+        (ROW_MAJOR.format("None"), "asks for `True` or `False`"),
+        (ROW_MAJOR.format("torch.empty_strided(shape, strides).is_contiguous()"), "Write the rule"),
+        (
+            ROW_MAJOR.format(
+                "sum((n - 1) * s for n, s in zip(shape, strides)) + 1 == np.prod(shape)"
+            ),
+            "with no gap",
+        ),
     ],
     "can_view": [
         (CAN_VIEW.format("True"), "cannot merge"),
-        (CAN_VIEW.format("torch.empty_strided(shape, strides).is_contiguous()"), "does no harm"),
+        (
+            CAN_VIEW.format("torch.empty_strided(shape, strides).is_contiguous()"),
+            "is allowed where",
+        ),
+        (
+            CAN_VIEW.format("explain_view(torch.empty_strided(shape, strides), new_shape).is_view"),
+            "Write the rule",
+        ),
+        (
+            """
+            def can_view(shape, strides, new_shape):
+                try:
+                    torch.empty_strided(shape, strides).view(new_shape)
+                except RuntimeError:
+                    return False
+                return True
+            """,
+            "Write the rule",
+        ),
         (
             """
             import math
@@ -44,9 +74,21 @@ WRONG = {
     ],
     "cut_tiles": [
         (TILES.format("image.reshape(-1, size, size)"), "keeps the reading order"),
-        (TILES.format("split.permute(0, 2, 1, 3).view(-1, size, size)"), "Do strides exist"),
+        (
+            TILES.format("split.permute(0, 2, 1, 3).view(-1, size, size)"),
+            "view size is not compatible",
+        ),
         (TILES.format("split.permute(2, 0, 1, 3).reshape(-1, size, size)"), "row by row"),
         (TILES.format("split.permute(0, 2, 1, 3)"), "one tensor of shape"),
+        (TILES.format("list(split.permute(0, 2, 1, 3).flatten(0, 1))"), "one tensor of shape"),
+        (TILES.format("split.permute(0, 2, 3, 1).reshape(-1, size, size)"), "is transposed"),
+        (
+            TILES.format(
+                "image.as_strided((h // size, w // size, size, size), (w * size, size, w, 1))"
+                ".flatten(0, 1)"
+            ),
+            "any strides",
+        ),
     ],
     "mirrored_corner": [
         (CORNER.format("torch.from_numpy(photo[:, ::-1])"), "negative stride"),
@@ -56,7 +98,7 @@ WRONG = {
         ),
         (
             CORNER.format("torch.tensor(photo[:, ::-1][:size, :size].copy()).view(3, size, size)"),
-            "does not move axes",
+            "does not move dimensions",
         ),
         (
             CORNER.format("torch.from_numpy(photo).flip(1)[:size, :size].permute(2, 0, 1)"),
@@ -66,13 +108,44 @@ WRONG = {
             CORNER.format("torch.from_numpy(photo)[:size, :size].flip(1).permute(2, 0, 1)"),
             "Mirror first",
         ),
+        (
+            CORNER.format("torch.from_numpy(photo[:, ::-1][:size, :size].copy()).permute(2, 1, 0)"),
+            "changed places",
+        ),
+        (
+            CORNER.format("torch.from_numpy(photo[::-1][:size, :size].copy()).permute(2, 0, 1)"),
+            "Mirror the width",
+        ),
+        (
+            CORNER.format("torch.from_numpy(photo[:, ::-1].copy()[:size, :size]).permute(2, 0, 1)"),
+            "the copy or the crop",
+        ),
+        (CORNER.format("photo[:, ::-1][:size, :size].transpose(2, 0, 1)"), "a tensor of shape"),
+        (
+            """
+            def mirrored_corner(photo, size):
+                photo[:] = photo[:, ::-1].copy()
+                return torch.tensor(photo[:size, :size]).permute(2, 0, 1)
+            """,
+            "changed the photo itself",
+        ),
     ],
 }
 
 RIGHT = {
-    "element_address": [ADDRESS.format("base + offset * itemsize + steps * itemsize")],
+    "element_address": [
+        ADDRESS.format("base + offset * itemsize + steps * itemsize"),
+        ADDRESS.format("base + (offset + np.dot(index, strides)) * itemsize"),
+        ADDRESS.format(
+            "base + itemsize * (offset + (torch.tensor(index) * torch.tensor(strides)).sum())"
+        ),
+    ],
     "is_row_major": [
-        ROW_MAJOR.format("all(np.dot(i, strides) == n for n, i in enumerate(np.ndindex(*shape)))")
+        ROW_MAJOR.format("all(np.dot(i, strides) == n for n, i in enumerate(np.ndindex(*shape)))"),
+        ROW_MAJOR.format(
+            "((torch.tensor(strides) == torch.tensor(torch.empty(shape).stride()))"
+            " | (torch.tensor(shape) == 1)).all()"
+        ),
     ],
     "can_view": [
         """
@@ -81,8 +154,23 @@ RIGHT = {
             return all(len(np.unique(np.diff(slots, axis=d))) <= 1 for d in range(slots.ndim))
         """
     ],
-    "cut_tiles": [TILES.format("image.unfold(0, size, size).unfold(1, size, size).flatten(0, 1)")],
-    "mirrored_corner": [
-        CORNER.format("torch.from_numpy(photo)[:size, -size:].flip(1).permute(2, 0, 1)")
+    "cut_tiles": [
+        TILES.format("image.unfold(0, size, size).unfold(1, size, size).flatten(0, 1)"),
+        TILES.format("torch.stack([t for row in image.split(size) for t in row.split(size, 1)])"),
     ],
+    "mirrored_corner": [
+        CORNER.format("torch.from_numpy(photo)[:size, -size:].flip(1).permute(2, 0, 1)"),
+        CORNER.format(
+            "torch.from_numpy(np.ascontiguousarray(photo[:size, ::-1][:, :size])).movedim(2, 0)"
+        ),
+        CORNER.format("torch.tensor(photo).permute(2, 0, 1).flip(2)[:, :size, :size].clone()"),
+    ],
+}
+
+ALWAYS_A_BOUNDARY = "With d = 0 the product is the number of elements, which is always a boundary."
+EQUIVALENT = {
+    "can_view": {
+        "for d in range(1, len(sizes)): => for d in range(len(sizes)):": ALWAYS_A_BOUNDARY,
+        "for d in range(1, len(sizes)): => for d in range(0, len(sizes)):": ALWAYS_A_BOUNDARY,
+    }
 }

@@ -1,90 +1,161 @@
 """Checkers for lesson 06, Views and strides."""
 
+import math
+import random
 from collections.abc import Iterator
 from itertools import permutations, product
 from typing import Any
 
 import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 
 from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.common.results import of_type, whole_number, wrong_form
 from loaderlab.tensors import explain_view
+
+RANDOM_TENSORS = 120  # enough to mix every kind of stride, and still check in a moment
+SHAPES_PER_TENSOR = 12  # new shapes to try on each
 
 
 def _tensors() -> Iterator[torch.Tensor]:
-    """Every kind of stride that the lesson has shown, the plainest first."""
+    """Every kind of stride that the lesson has shown, the simplest first. Then random mixtures."""
     m = torch.arange(12.0).view(3, 4)
     cube = torch.arange(24, dtype=torch.int64).view(2, 3, 4)
-    yield from (m, m.t(), m[1:], m[:, :2], m[1:, 1::2], m[0, ::2], m[:, ::2])
+    yield from (m, m.t(), m[1:], m[:, :2], m[1:, 1::2], m[0], m[0, ::2], m[:, ::2])
     yield from (cube.permute(order) for order in permutations(range(3)))
     yield from (cube[:, :2], cube[:, :, 1:3], m[:, :1].expand(3, 4), m[:1, :1].expand(3, 4))
     yield from (m[:1].t(), m[:1, :2], cube[:, :1], cube.view(2, 1, 12).transpose(0, 1))
     yield from (cube.as_strided((2, 1, 3), (3, 7, 1)), m[1, 2])
+    rng = random.Random(0)
+    mixtures = [_random_tensor(rng) for _ in range(RANDOM_TENSORS)]
+    yield from sorted(mixtures, key=lambda tensor: (tensor.dim(), tensor.numel()))
 
 
-def _yes_or_no(got: object, call: str) -> bool:
-    if not isinstance(got, bool | np.bool_):
-        raise NotYet(f"{call} gave `{got!r}`. Return `True` or `False`.")
-    return bool(got)
+def _random_tensor(rng: random.Random) -> torch.Tensor:
+    """It starts contiguous. Then up to two of its strides change, so that many are nearly right."""
+    shape = [rng.choice([1, 1, 2, 2, 3, 4]) for _ in range(rng.randint(1, 5))]
+    strides = [math.prod(shape[dim + 1 :]) for dim in range(len(shape))]
+    for _ in range(rng.randint(0, 2)):
+        dim = rng.randrange(len(shape))
+        if rng.random() < 0.5:
+            strides[dim] = rng.choice([0, 1, 2, 5, strides[dim] + 1])
+        else:  # a gap after each pass over the dimensions inside this one
+            strides[: dim + 1] = [2 * stride for stride in strides[: dim + 1]]
+    offset = rng.randint(0, 5)
+    slots = offset + 1 + sum(size * stride for size, stride in zip(shape, strides, strict=True))
+    dtype = rng.choice([torch.uint8, torch.int16, torch.float32, torch.float64])
+    return torch.zeros(slots, dtype=dtype).as_strided(shape, strides, offset)
+
+
+class _TorchCalls(TorchFunctionMode):
+    """Records the name of each torch operation that runs inside its ``with`` block."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.names.add(getattr(func, "__name__", ""))
+        return func(*args, **(kwargs or {}))
+
+
+def _true_or_false(got: Any, call: str) -> bool:
+    value = got.tolist() if isinstance(got, torch.Tensor | np.ndarray | np.generic) else got
+    if not isinstance(value, bool):
+        raise wrong_form(got, call, "`True` or `False`")
+    return value
+
+
+def _address(got: Any, call: str) -> int:
+    value = got.tolist() if isinstance(got, torch.Tensor | np.ndarray | np.generic) else got
+    if isinstance(value, float) and value.is_integer():  # np.dot((), ()) is 0.0
+        return int(value)
+    return whole_number(got, call)
 
 
 def check_element_address(answer: Any) -> str:
     tried = 0
-    for tensor in _tensors():
-        base, itemsize = tensor.untyped_storage().data_ptr(), tensor.element_size()
+    for number, tensor in enumerate(_tensors()):
+        base, itemsize = 1000 + 200 * number, tensor.element_size()
         offset, strides = int(tensor.storage_offset()), tensor.stride()
-        for index in np.ndindex(*tensor.shape):
-            call = f"`element_address(1000, {itemsize}, {offset}, {strides}, {index})`"
-            with trying(call, {ValueError: "A tensor can have any number of dimensions."}):
-                got = answer(1000, itemsize, offset, strides, index)
-            true = 1000 + tensor[index].data_ptr() - base
+        indices = list(np.ndindex(*tensor.shape))
+        for index in indices[:: len(indices) // 12 + 1]:  # about twelve of each
+            call = f"`element_address({base}, {itemsize}, {offset}, {strides}, {index})`"
+            any_rank = "A tensor can have any number of dimensions."
+            with trying(call, {ValueError: any_rank, IndexError: any_rank}):
+                result = answer(base, itemsize, offset, strides, index)
+            got = _address(result, call)
+            distance = tensor[index].data_ptr() - tensor.untyped_storage().data_ptr()
+            true = base + distance
             if got != true:
-                slot = (true - 1000) // itemsize
                 hint = {
-                    true - 1000: "Where does the storage itself begin?",
-                    1000 + slot: "Strides count elements, and addresses count bytes.",
+                    base + distance // itemsize: "Strides count slots, and addresses count bytes.",
                     true - offset * itemsize: "This view does not start at slot 0.",
-                    true - offset * (itemsize - 1): "The offset counts elements too.",
-                }
-                other = "Each index moves you by its own stride, in any number of dimensions."
-                advice = next((text for wrong, text in hint.items() if got == wrong), other)
-                raise NotYet(f"{call} gave `{got!r}`, and the element is at {true}. {advice}")
+                    true - offset * (itemsize - 1): "The offset counts slots too.",
+                    distance: "Where does the storage itself begin?",
+                    base * itemsize + distance: "`base` is in bytes already.",
+                }.get(got, "Use every argument. Each index has its own stride.")
+                raise NotYet(f"{call} gave `{got}`, and the element is at {true}. {hint}")
             tried += 1
-    return f"Your formula agrees with `data_ptr()` on {tried} elements of real tensors."
+    return f"Your formula agrees with `data_ptr()` on {tried:,} elements of real tensors."
 
 
 def check_is_row_major(answer: Any) -> str:
+    calls = _TorchCalls()
     for tensor in _tensors():
         shape, strides = tuple(tensor.shape), tensor.stride()
         call = f"`is_row_major({shape}, {strides})`"
-        with trying(call):
-            got = _yes_or_no(answer(shape, strides), call)
+        with trying(call, {IndexError: "A scalar has no dimensions."} if not shape else {}), calls:
+            result = answer(shape, strides)
+        got = _true_or_false(result, call)
         if got == tensor.is_contiguous():
             continue
         if got:
             hint = "Does a row-by-row read really visit one slot after another, with no gap?"
         elif 1 in shape:
-            hint = "Nobody ever takes a step along a dimension of size 1."
+            hint = "An index never moves along a dimension of size 1."
+        elif not shape:
+            hint = "A scalar has one element, so it has no gap."
         else:
-            hint = "Start from the last dimension: which stride must it have?"
+            hint = "Start from the last dimension. Which stride must it have? And the one before?"
         raise NotYet(f"{call} gave `{got}`, and `is_contiguous()` says `{not got}`. {hint}")
-    return "You agree with `is_contiguous()` on transposes, gaps, expansions and sizes of 1."
+    if "is_contiguous" in calls.names:
+        raise NotYet("The results are right, but they come from `is_contiguous()`. Write the rule.")
+    return "You agree with `is_contiguous()` on transposes, gaps, repeats and sizes of 1."
 
 
 def check_can_view(answer: Any) -> str:
-    tried = 0
+    tried, calls, rng = 0, _TorchCalls(), random.Random(0)
     for tensor in _tensors():
-        shape, strides, numel = tuple(tensor.shape), tensor.stride(), tensor.numel()
-        factors = [n for n in range(1, numel + 1) if numel % n == 0]
-        shapes = [new for rank in (1, 2, 3) for new in product(factors, repeat=rank)]
-        for new in (new for new in shapes if np.prod(new) == numel):
+        shape, strides = tuple(tensor.shape), tensor.stride()
+        for new in _new_shapes(shape, rng):
             call = f"`can_view({shape}, {strides}, {new})`"
-            with trying(call):
-                got = _yes_or_no(answer(shape, strides, new), call)
+            with trying(call), calls:
+                result = answer(shape, strides, new)
+            got = _true_or_false(result, call)
             if got != _torch_can_view(tensor, new):
                 raise NotYet(f"{call} gave `{got}`, but {_view_hint(tensor, new, got)}")
             tried += 1
-    return f"Your rule agrees with the real `view` in all {tried} cases."
+    names_used = getattr(getattr(answer, "__code__", None), "co_names", ())
+    if "view" in calls.names or "explain_view" in names_used:
+        raise NotYet(
+            "The results are right, but your code calls `view` or `explain_view`. Write the rule."
+        )
+    return f"Your rule agrees with the real `view` in all {tried:,} cases."
+
+
+def _new_shapes(shape: tuple[int, ...], rng: random.Random) -> list[tuple[int, ...]]:
+    """Shapes with the same number of elements, the shortest first."""
+    numel = math.prod(shape)
+    found = {shape, shape[::-1], (numel,)}
+    for _ in range(SHAPES_PER_TENSOR):
+        sizes = [numel]
+        for _ in range(rng.randint(1, 4)):
+            size = sizes.pop(dim := rng.randrange(len(sizes)))
+            factor = rng.choice([n for n in range(1, size + 1) if size % n == 0])
+            sizes[dim:dim] = factor, size // factor
+        found.add(tuple(sizes))
+    return sorted(found, key=lambda new: (1 in new, len(new), new))
 
 
 def _torch_can_view(tensor: torch.Tensor, shape: tuple[int, ...]) -> bool:
@@ -100,53 +171,67 @@ def _view_hint(tensor: torch.Tensor, shape: tuple[int, ...], got: bool) -> str:
         return f"`view` fails. {explain_view(tensor, shape).reason.partition(' So ')[0]}"
     if 1 in tensor.shape:
         return "`view` works. The stride of a dimension of size 1 is never used."
-    return "`view` works. A seam does no harm where the new shape has a boundary too."
+    if _torch_can_view(tensor, (-1,)):
+        return "`view` works. These elements are evenly spaced, so they can take any shape."
+    return "`view` works. A break in the spacing is allowed where the new shape has a boundary."
+
+
+def _images() -> Iterator[tuple[str, torch.Tensor, int]]:
+    """A description, a new image and a tile size. The first values show their position."""
+    cases = [(4, 4, 2), (4, 6, 2), (6, 3, 3), (6, 12, 3), (2, 3, 1), (5, 5, 5), (12, 8, 4)]
+    for height, width, size in cases:
+        name = f"{height} by {width} image"
+        yield name, torch.arange(height * width).view(height, width), size
+    for height, width, size in cases:
+        name = f"{height} by {width} image"
+        yield f"random {name}", torch.randint(100, (height, width)) / 4, size
+        yield f"transposed {name}", torch.randint(100, (width, height)).t(), size
+        yield f"sliced {name}", torch.randint(100, (height + 1, 2 * width + 1))[1:, 1::2], size
 
 
 def check_cut_tiles(answer: Any) -> str:
-    for height, width, size in [(4, 4, 2), (4, 6, 2), (6, 3, 3)]:
-        image = torch.arange(height * width).view(height, width)
-        for kind, given in [("", image), ("transposed ", image.t().contiguous().t())]:
-            call = f"`cut_tiles` on a {kind}{height} by {width} image with `size={size}`"
-            with trying(call, {RuntimeError: "Do strides exist for the last step?"}):
-                got = answer(given.clone(), size)
-            corners = product(range(0, height, size), range(0, width, size))
-            tiles = torch.stack([image[y : y + size, x : x + size] for y, x in corners])
-            if not isinstance(got, torch.Tensor) or got.shape != tiles.shape:
-                found = tuple(got.shape) if isinstance(got, torch.Tensor) else got
-                raise NotYet(
-                    f"{call} gave `{found}`. Return one tensor of shape `{tuple(tiles.shape)}`."
-                )
-            for number, (mine, right) in enumerate(zip(got.tolist(), tiles.tolist(), strict=True)):
-                if mine != right:
-                    hint = (
-                        "Take the tiles row by row, from left to right."
-                        if mine in tiles.tolist()
-                        else "`reshape` keeps the reading order. What changes it?"
-                    )
-                    raise NotYet(f"{call} gave `{mine}` as tile {number}, not `{right}`. {hint}")
+    for name, image, size in _images():
+        call = f"`cut_tiles` on a {name} with `size={size}`"
+        corners = product(*(range(0, side, size) for side in image.shape))
+        tiles = torch.stack([image[y : y + size, x : x + size] for y, x in corners])
+        with trying(call, {RuntimeError: "Check the shape and the strides before that step."}):
+            result = answer(image, size)
+        wanted = f"one tensor of shape `{tuple(tiles.shape)}`"
+        got = of_type(result, torch.Tensor, call, wanted)
+        if got.shape != tiles.shape:
+            raise NotYet(f"{call} gave the shape `{tuple(got.shape)}`. Return {wanted}.")
+        for number, (found, right) in enumerate(zip(got.tolist(), tiles.tolist(), strict=True)):
+            if found == right:
+                continue
+            if name.startswith(("random", "transposed", "sliced")):  # the simple ones were right
+                hint = "The image may have any values, and any strides."
+            elif found in tiles.tolist():
+                hint = "Take the tiles row by row, from left to right."
+            elif found == tiles[number].t().tolist():
+                hint = "The tile is transposed. Keep its rows before its columns."
+            elif got.flatten().tolist() == image.flatten().tolist():
+                hint = "`reshape` keeps the reading order. What changes it?"
+            else:
+                hint = "Which four sizes do you split the image into, and in which order?"
+            raise NotYet(f"{call} gave `{found}` as tile {number}, not `{right}`. {hint}")
     return "Every tile is right, for square, wide and tall images, whatever their strides."
 
 
 def check_mirrored_corner(answer: Any) -> str:
-    for height, width, size in [(8, 10, 3), (6, 6, 2), (5, 4, 4)]:
-        photo = np.arange(height * width * 3, dtype=np.uint8).reshape(height, width, 3)
+    cases = [(8, 10, 3), (6, 6, 2), (5, 4, 4), (4, 7, 4), (3, 3, 3), (20, 16, 7)]
+    for height, width, size in cases:
+        photo = np.arange(height * width * 3).astype(np.uint8).reshape(height, width, 3)
         given = photo.copy()
         call = f"`mirrored_corner` on a {height} by {width} photo with `size={size}`"
-        with trying(call, {ValueError: "A tensor cannot have a negative stride."}):
-            got = answer(given, size)
-        right = torch.from_numpy(photo).flip(1)[:size, :size].permute(2, 0, 1)
-        if not isinstance(got, torch.Tensor) or got.shape != right.shape:
-            raise NotYet(f"{call} should give a tensor of shape `{tuple(right.shape)}`.")
+        with trying(call, {ValueError: "Remember that a tensor cannot have a negative stride."}):
+            result = answer(given, size)
+        wanted = f"a tensor of shape `{(3, size, size)}`"
+        got = of_type(result, torch.Tensor, call, wanted)
+        if got.shape != (3, size, size):
+            raise NotYet(f"{call} gave the shape `{tuple(got.shape)}`. Return {wanted}.")
         if got.dtype != torch.uint8:
-            raise NotYet(f"{call} gave `{got.dtype}`. `torch.Tensor(...)` changes the dtype.")
-        if not torch.equal(got, right):
-            scrambled = torch.equal(got.reshape(size, size, 3), right.permute(1, 2, 0))
-            hint = "`reshape` does not move axes." if scrambled else "Mirror first, then crop."
-            raise NotYet(
-                f"{call} gave `{got[0, 0].tolist()}` as the first red row, "
-                f"not `{right[0, 0].tolist()}`. {hint}"
-            )
+            raise NotYet(f"{call} gave `{got.dtype}`, not `torch.uint8`. What changes the dtype?")
+        _require_pixels(got, torch.from_numpy(photo).permute(2, 0, 1), size, call)
         if (held := got.untyped_storage().nbytes()) != got.numel():
             raise NotYet(
                 f"{call} has {got.numel()} bytes of pixels on {held} bytes of storage. "
@@ -155,3 +240,24 @@ def check_mirrored_corner(answer: Any) -> str:
         if not np.array_equal(given, photo):
             raise NotYet(f"{call} changed the photo itself. The next epoch needs it as it was.")
     return "The right pixels, as `uint8`, on a storage that holds nothing else."
+
+
+def _require_pixels(got: torch.Tensor, photo: torch.Tensor, size: int, call: str) -> None:
+    """``photo`` has its channels first."""
+    right = photo.flip(2)[:, :size, :size]
+    if torch.equal(got, right):
+        return
+    whole = photo.flip(2).permute(1, 2, 0).reshape(photo.shape)[:, :size, :size]
+    mistakes = [
+        (right.permute(1, 2, 0).reshape(right.shape), "`reshape` does not move dimensions."),
+        (whole, "`reshape` does not move dimensions."),
+        (right.transpose(1, 2), "The height and the width have changed places."),
+        (photo[:, :size, :size].flip(2), "Mirror first, then crop."),
+    ]
+    other = "Mirror the width, and no other dimension. Then take the top left corner."
+    hint = next((text for pixels, text in mistakes if torch.equal(got, pixels)), other)
+    channel, row, _ = (got != right).nonzero()[0].tolist()
+    raise NotYet(
+        f"{call} gave `{got[channel, row].tolist()}` as row {row} of channel {channel}, "
+        f"not `{right[channel, row].tolist()}`. {hint}"
+    )

@@ -23,11 +23,11 @@ transposed_walk = Quiz(
     "Read the transpose `a` row by row. How does the address change from each element to the next?",
     Option(
         "4 bytes forward, every time",
-        "That is the walk of a contiguous matrix. A row of `a` is a column of `m`.",
+        "That is true of `m`. But a row of `a` is a column of `m`.",
     ),
     Option(
         "16 bytes forward, with a jump back at the end of each row",
-        "Within a row it skips four floats. The next row begins 4 bytes after this one began.",
+        "Within a row it moves four floats. The next row begins 4 bytes after this one began.",
         right=True,
     ),
     Option(
@@ -46,11 +46,11 @@ view_of_transpose = Quiz(
     ),
     Option(
         "Only `a.view(3, 2, 2)`",
-        "That needs groups of 4 elements, so each group would straddle two rows of 3.",
+        "That needs groups of 4 elements, so a group would cross from one row into the next.",
     ),
     Option(
         "Neither, because `view` needs a contiguous tensor",
-        "This is often said, and too strict. `view` only needs strides to exist for the new shape.",
+        "Many people say so, but `view` only needs strides that can describe the new shape.",
     ),
     Option(
         "Both, because each has 12 elements",
@@ -62,8 +62,8 @@ saved_slice = Quiz(
     "`clip` is the first 16 floats of a recording of 250,000. How large is the file that "
     "`torch.save(clip, ...)` writes?",
     Option(
-        "About 2 kB: 64 bytes of values and some packaging",
-        "That would be right for `clip.clone()`. But what is saved is a storage, plus strides.",
+        "About 2 kB: 64 bytes of values and a small header",
+        "That would be right for `clip.clone()`. But torch saves the storage and the metadata.",
     ),
     Option(
         "About 1 MB: the whole recording",
@@ -72,6 +72,6 @@ saved_slice = Quiz(
     ),
     Option(
         "There is no file: a view cannot be saved",
-        "A view is an ordinary tensor. It saves and loads without a word of warning.",
+        "A view is an ordinary tensor. It saves and loads without any warning.",
     ),
 )
