@@ -217,3 +217,15 @@ RIGHT = {
     ],
     "fetch_member": [fetch(f"return {GET % ' - 1'}.read() if size else b''")],
 }
+
+READ_HEADER = "while any((header := file.read(512))): => while any((header := file.read(%d))):"
+SIZE = r"size = int(header[124:136].rstrip(b'\x00'), 8) => size = int(header[%s].rstrip(%s), 8)"
+
+EQUIVALENT = {
+    "index_tar": {
+        READ_HEADER % 511: "The last byte of a header is unused, and a seek follows each read.",
+        READ_HEADER % 513: "The extra byte is not used, and after the end marker it is a zero too.",
+        SIZE % ("124:135", r"b'\x00'"): "The last byte of the size field is not a digit.",
+        SIZE % ("124:136", r"b'\x00x'"): "An octal number holds no x.",
+    },
+}

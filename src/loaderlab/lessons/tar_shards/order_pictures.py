@@ -50,7 +50,7 @@ def _column(batch: Counter[int], batch_size: int) -> draw.Piece:
         )
     return draw.element(
         *parts,
-        style="width:38px;font-size:11px;text-align:center",
+        style="width:29px;margin-bottom:8px;font-size:11px;text-align:center",
         hover=" ".join(words),
         text=f"[{' '.join(words)}]",
     )

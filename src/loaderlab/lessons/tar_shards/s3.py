@@ -75,7 +75,7 @@ def fill_bucket(bucket: str, objects: int) -> None:
     ...     s3.list_objects_v2(Bucket="pets")["KeyCount"]
     3
     """
-    from moto.core import DEFAULT_ACCOUNT_ID
+    from moto.core.models import DEFAULT_ACCOUNT_ID
     from moto.s3.models import s3_backends
 
     for number in range(objects):

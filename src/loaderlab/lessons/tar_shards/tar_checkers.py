@@ -118,7 +118,7 @@ def check_index_tar(answer: Any) -> str:
     rng = random.Random(0)
     archives = [{"a.txt": b"x" * 700}, {"a.txt": b"x" * 700, "a.cls": b"1"}, FILES, {}]
     archives.append({"zeros.bin": bytes(2000), "inner.tar": pack(FILES)[0], "z.cls": b"7"})
-    archives.append({"./train/0001.jpg": b"x", "n" * 96 + ".txt": b"x" * 513, "a b.txt": b"x"})
+    archives.append({"./train/0001.jpg": b"x", "n" * 96 + ".txt": b"x" * 513, "a b.idx": b"x"})
     for count in (3, 10, 40):
         archives.append({f"{n}.bin": rng.randbytes(rng.randrange(1500)) for n in range(count)})
     with _temporary_folder() as folder:

@@ -14,7 +14,7 @@ MAX_MEMBERS = 12
 _BLOCK_WIDTH = 170  # pixels
 _THINNEST = 3  # pixels, so that a single byte still shows
 _WIDEST = 3  # blocks: a larger member is drawn at this width
-_COLUMNS = 64
+_COLUMNS = 32
 _FIELDS: list[Field] = [  # of a ustar header
     ("name", 0, 100, draw.BLUE),
     ("mode, owner, group", 100, 124, draw.GREY),
@@ -138,7 +138,7 @@ def _line(block: bytes, at: int, fields: list[Field]) -> draw.Piece:
     for colour, run in groupby(range(at, at + _COLUMNS), colour_of):
         fill = f"background-color:{colour.css(0.35)}" if colour else ""
         runs.append(draw.element(_shown(bytes(block[i] for i in run)), tag="span", style=fill))
-    return draw.element(*runs, style="font-family:monospace;white-space:pre;letter-spacing:3px")
+    return draw.element(*runs, style="font-family:monospace;white-space:pre;letter-spacing:1px")
 
 
 def _shown(data: bytes) -> str:
