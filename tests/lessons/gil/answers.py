@@ -162,3 +162,12 @@ RIGHT = {
         _COLUMNS.format(strings="str", floats="float64"),
     ],
 }
+
+EQUIVALENT = {
+    "EpochSamples": {
+        "self.epoch = torch.zeros((), dtype=torch.int64).share_memory_() => "
+        "self.epoch = torch.zeros(()).share_memory_()": (
+            "float32 holds every epoch up to 16 million exactly, and `int` turns it back."
+        ),
+    },
+}

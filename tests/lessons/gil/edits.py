@@ -10,7 +10,7 @@ INVITED = [
         '"JPEG decode": lambda: Image.open(io.BytesIO(jpeg)).load(),',
         '"mine": lambda: sum(range(9_000)),',
         r"(?s)mine +0\n.*Python loop in 2 threads",
-        hides="JPEG decode",
+        hides=r"JPEG decode\b",
         then=5,
     ),
     Edit(MY_WORK, "zlib.compress(jpeg)", "my_work releases the GIL"),

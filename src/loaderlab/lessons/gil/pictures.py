@@ -50,17 +50,15 @@ def draw_race(pause_after: int, locked: bool) -> draw.Picture:
         chip = draw.chip(step.action, draw.tone(thread), hollow=waits)
         return chip if step.thread == thread else ""
 
-    rows = [[f"thread {thread}", *(cell(step, thread) for step in steps)] for thread in (0, 1)]
-    rows.append(["count in memory", *(draw.bold(str(step.count)) for step in steps)])
+    rows = [(cell(step, 0), cell(step, 1), draw.bold(str(step.count))) for step in steps]
+    table = draw.table(rows, header=("thread 0", "thread 1", "count in memory"))
     verdict = (
         draw.notice("✓ Three references, and the count says 3.", colour=draw.GREEN)
         if steps[-1].count == 3
         else draw.notice("✗ Three references, but the count says 2.", colour=draw.RED)
     )
     title = "Two threads each take a reference to an object whose count is 1"
-    return draw.picture(
-        title, draw.table(rows), verdict, note="Time runs to the right.", model=True
-    )
+    return draw.picture(title, table, verdict, note="Time runs downwards.", model=True)
 
 
 def explore_race() -> draw.Explorer:

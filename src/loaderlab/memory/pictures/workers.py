@@ -6,7 +6,7 @@ from loaderlab import draw
 from loaderlab.memory.records import pictured
 from loaderlab.memory.workers import Reading, Worker, WorkerMemory
 
-_HEIGHT, _WIDTH = 150, 400  # pixels; on a narrow screen a panel shrinks
+_HEIGHT, _WIDTH = 150, 430  # pixels; on a narrow screen a panel shrinks
 
 
 @pictured.register
