@@ -20,9 +20,10 @@ from timing import medians, report
 
 from loaderlab import draw, layout
 from loaderlab.tensors import playground
-from loaderlab.tensors.chains import apply, parse_steps
-from loaderlab.tensors.reading import open_source
-from loaderlab.tensors.sampling import sample_blocks
+from loaderlab.tensors.chains import apply
+from loaderlab.tensors.parsing import parse_steps
+from loaderlab.tensors.reading import reader_for
+from loaderlab.tensors.selection import select_blocks
 
 CHAINS = (".t()[1:]", ".t()[:3]")  # a widget redraws only when its text changes
 
@@ -36,7 +37,7 @@ def matplotlib_frame(figure: Figure, steps: str) -> bytes:
         result = apply(step, result) if step else result
         row = (step.text if step else "x", tuple(result.shape), result.stride())
         axes.text(0, y, f"{row}  {result.storage_offset()}  {result.is_contiguous()}")
-    [block] = sample_blocks({"x": open_source(start), "result": open_source(result)})
+    [block] = select_blocks({"x": reader_for(start), "result": reader_for(result)})
     boxes = []
 
     def box(x: float, y: float, position: int, label: str) -> None:
@@ -45,10 +46,10 @@ def matplotlib_frame(figure: Figure, steps: str) -> bytes:
 
     for position, label in block.strips[0].labels:
         box(position / 4, 9, position, label)
-    for number, sample in enumerate(block.samples):
-        path = [(c.position / 4 + 0.5, 11.5 + 4 * number + c.index[0]) for c in sample.cells]
+    for number, grid in enumerate(block.grids):
+        path = [(c.position / 4 + 0.5, 11.5 + 4 * number + c.index[0]) for c in grid.cells]
         axes.plot(*zip(*path, strict=True), "o-", markersize=12)
-        for cell, point in zip(sample.cells, path, strict=True):
+        for cell, point in zip(grid.cells, path, strict=True):
             box(6 * number + cell.index[1], 3 + 1.5 * cell.index[0], cell.position, cell.label)
             axes.text(*point, str(cell.order), ha="center", va="center", size=7)
     axes.add_collection(PatchCollection(boxes, match_original=True))

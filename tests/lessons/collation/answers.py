@@ -98,7 +98,7 @@ WRONG = {
             "one pool after another",
         ),
         (buckets(drop=True), "the last pool's too"),
-        (buckets(pool="size * pool * 2"), "Shuffle before cutting"),
+        (buckets(pool="size * pool * 2"), "a pool of 32 samples"),
         (buckets(pool="size * max(pool, 2)"), "too many samples together"),
         (buckets(pool="size * max(pool - 1, 1)"), "Does a pool have 6 samples"),
         (buckets(pool="pool"), "batches of sizes"),

@@ -18,10 +18,8 @@ INVITED = [
     Edit("batch_size = 16", "batch_size = 500", r"batches of 500.*\n\[500 ×", then=1),
     Edit("40, None, 60", "40, 50, 60", r"(?s)without an error.*\[\]", "collate-fails", then=1),
     Edit("readings, batch_size=2", "readings, batch_size=3", r"(?s)NoneType.*dataset\[4\]", then=1),
-    Edit("print(one_buffer[1])", "diagnose(DataLoader(one_buffer, 3))", "samples-aliased"),
     Edit(".fill_(index)", ".fill_(index).clone()", r"\[\[0 0\] \[1 1\] \[2 2\]\]", then=2),
-    Edit(".flatten())", ".flatten())\ndiagnose(loader)", "dataset-mutated"),
-    Edit("row *= 10", "row = row * 10", r"epoch 2 tensor\(\[10, 20, 30\]\)"),
+    Edit("row *= 10", "row = row * 10", r"epoch 2 tensor\(\[10, 20, 30\]\)", "-mutated", 1),
     Edit("self.table[indices]", "-self.table[indices]", "the same batches: False", then=1),
 ]
 

@@ -113,6 +113,13 @@ def test_classes_are_those_of_the_labels():
         draw_classes("", torch.eye(3), [0])
 
 
+def test_a_picture_refuses_what_it_would_draw_falsely():
+    with pytest.raises(TypeError, match="needs a DataLoader; got list"):
+        draw_pipeline([1, 2, 3])
+    with pytest.raises(TypeError, match="Pass a sampler"):
+        draw_classes("", torch.tensor([0, 1]), DataLoader([(0.0, 0), (0.5, 1)]))
+
+
 def test_the_controls_show_what_lessons_00_and_01_say():
     explorer = explore_loader()
 

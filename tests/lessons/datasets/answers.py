@@ -74,7 +74,7 @@ WRONG = {
         (batches(source="iter(samples[:])"), "cannot be indexed"),
         (batches(keep="True"), "last, shorter batch"),
         (batches(merge="list"), "Pass each list to `default_collate`"),
-        (batches(merge="torch.tensor"), "For a stream of `[(tensor"),
+        (batches(merge="torch.tensor"), "A sample may be a pair"),
     ],
     "training_loader": [
         (loader("TensorDataset(x[once], y[once]), size"), "the same batches"),

@@ -154,6 +154,8 @@ def check_collate_survivors(answer: Any) -> str:
             hints = {Exception: "What is left when every sample is bad?"}
         elif isinstance(good[0], torch.Tensor | np.ndarray):
             hints = {RuntimeError: no_truth, ValueError: no_truth}
+        elif isinstance(good[0], tuple | dict):
+            hints = {Exception: "A sample may have several parts. `default_collate` merges those."}
         with trying(call, hints):
             result = answer(copy.deepcopy(samples))
         wanted = default_collate(good) if good else None, len(samples) - len(good)

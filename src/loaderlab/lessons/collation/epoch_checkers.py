@@ -39,7 +39,7 @@ def check_bucket_batches(answer: Any) -> str:
         if len(set(map(_groups, epochs))) <= BUCKET_EPOCHS / 2:
             raise NotYet(
                 f"{call} made the same batches again and again. Shuffle before cutting the pools, "
-                "with no fixed seed, and sort only within a pool."
+                f"with no fixed seed, and sort only within a pool of {pool * size} samples."
             )
         if max(_overlap(epoch, lengths) for epoch in epochs) < len(_sizes(count, pool * size)):
             raise NotYet(f"{call} sorts too many samples together. A pool has {pool * size}.")

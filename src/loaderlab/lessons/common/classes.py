@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils.data import DataLoader
 
 from loaderlab import draw
 from loaderlab.lessons.common.images import CLASSES, GLYPHS
@@ -32,6 +33,8 @@ def class_looks(labels: Iterable[Any]) -> dict[Any, Look]:
 
 def draw_classes(title: str, labels: torch.Tensor, indices: Iterable[Any]) -> draw.Picture:
     """How an epoch's ``indices`` fall into the classes, and how often samples repeat."""
+    if isinstance(indices, DataLoader):  # its pixels and labels would be counted as indices
+        raise TypeError("draw_classes needs indices, and a loader serves samples. Pass a sampler.")
     class_of = list(single_values(labels))
     if len(class_of) != len(labels):
         raise ValueError("draw_classes needs one label for each sample, and these have several.")

@@ -16,6 +16,8 @@ MAX_IN_SAMPLE = 12  # boxes for one sample, since a row holds many samples
 
 def draw_pipeline(loader: DataLoader[Any]) -> draw.Picture:
     """Take one epoch of a small loader through its stages, one stage in each row."""
+    if not isinstance(loader, DataLoader):
+        raise TypeError(f"draw_pipeline needs a DataLoader; got {type(loader).__name__}.")
     # A real epoch first draws its base seed. Do the same, so that a shuffle is the loader's own.
     torch.empty((), dtype=torch.int64).random_(generator=loader.generator)
     dataset: Any = loader.dataset

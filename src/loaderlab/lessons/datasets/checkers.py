@@ -147,10 +147,13 @@ def _compare_batches(
 ) -> None:
     call = f"For a stream of {shown(samples)}, `stream_batches(samples, {size}, {drop_last})`"
     wanted = list(DataLoader(Stream(samples), size, drop_last=drop_last))
-    hint = "A stream has no length and cannot be indexed. Does your function `yield` its batches?"
-    with trying(call, {TypeError: hint, IndexError: "Is an empty list collated?"}):
-        batches = take(answer(source, size, drop_last), call, 100)
     has_pairs = any(isinstance(sample, tuple) for sample in samples)
+    hint = "A stream has no length and cannot be indexed. Does your function `yield` its batches?"
+    hints = {TypeError: hint, IndexError: "Is an empty list collated?"}
+    if has_pairs:  # streams of numbers have passed by now, so the merging is at fault
+        hints = {Exception: "A sample may be a pair. `default_collate` can merge those too."}
+    with trying(call, hints):
+        batches = take(answer(source, size, drop_last), call, 100)
     for batch in batches:
         fields = batch if has_pairs and isinstance(batch, list | tuple) else [batch]
         if not all(isinstance(field, torch.Tensor) for field in fields):
