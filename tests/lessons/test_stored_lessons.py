@@ -96,6 +96,13 @@ def test_the_stated_minutes_are_the_counted_ones(notebook):
     assert stated == [minutes.time_line(notebook.cells)]
 
 
+def test_the_teaching_guide_has_the_counted_minutes(lesson, notebook):
+    guide = (lesson.parents[1] / "docs/teaching.md").read_text(encoding="utf-8")
+    [row] = re.findall(rf"^\| {lesson.name[:2]} [^|]+((?:\| \d+ ){{4}})\|$", guide, flags=re.M)
+    whole, core = map(minutes.rounded, (notebook.cells, list(minutes.core_path(notebook.cells))))
+    assert list(map(int, re.findall(r"\d+", row))) == [*whole, sum(whole), sum(core)]
+
+
 def test_a_long_lesson_has_a_core_path_of_an_hour_at_most(lesson, notebook):
     core = list(minutes.core_path(notebook.cells))
     assert sum(minutes.rounded(core)) <= (90 if "capstone" in lesson.name else 60)
