@@ -51,6 +51,7 @@ WRONG = {
         (PLAN + "[cut(order[w::workers]) for w in range(workers)]", "into batches first"),
         (PLAN + "[all[2 * w : 2 * w + 2] for w in range(workers)]", "in turn"),
         (PLAN + "[all[w::workers] for w in range(workers) if all[w:]]", "even an idle one"),
+        (PLAN + "[all] * workers", "a list of its own"),
         (PLAN + "[sum(all[w::workers], []) for w in range(workers)]", "a list of batches"),
         (PLAN + "{w: all[w::workers] for w in range(workers)}", "a list of batches"),
         (
@@ -83,6 +84,8 @@ WRONG = {
         (RNG + "(seed + epoch + index)", "the same seed"),
         (RNG + '(int(f"{seed}{epoch}{index}"))', "packed into one"),
         (RNG + "(seed * 1_000_003**2 + epoch * 1_000_003 + index)", "packed into one"),
+        (RNG + "(seed * 10**18 + epoch * 10**9 + index)", "packed into one"),
+        (RNG + "([seed, epoch * 10**7 + index])", "packed into one"),
         (RNG + "()", "two results"),
         (RNG + "([seed, epoch, index, torch.initial_seed()])", "in a worker"),
         (RNG + '(abs(hash(f"{seed} {epoch} {index}")))', "each time Python starts"),
@@ -97,6 +100,8 @@ WRONG = {
         (sharded("[p for p in self.paths if p.read_text('utf-8')][me::of]"), "were read too"),
         (sharded(read="map(str.strip, path.read_text('utf-8').splitlines())"), "only its line"),
         (sharded(read="path.read_text('utf-8').split('\\n')"), "every line once"),
+        (sharded(read="path.read_text('utf-8').strip().split('\\n')"), "every line once"),
+        (sharded(read="path.read_text('utf-8').removesuffix('\\n').split('\\n')"), "hold `['']`"),
         (sharded(alone=False), "Outside a worker"),
     ],
 }
@@ -114,6 +119,7 @@ RIGHT = {
     ],
     "sample_rng": [
         RNG + "(seed << 128 | epoch << 64 | index)",
+        RNG + "([seed, epoch * (10**9 + 1) + index])",
         RNG + "(np.random.SeedSequence(seed, spawn_key=(epoch, index)))",
         RNG + "(np.random.Philox(key=seed, counter=[0, 0, epoch, index]))",
         RNG + '(list(f"{seed} {epoch} {index}".encode()))',

@@ -39,6 +39,8 @@ def check_worker_plan(answer: Any) -> str:
             hint = "The workers get the batches in turn, starting with worker 0."
             if len(got) != workers:
                 hint = "Every worker needs an entry, even an idle one."
+            elif workers > 1 and got == [batches] * workers:
+                hint = "Every worker got every batch. Does each worker have a list of its own?"
             elif sorted(batch for own in got for batch in own) != sorted(batches):
                 hint = "Cut the order into batches first, and keep a short last batch."
             raise NotYet(f"{call} gave `{got}`, and a loader does `{wanted}`. {hint}")
@@ -165,14 +167,19 @@ def _keys(answer: Any) -> Iterator[Key]:
     small = (0, 1, 2, 11)
     yield from product(small, small, (*small, 100, 1000))
     yield from ((0, 0, 10**power) for power in (4, 5, 6))
-    # If the seed is `a * seed + b * epoch + c * index`, these keys collide with the ones above.
-    units = [(0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1)]
-    generators = (getattr(_generator(answer, key), "bit_generator", None) for key in units)
-    seeds: list[Any] = [getattr(getattr(g, "seed_seq", None), "entropy", None) for g in generators]
-    if all(isinstance(seed, int) for seed in seeds):
-        for step in {abs(seed - seeds[0]) for seed in seeds[1:]}:
-            if step < MAX_NUMBER:
-                yield from [(0, 0, step), (0, step, 0), (step, 0, 0)]
+    # If a seed is `a * seed + b * epoch + c * index`, these keys collide with the ones above.
+    origin, *units = (_seeds(answer, key) for key in [(0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1)])
+    steps = {abs(a - b) for unit in units for a, b in zip(unit, origin, strict=False)}
+    for step in sorted(step for step in steps if step <= MAX_NUMBER):
+        yield from [(0, 0, step), (0, step, 0), (step, 0, 0)]
+
+
+def _seeds(answer: Any, key: Key) -> list[int]:
+    """The numbers that the answer's generator was seeded with, where NumPy has kept them."""
+    bits = getattr(_generator(answer, key), "bit_generator", None)
+    entropy = getattr(getattr(bits, "seed_seq", None), "entropy", None)
+    seeds = entropy if isinstance(entropy, list | tuple | np.ndarray) else [entropy]
+    return [int(seed) for seed in seeds if isinstance(seed, int | np.integer)]
 
 
 def _generator(answer: Any, key: Key) -> Any:
@@ -196,7 +203,14 @@ def _hash_in_a_new_python(value: Any, real_hash: Any = hash) -> int:
 
 
 # Each line that is not empty starts with the name of its file.
-_TEXTS = {"a": "a0\na1\na2\n", "b": "b0\nb1", "c": "c0 café \n\nc2 box\n", "d": "d0\n", "e": "e0\n"}
+_TEXTS = {
+    "a": "a0\na1\na2\n",
+    "b": "b0\nb1",
+    "c": "c0 café \n\nc2 box\n",
+    "d": "\nd1\n\n",
+    "e": "e0\n",
+    "f": "",
+}
 
 
 def check_ShardedFiles(answer: Any) -> str:
@@ -204,8 +218,8 @@ def check_ShardedFiles(answer: Any) -> str:
         paths = [Path(folder, f"{name}.txt") for name in _TEXTS]
         for path in paths:
             path.write_bytes(_TEXTS[path.stem].encode())
-        for count in (1, 2, len(paths), 0):
-            _check_alone(answer, paths[:count])
+        for some in [*([path] for path in paths), paths, []]:
+            _check_alone(answer, some)
         for count, workers in [(5, 2), (5, 3), (5, 1), (5, 7), (4, 2), (1, 2)]:
             _check_shares(answer, paths[:count], workers)
         _check_reads_only_its_own(answer, paths)
@@ -216,7 +230,9 @@ def _stream(answer: Any, paths: list[Path]) -> Any:
     call = f"`ShardedFiles(paths)` with {len(paths)} paths"
     with trying(call):
         dataset = answer(list(paths))
-    return of_type(dataset, IterableDataset, call, "an `IterableDataset`")
+    if not isinstance(dataset, IterableDataset):
+        raise wrong_form(dataset, call, "an `IterableDataset`")
+    return dataset
 
 
 def _epoch(dataset: Any, what: str, hints: dict[type[BaseException], str]) -> list[str]:
