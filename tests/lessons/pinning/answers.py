@@ -49,6 +49,7 @@ WRONG = {
         (PAGES + "(address + nbytes) // size - address // size + 1", "is not part of it"),
         (PAGES + "-(-nbytes // size) + (address % size != 0)", "(1, 2, 16)` gave `2`"),
         (PAGES + "1 + (address // size != (address + nbytes - 1) // size)", "pages 0 to 2"),
+        (PAGES + "(address + nbytes - 1) // 4096 - address // 4096 + 1", "Use `page_size`"),
         (PAGES + "nbytes / size", "a whole number"),
     ],
     "Detections": [

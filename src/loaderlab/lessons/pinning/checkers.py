@@ -18,7 +18,8 @@ RANDOM_CASES = 30  # after the simple ones, whose feedback is easier to read
 
 def check_pages_spanned(answer: Any) -> str:
     rng = random.Random(0)
-    cases = [(0, 10, 16), (32, 16, 16), (15, 2, 16), (1, 2, 16), (4000, 8192, 4096)]
+    cases = [(0, 10, 16), (32, 16, 16), (0, 48, 16), (15, 2, 16), (1, 2, 16)]
+    cases += [(4000, 8192, 4096)]
     cases += product(range(17), range(1, 26), [8, 2, 1])
     for page in rng.choices([4096, 16384], k=RANDOM_CASES):
         cases.append((rng.randrange(2**47), rng.randint(1, 4 * page), page))
@@ -30,7 +31,7 @@ def check_pages_spanned(answer: Any) -> str:
         got = whole_number(int(result) if is_whole_float else result, call)
         first, last = address // page, (address + nbytes - 1) // page
         if got != last - first + 1:
-            hint = "Which page holds the first byte, and which the last?"
+            hint = "Which page holds the first byte, and which the last? Use `page_size`."
             if got == (address + nbytes) // page - first + 1:
                 hint = "The byte at `address + nbytes` is not part of it."
             elif got == -(-nbytes // page):
