@@ -122,3 +122,9 @@ def test_bad_input_is_named(a):
         explain_view(a.numpy(), 12)
     with pytest.raises(TypeError, match="not strided"):
         explain_view(a.to_sparse(), 12)
+
+
+def test_the_shape_may_be_separate_sizes_as_in_view(a):
+    assert explain_view(a, 2, -1, 3).strides == a.view(2, -1, 3).stride()
+    with pytest.raises(TypeError, match="A shape is whole numbers"):
+        explain_view(a, (2, 2), 3)

@@ -31,7 +31,10 @@ def reader_for(data: object) -> Reader:
         return _from_torch(data)
     if isinstance(data, np.ndarray):
         return _from_numpy(np.asarray(data))  # a subclass such as np.matrix indexes differently
-    hint = " To draw its items, unpack it with *." if isinstance(data, list | tuple) else ""
+    hint = ""
+    if isinstance(data, list | tuple):
+        drawable = any(isinstance(item, torch.Tensor | np.ndarray) for item in data)
+        hint = " To draw its items, unpack it with *." if drawable else " Try torch.tensor(...)."
     raise TypeError(f"Expected a torch tensor or a NumPy array, not {type(data).__name__}.{hint}")
 
 

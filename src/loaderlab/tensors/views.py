@@ -33,8 +33,10 @@ class ViewExplanation(draw.Displayable):
         return _draw(self)
 
 
-def explain_view(tensor: torch.Tensor, shape: int | Sequence[int]) -> ViewExplanation:
+def explain_view(tensor: torch.Tensor, shape: int | Sequence[int], *more: int) -> ViewExplanation:
     """Say what ``tensor.view(shape)`` and ``tensor.reshape(shape)`` would do, without calling them.
+
+    As with ``view``, the shape may be one tuple or separate sizes.
 
     >>> a = torch.arange(12.0).view(3, 4).t()
     >>> explain_view(a, (2, 2, 3)).strides
@@ -50,7 +52,7 @@ def explain_view(tensor: torch.Tensor, shape: int | Sequence[int]) -> ViewExplan
         )
     require_strides(tensor)
     old = tuple(tensor.shape), tensor.stride()
-    new_shape = resolve(shape, tensor.numel())
+    new_shape = resolve((shape, *more) if more else shape, tensor.numel())
     found = strides_for(*old, new_shape)
     if isinstance(found, Conflict):
         nbytes = tensor.numel() * tensor.element_size()

@@ -16,6 +16,7 @@ INVITED = [
     ),
     Edit("[(2, 2, 3), (3, 2, 2)]", "[(12,), (4, 3, 1)]", r"\(12,\)\) fails.*\n.*1\)\) has strides"),
     Edit("explain_view(a, (3, 2, 2))", "explain_view(a, (4, 3, 1))", ": a view", "cannot merge"),
+    Edit("explain_view(a, (3, 2, 2))", "explain_view(a, 2, -1, 3)", r"to \(2, 2, 3\): a view"),
     in_the_playground("[:, :2].view(6)", "Dimensions 0 and 1 cannot merge"),
     in_the_playground("[:, ::2].view(6)", r"shape \(6,\)  strides \(2,\)", "torch raises"),
     in_the_playground(".t().t().contiguous()", r"\.contiguous\(\) .* yes +same", "copy of"),

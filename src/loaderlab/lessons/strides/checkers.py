@@ -222,7 +222,7 @@ def check_mirrored_corner(answer: Any) -> str:
     for height, width, size in cases:
         photo = np.arange(height * width * 3).astype(np.uint8).reshape(height, width, 3)
         given = photo.copy()
-        call = f"`mirrored_corner` on a {height} by {width} photo with `size={size}`"
+        call = f"`mirrored_corner` on a photo of {height} by {width} pixels with `size={size}`"
         with trying(call, {ValueError: "Remember that a tensor cannot have a negative stride."}):
             result = answer(given, size)
         wanted = f"a tensor of shape `{(3, size, size)}`"
