@@ -36,3 +36,8 @@ def test_damaged_data_is_made_again(damage):
     original = path.read_bytes()
     damage(path)
     assert shapes(3)[1][0].read_bytes() == original
+
+
+def test_a_size_that_is_one_number_is_refused_in_words():
+    with pytest.raises(TypeError, match=r"\(width, height\); got 32"):
+        shapes(3, size=32)

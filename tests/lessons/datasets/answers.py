@@ -60,6 +60,7 @@ WRONG = {
         (readings("iter(path.read_text().split())", "self.kept"), "once in each epoch?"),
         (readings("path.read_text().split()", "self.kept"), "once in each epoch?"),
         (readings(lines="self.kept.read_text().splitlines()"), "blank lines"),
+        (readings().replace("return (", "return list("), "not a list"),
         (readings(base="Dataset"), "Subclass `IterableDataset`"),
         (readings(item="line"), "as a `float`"),
         (readings(item="abs(float(line))"), "Yield every number"),

@@ -25,6 +25,8 @@ def shapes(
     >>> [(path.name, CLASSES[label]) for path, label in shapes(2)]
     [('00000.jpg', 'circle'), ('00001.jpg', 'square')]
     """
+    if np.shape(size) != (2,):
+        raise TypeError(f"shapes needs a size of (width, height); got {size!r}")
     if count < 1 or min(size) < 8:
         raise ValueError(f"shapes needs 1 image or more, of 8 pixels or more; got {count}, {size}")
     names = [(f"{CLASSES[i % 3]}/{i:05d}.jpg", i % 3) for i in range(count)]

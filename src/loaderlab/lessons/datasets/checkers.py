@@ -70,6 +70,10 @@ def _plain(value: Any) -> Any:
 
 def check_Readings(answer: Any) -> str:
     texts = ["20.5\n21.0\n19.5\n", "1.5\n\n-2.0\n\n", "0\n3\n  \n3\n1e-3\n", "4.5\n", ""]
+    hints: dict[type[BaseException], str] = {
+        ValueError: "Are blank lines skipped? Is the file still open?",
+        TypeError: "Does `__iter__` `yield` the numbers? It must give an iterator, not a list.",
+    }
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for number, text in enumerate(texts):
             path = Path(folder, f"{number}.log")
@@ -79,7 +83,7 @@ def check_Readings(answer: Any) -> str:
             if not isinstance(dataset, IterableDataset):
                 raise NotYet("A loader would index this object. Subclass `IterableDataset`.")
             what = f"An epoch over a file that holds `{text!r}`"
-            with trying(what, {ValueError: "Are blank lines skipped? Is the file still open?"}):
+            with trying(what, hints):
                 first = take(dataset, what)
             wanted = [float(line) for line in text.split()]
             if not all(isinstance(value, float | np.floating) for value in first):
@@ -149,6 +153,7 @@ def _compare_batches(
     wanted = list(DataLoader(Stream(samples), size, drop_last=drop_last))
     has_pairs = any(isinstance(sample, tuple) for sample in samples)
     hint = "A stream has no length and cannot be indexed. Does your function `yield` its batches?"
+    hints: dict[type[BaseException], str]
     hints = {TypeError: hint, IndexError: "Is an empty list collated?"}
     if has_pairs:  # streams of numbers have passed by now, so the merging is at fault
         hints = {Exception: "A sample may be a pair. `default_collate` can merge those too."}
