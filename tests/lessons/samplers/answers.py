@@ -53,13 +53,14 @@ WRONG = {
         (split(first="rest, held_out = held_out, rest"), "Return training first"),
         (split(first="return DataLoader(dataset)"), "`(training, validation)`"),
         (split(training="sampler=SubsetRandomSampler(rest), drop_last=True"), "exactly once"),
-        (split(validation="sampler=iter(held_out)"), "in every epoch"),
+        (split(validation="sampler=iter(held_out)"), "this is the second"),
     ],
     "ShuffledChunks": [
         (chunks(starts="range(0, n - size + 1, size)"), "last, shorter batch"),
         (chunks(stop="s + size"), "Where must the last chunk stop?"),
         (chunks(length="sum(map(len, self.all))"), "its `len` says 9"),
         (chunks(order="range(n)"), "When is the order drawn?"),
+        (chunks(order="np.random.default_rng(0).permutation(n)"), "the same seed?"),
         (chunks(order="np.roll(np.arange(n), np.random.randint(99))"), "had 11 orders"),
         (
             chunks(order="[*np.random.permutation(n - 1 if n else 0), n - 1][:n]"),
@@ -80,6 +81,7 @@ WRONG = {
     "evaluation_share": [
         (SHARE + "DistributedSampler(range(n), ranks, rank)", "counted twice"),
         (SHARE + "range(rank * (n // ranks), (rank + 1) * (n // ranks))", "Who takes the rest?"),
+        (SHARE + "torch.randperm(n)[rank::ranks]", "an order of its own"),
         (SHARE + "range(n) if rank == 0 else []", "Spread the remainder"),
         (SHARE + "range(rank, n + 1, ranks)", "not in the dataset"),
         (SHARE + "torch.arange(n).float()[rank::ranks]", "a whole number"),

@@ -20,7 +20,7 @@ INVITED = [
     ),
     Edit("seeded(seed + epoch)", "seeded(seed + epoch + 1)", "equal to torch's: False"),
     Edit("world_size = 2", "world_size = 1", "reports 1 of 5 = 20%", hides="rank 1", then=2),
-    Edit("world_size = 2", "world_size = 3", r"(?s)rank 2, epoch 0.*reports 2 of 6 = 33%", then=2),
+    Edit("world_size = 2", "world_size = 4", r"(?s)rank 3, epoch 0.*reports 2 of 8 = 25%", then=2),
 ]
 NUMBERS = {
     "smaller": [

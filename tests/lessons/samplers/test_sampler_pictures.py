@@ -28,6 +28,7 @@ def test_shares_may_be_unequal_lists_or_only_some_of_the_ranks():
     ]
     one = draw_ranks([DistributedSampler(range(4), 2, rank=1, shuffle=False)]).text
     assert re.search(r"rank 1 +1 3\nnot served +\(0\) \(2\)", one)
+    assert "4 samples over 1 of 2 ranks: 2 served" in one
     assert "0 samples over 0 ranks" in draw_ranks([]).text
 
 

@@ -35,11 +35,13 @@ def check_split_loaders(answer: Any) -> str:
             _compare_training(served, rest, held_out, setting)
         if len(set(map(tuple, orders))) < len(orders):
             raise NotYet(f"{setting} training has the same order twice. Which sampler reshuffles?")
-        for _ in range(2):
+        for epoch in range(2):
             served = _served(validation, length, size, f"{setting} validation")
             if served != held_out:
                 hint = "Keep the order given, and serve all of it in every epoch."
-                if served == list(range(len(held_out))):
+                if epoch:
+                    hint = "The first epoch was right, and this is the second. Can it start again?"
+                elif served == list(range(len(held_out))):
                     hint = "`SequentialSampler` looks only at the length of what it is given."
                 raise NotYet(f"{setting} validation served the indices {served}. {hint}")
     return "The two loaders share no sample, and only training is shuffled."
@@ -92,7 +94,7 @@ def check_ShuffledChunks(answer: Any) -> str:
     if len(orders) < 0.9 * len(epochs):  # there are 40 million orders, so repeats are rare
         raise NotYet(
             f"{name} had {draw.count(len(orders), 'order')} in {len(epochs)} epochs. Each epoch "
-            "needs a new random one. When is the order drawn?"
+            "needs a new random one. When is the order drawn? Is it always from the same seed?"
         )
     if late := [chunk for chunk in epochs[0] if all(epoch[0] != chunk for epoch in epochs)]:
         raise NotYet(
@@ -203,7 +205,7 @@ def check_evaluation_share(answer: Any) -> str:
         if twice := sorted(index for index, times in served.items() if times > 1):
             raise NotYet(
                 f"{setting} the shares are {shown(shares)}, so {twice[:10]} would be counted "
-                "twice. The shares may have different sizes, but they must not overlap."
+                "twice. Is there padding, or does each rank choose from an order of its own?"
             )
         if outside := sorted(set(served) - set(range(length))):
             raise NotYet(f"{setting} {outside[:10]} are not in the dataset. Where must it stop?")

@@ -66,10 +66,11 @@ def draw_ranks(samplers: Sequence[DistributedSampler[Any]]) -> draw.Picture:
     length = max([*lengths, max(seen, default=-1) + 1])
     if dropped := [sample_box(index, hollow=True) for index in range(length) if index not in seen]:
         rows.append(("not served", _row(dropped)))
-    title = (
-        f"{draw.count(length, 'sample')} over {draw.count(len(shares), 'rank')}: "
-        f"{sum(map(len, shares)):,} served"
-    )
+    world_size = max((getattr(sampler, "num_replicas", 0) for sampler in samplers), default=0)
+    ranks = draw.count(max(world_size, len(shares)), "rank")
+    if len(shares) < world_size:
+        ranks = f"{len(shares)} of {ranks}"
+    title = f"{draw.count(length, 'sample')} over {ranks}: {sum(map(len, shares)):,} served"
     return draw.picture(title, draw.table(rows))
 
 
