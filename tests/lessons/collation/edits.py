@@ -13,6 +13,9 @@ INVITED = [
         "default_collate([0.5, 1.5]))", "default_collate([0.5, 1.5]).float())", "without an error"
     ),
     Edit("in (None, 1)", "in (2,)", r"batch_size=2: torch.Size\(\[2, 5\]\)"),
+    Edit("yield list(", "yield reversed(", r"\[2 1 0\].*\n.*\ndataset +\[3 2 1\]"),
+    # The last edit of a cell stays, and the next cell needs the indices in their first order.
+    Edit("(self.length + 2) // 3", "self.length // 2", r"4 batches: \[\[1, 4, 9\]"),
     Edit("length = 10", "length = 4", r"1 to 4\nThrees +\[1 4 9\] \[16\]\n"),
     Edit("batch_size = 16", "batch_size = 1", "batches of 1: 0% of", hides="16 ×", then=1),
     Edit("batch_size = 16", "batch_size = 500", r"batches of 500.*\n\[500 ×", then=1),

@@ -61,3 +61,8 @@ def test_padding_is_counted_in_a_batch_too_large_to_draw():
     picture = draw_padding("", torch.tensor([1000] * 200 + [2000] * 100), [torch.arange(300)])
     assert "33% of the epoch" in picture.text and "300 × 2000, the first 128" in picture.text
     assert re.findall(r"min-width:(\d+)px;border", picture.html) == ["180"]
+
+
+def test_padding_refuses_a_loader_whose_tokens_would_pass_for_indices():
+    with pytest.raises(TypeError, match="batch sampler"):
+        draw_padding("", [2, 1], torch.utils.data.DataLoader([1, 1], batch_size=2))

@@ -134,3 +134,16 @@ def test_the_controls_show_what_lessons_00_and_01_say():
     dropped = r"dashed[^>]*>(\d+)<"
     assert re.findall(dropped, move(batch_size=4)) == ["8", "9"] * 3
     assert len(set(re.findall(dropped, move(shuffle=True)))) > 2
+
+
+def test_the_pipeline_follows_a_batch_sampler_that_refills_one_list():
+    def refilled():
+        batch = []
+        for start in (0, 2):
+            batch[:] = start, start + 1
+            yield batch
+
+    assert (
+        "[0 10] [20 30]"
+        in draw_pipeline(DataLoader([0, 10, 20, 30], batch_sampler=refilled())).text
+    )

@@ -189,7 +189,9 @@ def _table_epoch(
             "Each row should come once."
         )
     if sorted(map(len, epoch)) != _sizes(len(features), size):
-        raise NotYet(f"{setting} the batches had {shown(list(map(len, epoch)))} rows.")
+        raise NotYet(
+            f"{setting} the batches had {shown(list(map(len, epoch)))} rows. Is `batch_size` used?"
+        )
     # A batch of all the rows looks like the table, so its own parts would be counted too.
     if size < len(features) and reads.count > len(epoch):
         raise NotYet(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
-from torch.utils.data import BatchSampler, default_collate
+from torch.utils.data import BatchSampler, DataLoader, default_collate
 
 from loaderlab import draw
 from loaderlab.lessons.common.structure import structure
@@ -47,6 +47,8 @@ def draw_padding(
     title: str, lengths: Sequence[int], batches: Iterable[Sequence[int]]
 ) -> draw.Picture:
     """The first batches as rectangles, a line for each sequence, and the whole epoch's waste."""
+    if isinstance(batches, DataLoader):  # its tokens would be read as indices
+        raise TypeError("draw_padding needs batches of indices. Pass the loader's batch sampler.")
     epoch = [[int(lengths[index]) for index in batch] for batch in batches if len(batch)]
     cells = sum(max(batch) * len(batch) for batch in epoch)
     if not cells:

@@ -1,6 +1,6 @@
 """The stages that a loader takes one epoch through."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -69,7 +69,9 @@ def _index_stages(loader: DataLoader[Any]) -> _Stages:
         keys, groups, is_cut = _first_groups(sampler, size, drop_last)
         rows = [_stage("sampler", sampler, "picks the order", map(_keyed_box, keys, keys))]
     else:  # we cannot see where another kind of batch sampler gets its indices
-        _, groups, is_cut = _first_groups(batcher, None, False)
+        # Each group is read twice, and later. An iterator would be empty, and a list refilled.
+        kept = (list(keys) if isinstance(keys, Iterator | list) else keys for keys in batcher)
+        _, groups, is_cut = _first_groups(kept, None, False)
         rows = []
     if batcher is not None:
         frames = (draw.group(*map(_keyed_box, keys, keys)) for keys in groups)
