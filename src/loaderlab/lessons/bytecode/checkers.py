@@ -42,7 +42,7 @@ _EXPRESSIONS = ["5", "x", "x + 1", "x - y", "x * 2", "pixel * 2 + 1", "z - (x - 
 _EXPRESSIONS += ["x * 0.5", "x - y - z", "x * x + x", "'x' + 'y'"]
 
 _THEN = 1_700_000_000.75  # when the cached source was saved; rounding it gives another second
-_SECONDS = "The header holds whole seconds: Python drops the fraction of `st_mtime`."
+_SECONDS = "The header holds whole seconds: the `st_mtime` of the source, without its fraction."
 _BYTES = "The header holds the size of the file in bytes."
 _TIME, _SIZE = "Compare the times.", "The size counts too."
 _CACHES = [  # what happened, the source then and now, seconds later, whether it is fresh, a hint
@@ -125,8 +125,10 @@ def check_to_instructions(answer: Any) -> str:
                 hint = "Exactly one value should be left."
             elif isinstance(node, ast.BinOp):
                 hint = "Which operand has to be pushed first? Is each operation the right one?"
+            elif isinstance(node, ast.Constant):
+                hint = "Load the node's `.value` as it is, with its type."
             else:
-                hint = "A name needs `LOAD_FAST`, and a constant needs `LOAD_CONST`."
+                hint = "A name needs `LOAD_FAST`, which loads the value of the variable."
             used = sorted({n.id for n in ast.walk(node) if isinstance(n, ast.Name)})
             given = "".join(f" {name} is {variables[name]}." for name in used)
             raise NotYet(
@@ -155,7 +157,7 @@ def _is_instruction(item: Any) -> bool:
 def _run(program: list[Any], source: str, variables: dict[str, int]) -> list[Any]:
     stack: list[Any] = []
     for name, argument in program:
-        has = f"Your program for `{source}` has {shown((name, argument))}."
+        has = f"Your program for `{source}` has `{name}` with {shown(argument)}."
         if name == "LOAD_CONST":
             if not isinstance(argument, int | float | str):
                 raise NotYet(f"{has} The argument must be the node's `.value`.")
@@ -226,9 +228,12 @@ def check_c_ldexp(answer: Any) -> str:
             f"Your `argtypes` is {said}. The C function expects a `double`, then an `int`."
         )
     if function.restype is not ctypes.c_double:
+        hint = "Which type of `ctypes` stands for that?"
+        if function.restype is ctypes.c_int:
+            hint = "If you do not set `restype`, `ctypes` reads an `int`."
         raise NotYet(
             f"Your `restype` is `{_type_name(function.restype)}`, and the C function returns a "
-            "`double`. If you do not set `restype`, `ctypes` reads an `int`."
+            f"`double`. {hint}"
         )
     for x, exponent in [(1.5, 3), (0.1, 0), (-3.0, -2), (0.0, 5), (1e200, 100)]:
         call, expected = f"`c_ldexp()({x}, {exponent})`", math.ldexp(x, exponent)
