@@ -27,6 +27,13 @@ WRONG = {
         (
             """
             def with_end_token(sample):
+                return {**sample, "tokens": sample["tokens"].copy().append(0)}
+            """,
+            "return `None`",
+        ),
+        (
+            """
+            def with_end_token(sample):
                 sample = sample.copy()
                 sample["tokens"] += [0]
                 return sample

@@ -46,6 +46,7 @@ INVITED = [
         shows=r"Sample +count 1 - 1 inside = 0 outside",
         then=1,
     ),
+    Edit(_CYCLE, _CYCLE + "; batch.all = [sample] * 20", shows="may be too high", then=1),
     Edit("batch.itself = batch", "pass", shows="after the loop: 0"),
     Edit("tensor[:10]", "tensor[:10].clone()", shows="keeps alive: +40 bytes"),
 ]

@@ -62,11 +62,12 @@ def check_with_end_token(answer: Any) -> str:
             raise wrong_form(got, call, "a sample, which is a dict")
         expected, result = before | {"tokens": [*tokens, 0]}, _plain(got)
         if result != expected:
-            hint = (
-                "Keep every other key with its value, and add no key."
-                if result.get("tokens") == expected["tokens"]
-                else "Keep all the tokens in their order, and always add one `0` at the end."
-            )
+            if result.get("tokens") == expected["tokens"]:
+                hint = "Keep every other key with its value, and add no key."
+            elif result.get("tokens", []) is None:
+                hint = "`append` and `extend` change their list, and return `None`."
+            else:
+                hint = "Keep all the tokens in their order, and always add one `0` at the end."
             raise NotYet(f"{call} gave {shown(got)}, not {shown(expected)}. {hint}")
     return "The sample gets its end token, and the dataset's dict and list are unchanged."
 
