@@ -27,11 +27,21 @@ def test_waiting_is_not_counted_as_computing():
 
 
 def test_the_picture_shows_who_computed_when():
-    calls = (Call(0, 0, 0, 1, cpu=1), Call(1, 1, 0, 2, cpu=1))
+    calls = (Call(0, 0, 0, 0.004, cpu=0.004), Call(1, 1, 0, 0.008, cpu=0.004))
     picture = ThreadTimeline("<work>", 2, calls).picture()
     assert "1.0 cores busy" in picture.text and "<work>" not in picture.html
     assert f"|{'#' * 32}{' ' * 32}|" in picture.text
     assert f"|{'.' * 32}{'#' * 32}|" in picture.text
+
+
+def test_long_calls_that_took_turns_are_not_drawn_as_computing_together():
+    calls = (Call(0, 0, 0, 2, cpu=1), Call(1, 1, 0, 2, cpu=1))
+    assert ThreadTimeline("work", 2, calls).picture().text.count(f"|{'~' * 64}|") == 2
+
+
+def test_a_call_with_no_wait_is_not_joined_to_one_that_took_turns():
+    calls = (Call(0, 0, 0, 1, cpu=0.5), Call(0, 1, 1, 2, cpu=1))
+    assert f"|{'~' * 32}{'#' * 32}|" in ThreadTimeline("work", 1, calls).picture().text
 
 
 def test_many_calls_and_idle_threads_draw():

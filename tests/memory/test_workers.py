@@ -60,6 +60,14 @@ def test_an_epoch_shorter_than_the_limit_is_read_at_its_last_batch(length):
 
 
 @on_linux
+@pytest.mark.parametrize("length", [1, 8])
+def test_one_reading_is_not_passed_off_as_no_growth(length):
+    assert ("only one reading" in repr(memory.worker_memory(forked(range(length))))) == (
+        length == 1
+    )
+
+
+@on_linux
 def test_persistent_workers_are_found_and_left_usable():
     loader = forked(range(8), batch_size=2, persistent_workers=True)
     list(loader)

@@ -8,6 +8,8 @@ from loaderlab.memory.threads import Call, ThreadTimeline
 
 _RUNNING = draw.Kind("computing", draw.GREEN, "block", "#")
 _WAITING = draw.Kind("waiting: for the GIL, a core or input", draw.GREY, "dotted", ".")
+_BOTH = draw.Kind("computing and waiting, in turns", draw.GREEN, "low", "~")
+_LONG = 0.01  # seconds: two switch intervals, so a call that computes this long has many turns
 _PIXELS = 800  # about the width of a lane: a shorter wait than one pixel cannot be seen
 
 
@@ -37,7 +39,10 @@ def _spans(calls: Iterable[Call], pixel: float) -> list[draw.Span]:
     for call in calls:
         waited += call.end - call.start - call.cpu
         began = call.end - call.cpu
-        if spans and waited < pixel:
+        if min(call.cpu, began - call.start) > _LONG:  # as one block, it would overlap other turns
+            spans.append(draw.Span(call.start, call.end, _BOTH))
+            waited = 0
+        elif spans and spans[-1].kind is _RUNNING and waited < pixel:
             spans[-1] = spans[-1]._replace(end=call.end - waited)
         else:
             spans += [

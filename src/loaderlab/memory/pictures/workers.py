@@ -12,6 +12,8 @@ _HEIGHT, _WIDTH = 150, 430  # pixels; on a narrow screen a panel shrinks
 @pictured.register
 def draw_worker_memory(found: WorkerMemory) -> draw.Picture:
     most = max(r.private + r.shared for worker in found.workers for r in worker.readings)
+    read_once = all(len(worker.readings) == 1 for worker in found.workers)
+    warning = " There is only one reading. To see growth, load more batches."
     return draw.picture(
         f"Each worker's memory while loading (started by {found.start_method})",
         draw.element(
@@ -20,7 +22,8 @@ def draw_worker_memory(found: WorkerMemory) -> draw.Picture:
             joiner="\n",
         ),
         note="Solid, below: private pages, which cost RAM once for each worker. Pale, above: pages "
-        f"shared with another process. The full height is {draw.size(most)}.",
+        f"shared with another process. The full height is {draw.size(most)}."
+        + (warning if read_once else ""),
     )
 
 
