@@ -4,6 +4,7 @@ MY_WORK = "sorted(range(50_000), key=str)"
 
 INVITED = [
     Edit("400, threads=2", "400, threads=3", r"(?s)in 3 threads.*thread 2"),
+    Edit("[5_000] * 400", "[4_000_000] * 2", "computing and waiting, in turns"),
     Edit("steps, threads=4", "steps, threads=2", "of 600,000", hides="1,200,000", then=1),
     # A workload of one's own, in place of those that the text names.
     Edit(

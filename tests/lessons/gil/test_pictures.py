@@ -26,6 +26,7 @@ def test_the_thread_widget_applies_the_interval_and_puts_it_back():
 
 def test_the_thread_widget_starts_at_a_workload_that_exists():
     assert "mine in 2 threads" in pictures.explore_threads({"mine": list}, "removed").canvas.value
+    assert "mine in 2 threads" in pictures.explore_threads({"mine": list}).canvas.value
     with pytest.raises(ValueError, match="at least one workload"):
         pictures.explore_threads({}, "removed")
 

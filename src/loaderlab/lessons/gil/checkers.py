@@ -147,7 +147,7 @@ def check_fetch_in_threads(answer: Any) -> str:
             hint = "Use no more threads than you were given."
             if dataset.peak < at_once:
                 hint = f"Give work to all {threads} threads before you wait for any result."
-            raise NotYet(f"{call} fetched at most {dataset.peak} at once. {hint}")
+            raise NotYet(f"{call} fetched {dataset.peak} at a time. {hint}")
     return "The fetches overlap, within the limit, and the samples come back in order."
 
 

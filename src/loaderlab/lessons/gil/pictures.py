@@ -66,7 +66,9 @@ def explore_race() -> draw.Explorer:
     return draw.explore(draw_race, pause_after=pause, locked=False)
 
 
-def explore_threads(workloads: Mapping[str, Callable[[], object]], first: str) -> draw.Explorer:
+def explore_threads(
+    workloads: Mapping[str, Callable[[], object]], first: str = ""
+) -> draw.Explorer:
     """Each move runs the chosen workload in real threads. It starts at ``first``, if present."""
     if not workloads:
         raise ValueError("explore_threads needs at least one workload.")
