@@ -15,5 +15,6 @@ def run(cells, errors_may_vanish=False):
 
 def shown(cell):
     """All the text of a cell's outputs."""
-    outputs = cell.get("outputs", ())
-    return "\n".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in outputs)
+    outputs = cell.get("outputs", ())  # one print can arrive in several pieces
+    texts = (o.get("text") or o.get("data", {}).get("text/plain", "") + "\n" for o in outputs)
+    return "".join(texts).removesuffix("\n" if outputs and "data" in outputs[-1] else "")

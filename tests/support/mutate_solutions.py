@@ -13,8 +13,10 @@ from collections import Counter
 from pathlib import Path
 
 from attempts import at_each_exercise, attempt
-from lesson_files import equivalent_mutants
+from lesson_files import equivalent_mutants, exercises
 from mutations import mutants
+
+from loaderlab.course import authoring
 
 # Answers that fit no task. Each must get feedback, and must not crash the checker.
 NONSENSE = [
@@ -60,6 +62,8 @@ def examine(shell, exercise, explained):
 def main(lesson, *only):
     lesson, problems = Path(lesson).resolve(), []
     explained = equivalent_mutants(lesson)
+    if unknown := set(only) - {exercise.name for exercise in exercises(authoring.read(lesson))}:
+        sys.exit(f"{lesson.name} has no exercise named {', '.join(sorted(unknown))}.")
     with tempfile.TemporaryDirectory(prefix="ll-") as folder:
         os.chdir(folder)
         tempfile.tempdir = os.environ["TMPDIR"] = folder  # a stopped answer does not clean up

@@ -65,7 +65,7 @@ class Buffer:
         except OSError as error:
             limit = psutil.Process().rlimit(psutil.RLIMIT_MEMLOCK)[0]
             raise Unavailable(
-                f"The system refused to lock {len(self.memory) // 1024:,} KiB, with "
+                f"The system refused to lock {math.ceil(len(self.memory) / 1024):,} KiB, with "
                 f"{errno.errorcode[error.errno or 0]}. Its limit is {limit // 1024:,} KiB "
                 "(ulimit -l)."
             ) from None
@@ -115,7 +115,11 @@ def _try_to_lock(nbytes: int, limit: int) -> str:
     with Buffer(nbytes) as buffer:
         import resource  # Windows has no such module
 
-        resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit))
+        try:
+            resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit))
+        except ValueError:
+            most = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
+            return f"This machine allows a limit of {most:,} bytes at most. Choose a lower one."
         if os.geteuid() == 0:
             os.setuid(_NOBODY)  # the limit may not apply to root
         try:
