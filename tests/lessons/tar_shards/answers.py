@@ -44,6 +44,10 @@ class TarSamples:
 
 
 READ = 'with open(self.path, "rb") as file: file.seek(offset); return file.read(%s)'
+SCAN_AGAIN = (
+    "with tarfile.open(self.path) as tar: "
+    "return next(tar.extractfile(m).read() for m in tar if m.offset_data == offset)"
+)
 
 # As WebDataset groups members: a new key starts a new sample.
 NEIGHBOURS_ONLY = """
@@ -115,6 +119,7 @@ WRONG = {
         (tar_samples(read=READ % ""), "exactly `size`"),
         (tar_samples(read=READ % "size" + ".hex()"), "asks for bytes"),
         (NEIGHBOURS_ONLY, "far apart"),
+        (tar_samples(read=SCAN_AGAIN), "scans the tar again"),
         (tar_samples(read="return self.path.read_bytes()[offset:][:size]"), "only that sample"),
         (
             tar_samples(
@@ -177,6 +182,7 @@ WRONG = {
             "only the bytes that you need",
         ),
         (fetch(f"return {GET % ' - 1'}.read()[:size]"), "zero bytes"),
+        (fetch(f"return {GET.replace('bytes=', '') % ' - 1'}.read()"), "`bytes=FIRST-LAST`"),
         (fetch("key = 'x.tar'", f"return {GET % ' - 1'}.read() if size else b''"), "NoSuchKey"),
     ],
 }

@@ -57,7 +57,7 @@ NUMBERS = {
     ],
     "larger": [
         (r"shapes\(600\)", "shapes(700)"),
-        (r"per_shard = 20", "per_shard = 300"),
+        (r"per_shard = 20", "per_shard = 180"),  # WebDataset needs a shard for each of 4 workers
         (r"photo_shard\(960\)", "photo_shard(1000)"),
         (r"num_workers=2", "num_workers=3"),
         (r"^workers = 2", "workers = 4"),

@@ -27,6 +27,7 @@ __all__ = [
 
 # A fair shuffle of three items misses one of its six orders in this many tries once in 10**15.
 _SEEDS = 200
+_REQUEST = "A request needs `bucket`, `key` and a range of the form `bytes=FIRST-LAST`."
 
 
 def check_chunked_order(answer: Any) -> str:
@@ -117,7 +118,7 @@ def check_fetch_member(answer: Any) -> str:
                 call = f'`fetch_member(s3, "{bucket}", "{key}", {offset}, {size})`'
                 empty = "" if size else "No range can describe zero bytes. Is a request needed?"
                 requests.clear()
-                with trying(call, {Exception: empty}):
+                with trying(call, {Exception: empty or _REQUEST}):
                     got = answer(s3, bucket, key, offset, size)
                 _compare_member(got, files[name], call, empty)
                 if (sent := sum(r.returned for r in requests if r.status < 300)) > size:

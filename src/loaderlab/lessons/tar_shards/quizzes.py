@@ -4,7 +4,7 @@ from loaderlab.course.predicting import Option, Quiz
 
 second_header = Quiz(
     "A tar works in blocks of 512 bytes. Its first member has a header of one block and 700 bytes "
-    "of data. How many bytes from the start does the second member's header begin?",
+    "of data. How many bytes come before the second member's header?",
     Option("700", "That leaves out the first header, which comes before the data."),
     Option("1,212", "That is where the data ends. A header never begins in the middle of a block."),
     Option(

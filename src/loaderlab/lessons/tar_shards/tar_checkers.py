@@ -9,7 +9,7 @@ import tarfile
 import tempfile
 import tracemalloc
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -188,6 +188,7 @@ def check_TarSamples(answer: Any) -> str:
             _compare_samples(answer, folder / f"{number}.tar", files)
         _check_when_it_reads(answer, folder / "changing.tar")
         _check_how_much_it_reads(answer, folder / "large.tar")
+        _check_that_it_uses_the_index(answer, folder / "no_header.tar")
         praise = "Any sample, in any order, read only when asked for, and safe to use in workers."
         try:
             in_folders = {"./1.jpg": b"a", "./2.jpg": b"b", "v1.2/1.jpg": b"c"}
@@ -285,6 +286,19 @@ def _check_when_it_reads(answer: Any, path: Path) -> None:
                 f"The file was changed after {when}, and `dataset[0]` gave the old bytes. So the "
                 "data is kept in memory, where a real dataset would not fit. Read it each time."
             )
+
+
+def _check_that_it_uses_the_index(answer: Any, path: Path) -> None:
+    dataset = _make(answer, path, {"a.txt": b"ant", "b.txt": b"bee"})
+    with path.open("r+b") as file:
+        file.write(bytes(BLOCK))  # a scan now stops here, and the index is still right
+    with suppress(NotYet):
+        if _read(dataset, 1).get(".txt") == b"bee":
+            return
+    raise NotYet(
+        "The samples are right, but `dataset[1]` needs the header of sample 0. So each read scans "
+        "the tar again. Take the offset and the size from `index`."
+    )
 
 
 def _check_how_much_it_reads(answer: Any, path: Path) -> None:
