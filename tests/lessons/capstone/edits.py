@@ -33,6 +33,7 @@ INVITED = [
         "print(training.dataset.indices[:10])",
         shows=r"\[(\d+, ){9}\d+\]",
     ),
+    Edit("[CLASSES[label] for label in labels])", "labels)", shows=r"(\[[012]\] ?){8}"),
     Edit('print("camera photos', TWICE_THE_SIZE, shows="twice the size: True"),
     Edit(
         "first_problem(persistent)",
@@ -56,6 +57,7 @@ INVITED = [
         shows="FAULT collate-fails",
         hides="A batch, as the model gets it",
     ),
+    Edit("size=(64, 48))", "size=64)", shows=r"size is \(width, height\)"),
     Edit("MY_LOADER = None", STREAM, shows="3 batches in 1 epoch", hides=r"read 6 times|\[image\]"),
     Edit("MY_LOADER = None", RANK, shows="read 6 times: the same", hides="order-repeats"),
 ]

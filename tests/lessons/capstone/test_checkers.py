@@ -8,7 +8,7 @@ import torch
 from lesson_files import ROOT
 
 from loaderlab.course import authoring
-from loaderlab.lessons.capstone import reader_checkers, repairs, stand_ins
+from loaderlab.lessons.capstone import loader_checkers, reader_checkers, repairs, stand_ins
 
 CELLS = authoring.read(ROOT / "notebooks/11_capstone.ipynb").cells
 CODE = "\n".join(cell.source for cell in CELLS if cell.cell_type == "code")
@@ -45,3 +45,11 @@ def test_each_allowed_move_is_recognised_and_no_other(mirrored):
 def test_code_that_a_spawned_worker_cannot_get_earns_a_note():
     assert stand_ins.note_on_workers(repairs.Jitter()) == ""
     assert "%%importable" in stand_ins.note_on_workers(lambda path: path)
+
+
+def test_a_collate_function_that_a_spawned_worker_cannot_get_earns_a_note():
+    def answer(training, **options):
+        collate = torch.utils.data.default_collate
+        return repairs.balanced_loader(training, collate_fn=lambda b: collate(b), **options)
+
+    assert "%%importable" in loader_checkers.check_balanced_loader(answer)

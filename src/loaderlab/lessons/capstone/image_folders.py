@@ -43,7 +43,7 @@ def read_image(
     not applied. ``draft`` lets a JPEG be decoded at a reduced size. Pillow refuses an image of more
     than about 179 million pixels.
     """
-    if len(size) != 2 or min(size) < 1:
+    if np.shape(size) != (2,) or min(size) < 1:
         raise ValueError(f"size is (width, height), each 1 or more; got {size!r}")
     try:
         return _decode(Path(path), size, draft)

@@ -19,6 +19,7 @@ from loaderlab.lessons.capstone.stand_ins import (
     Transform,
     make_photos,
     move_of_sample,
+    note_on_workers,
 )
 from loaderlab.lessons.common.pretend_worker import as_worker, sent_to_a_worker
 from loaderlab.lessons.common.results import of_type, unpack
@@ -56,7 +57,7 @@ def _loader(answer: Any, part: Any, name: str, **options: Any) -> DataLoader[Any
     loader: DataLoader[Any] = of_type(result, DataLoader, call, "a `DataLoader`")
     if type(loader) is not DataLoader:
         raise NotYet("Return a plain `DataLoader`. `trace` cannot see the indices of a subclass.")
-    if loader.dataset is not part:
+    if not operator.is_(loader.dataset, part):  # with `is`, mypy would narrow `part`
         raise NotYet(
             f"The loader's dataset is not `{name}`. Give it `{name}` itself, so that it serves "
             "those photos and no others."
@@ -104,6 +105,11 @@ def check_scoring_loader(answer: Any) -> str:
         photos: Any = make_photos([count + 1 for count in class_sizes])
         validation = Subset(photos, list(range(len(photos)))[-size:])
         loader = _loader(answer, validation, "validation")
+        if loader.num_workers:
+            raise NotYet(
+                "Add no workers here. Unless they are forked, they cannot find the functions that "
+                "you write in the next exercises, and scoring would stop with an error."
+            )
         batches = _epoch(loader)
         served = sum(batches, [])
         if len(set(served)) < len(served):
@@ -205,7 +211,8 @@ def check_balanced_loader(answer: Any) -> str:
     if lost := [name for name, value in options.items() if getattr(loader, name) != value]:
         raise NotYet(f"`{lost[0]}` was in `options`, and did not reach the `DataLoader`.")
     _check_balance(loader)
-    return "The classes come equally often, and each photo has its share."
+    note = note_on_workers(loader.collate_fn)
+    return "The classes come equally often, and each photo has its share." + note
 
 
 def _run(answer: Any, seed: int) -> tuple[Batches, list[list[Move]]]:

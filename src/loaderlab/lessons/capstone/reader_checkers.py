@@ -73,9 +73,12 @@ def _image(answer: Any, path: Path) -> torch.Tensor:
         result = answer(path)
     image = of_type(result, torch.Tensor, call, "a tensor")
     if image.shape != (3, repairs.HEIGHT, repairs.WIDTH):
+        hint = "Resize every photo to exactly that size, even if that stretches it."
+        if image.shape[:1] != (3,) or image.shape[1:] == _SIZE:
+            hint = "torch lists channels, height, width. Pillow's sizes are width, height."
         raise NotYet(
             f"{call} gave the shape `{tuple(image.shape)}`, and the network takes `(3, 24, 32)`. "
-            "torch lists channels, height, width. Pillow's sizes are width, height."
+            + hint
         )
     return image
 
@@ -184,6 +187,11 @@ def check_read_draft(answer: Any) -> str:
     with _other_photos() as others:
         *small_jpegs, (png, png_image) = _byte_images(answer, others)
         for path, image in small_jpegs:
+            if 0 < (width := _decoded_width(answer, path)) < repairs.WIDTH:
+                raise NotYet(
+                    f"{_reading(path)} decoded it only {width} pixels wide, so detail was lost. "
+                    "A draft must be at least as large as the result, 32 by 24."
+                )
             # Here a draft does most of the shrinking, so its own error is allowed as well.
             own = _distance(repairs.read_draft(path), repairs.read_small(path))
             _compare(image, path, Distance(DRAFTED.mean + own.mean, DRAFTED.largest + own.largest))

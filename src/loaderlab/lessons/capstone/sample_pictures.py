@@ -82,12 +82,12 @@ def photo(image: torch.Tensor, caption: str = "") -> draw.Piece:
     )
 
 
-def strip(images: Sequence[torch.Tensor], captions: Sequence[str] = ()) -> draw.Piece:
-    captions = [*captions, *[""] * len(images)]
-    return draw.row(*map(photo, images, captions), gap=6, align="flex-start")
+def strip(images: Sequence[torch.Tensor], captions: Sequence[object] = ()) -> draw.Piece:
+    texts = [*map(format, captions), *[""] * len(images)]  # format(tensor(2)) is "2"
+    return draw.row(*map(photo, images, texts), gap=6, align="flex-start")
 
 
-def draw_batch(title: str, batch: Any, captions: Sequence[str] = ()) -> draw.Picture:
+def draw_batch(title: str, batch: Any, captions: Sequence[object] = ()) -> draw.Picture:
     """Each field's shape, type and range, and the first images if there are any.
 
     >>> draw_batch("Two rows", {"x": torch.tensor([1.0, 3.0])})
