@@ -45,7 +45,7 @@ def sent_to_a_worker(value: Any) -> Any:
     """The copy of ``value`` that a spawned worker would get, or feedback on why it gets none."""
     hints: dict[type[BaseException], str] = {
         TypeError: "Pickle cannot send an open file, a lock or a running generator.",
-        Exception: "Pickle sends code by name. It cannot find a lambda or a nested function or class.",
+        Exception: "Pickle sends code by name: never a lambda or a nested function or class.",
     }
     with trying("Pickling it for a spawned worker", hints):
         message = pickle.dumps(value)
