@@ -1,6 +1,7 @@
 # Every target sets up what it needs. Choose another torch with, for example: make lab TORCH=torch
 PYTHON ?= python3
 VENV ?= .venv
+FRAMEWORKS ?= .versions/frameworks
 LAB_DIR ?= my-lessons
 TORCH_VERSION := 2.13.0
 TORCH_INDEX := https://download.pytorch.org/whl/cpu
@@ -16,7 +17,7 @@ endif
 PYTEST := $(PY) -m pytest -n 2 --dist loadfile
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 
-.PHONY: lab progress setup torch test test-edits mutants test-released test-versions test-spawn lint refresh bench site wheels test-install
+.PHONY: lab progress setup torch test test-edits mutants test-released test-frameworks test-versions test-spawn lint refresh bench site wheels test-install
 
 lab: setup
 	$(PY) -m loaderlab start "$(LAB_DIR)"
@@ -73,6 +74,15 @@ mutants: setup
 # The lessons of each earlier release, against today's package.
 test-released: setup
 	$(PYTEST) --dist load -m released
+
+# Real libraries, in an environment of their own: their torch is another one, and takes 6 GB.
+test-frameworks: $(FRAMEWORKS)/installed
+	$(FRAMEWORKS)/bin/python -m pytest -n 2 tests/frameworks
+
+$(FRAMEWORKS)/installed: tests/frameworks/requirements.txt
+	$(PYTHON) -m venv $(FRAMEWORKS)
+	$(FRAMEWORKS)/bin/python -m pip install --disable-pip-version-check --quiet -r $<
+	@touch $@
 
 # The oldest and the newest supported versions, each in an environment under .versions/.
 test-versions:

@@ -16,14 +16,16 @@ LAYERS = [  # a package imports only from later rows; docs/writing-lessons.md ha
     {"lessons"},
     {"course"},
     {"diagnosis"},
+    {"tuning"},
     {"tracing"},
+    {"observing"},
     {"tensors", "memory", "shards"},
     {"draw"},
-    {"files", "objects"},
+    {"files", "lesson_links", "objects", "resources"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 LAZY_NAMES = {"diagnose": "diagnosis", "trace": "tracing", "TarDataset": "shards"}
-LAZY_NAMES |= {"layout": "tensors", "explain_view": "tensors"}
+LAZY_NAMES |= {"layout": "tensors", "explain_view": "tensors", "tune": "tuning"}
 MODULES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCE.rglob("*.py")

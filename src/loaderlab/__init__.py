@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "trace": "loaderlab.tracing",
+    "tune": "loaderlab.tuning",
     "layout": "loaderlab.tensors",
     "explain_view": "loaderlab.tensors",
     "TarDataset": "loaderlab.shards",

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 
 import loaderlab
 from loaderlab import diagnose
-from loaderlab.diagnosis.findings import LESSONS
+from loaderlab.lesson_links import FINDINGS
 
 ROOT = Path(__file__).parents[2]
 
@@ -84,7 +84,7 @@ def test_every_code_leads_to_a_lesson_and_is_documented():
         (ROOT / "docs" / name).read_text(encoding="utf-8")
         for name in ("diagnose.md", "troubleshooting.md")
     ]
-    for code, lesson in LESSONS.items():
+    for code, lesson in FINDINGS.items():
         assert (ROOT / "notebooks" / f"{lesson}.ipynb").exists()
         for page in pages:
             assert re.search(rf"^\|.*`{code}`.*{lesson}", page, re.MULTILINE), code

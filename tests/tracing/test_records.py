@@ -10,7 +10,6 @@ import weakref
 import pytest
 import torch
 from torch.utils.data import DataLoader, random_split
-from torch.utils.data.datapipes.iter import IterableWrapper
 from toy_datasets import BadSample, Bulk, Endless, FailsAtFive, Noisy, Slow
 
 from loaderlab import trace
@@ -122,35 +121,6 @@ def test_large_batches_are_bounded_by_their_samples(monkeypatch):
     assert [r.number for r in run(DataLoader(range(100), batch_size=10)).batches] == [8, 9]
 
 
-class Doubling(DataLoader):
-    def __iter__(self):
-        return (2 * batch for batch in super().__iter__())
-
-
-def already_started():
-    loader = DataLoader([0, 2, 4], num_workers=1, persistent_workers=True)
-    list(loader)
-    return loader
-
-
-@pytest.mark.parametrize(
-    ("make", "reason"),
-    [
-        (lambda: Doubling(range(3)), "Doubling is a subclass"),
-        (lambda: DataLoader(IterableWrapper([0, 2, 4])), "DataPipe"),
-        (already_started, "already started"),
-    ],
-)
-def test_loaders_that_allow_no_twin_get_waits_only(make, reason):
-    traced = trace(make())
-    assert [int(batch) for batch in traced] == [0, 2, 4]
-    assert [(record.fetch, record.wait.seconds > 0) for record in traced.batches] == [
-        (None, True)
-    ] * 3
-    assert reason in str(traced.summary())
-    assert "loop waits" in str(traced.timeline())
-
-
 def test_it_stands_in_for_the_loader():
     loader = DataLoader(range(6), batch_size=2, num_workers=2)
     traced = trace(loader)
@@ -161,7 +131,9 @@ def test_it_stands_in_for_the_loader():
 
 
 def test_misuse_is_named():
-    with pytest.raises(TypeError, match="needs a torch DataLoader, and got enumerate"):
-        trace(enumerate(DataLoader(range(3))))
+    with pytest.raises(TypeError, match="another iterable of batches; got function. Call it"):
+        trace(run)
+    with pytest.raises(TypeError, match="got str"):
+        trace("train.py")
     with pytest.raises(ValueError, match="keep must be"):
         trace(DataLoader(range(3)), keep=0)

@@ -1,4 +1,4 @@
-"""The timeline, the summary's advice and the saved trace."""
+"""The timeline and the saved trace."""
 
 import json
 import re
@@ -8,8 +8,6 @@ from torch.utils.data import DataLoader
 
 from loaderlab import trace
 from loaderlab.tracing import pictures
-from loaderlab.tracing.advice import Setup, advise
-from loaderlab.tracing.log import Totals
 from loaderlab.tracing.records import BatchRecord
 
 
@@ -75,36 +73,28 @@ def test_keys_stay_text():
 def test_an_unused_trace_says_so():
     traced = trace(DataLoader(range(3)))
     assert "No batch has been traced" in str(traced.timeline()) == str(traced.summary())
+    assert "`loaderlab watch`" in str(traced.summary())
+    assert traced.summary().as_dict()["batches"] == 0
 
 
-@pytest.mark.parametrize(
-    ("seconds", "setup", "expected"),
-    [
-        ({"step": 10, "wait": 0.1, "fetch": 5}, Setup(2, 8), "keeps up"),
-        ({"step": 4, "wait": 10, "fetch": 10}, Setup(0, 8), "itself. Try `num_workers=3`"),
-        ({"step": 1, "wait": 9, "fetch": 20}, Setup(2, 8), "keep up. Try `num_workers=8`"),
-        ({"step": 1, "wait": 9, "fetch": 20}, Setup(2, 2), "only 2 cores"),
-        ({"step": 1, "wait": 9, "fetch": 1, "collate": 8}, Setup(0, 2), "is `collate_fn`"),
-        ({"step": 1, "wait": 9, "fetch": 1}, Setup(0, 2), "sampling and pinning"),
-        ({"step": 1, "wait": 9, "fetch": 1, "handover": 8}, Setup(2, 8), "slow to reach"),
-        ({"step": 9, "wait": 3, "fetch": 9}, Setup(2, 8), "`prefetch_factor`"),
-        ({"step": 0.01, "wait": 0.05, "fetch": 0.01}, Setup(2, 8), "so cheap"),
-        ({"step": 5, "startup": 5, "fetch": 1}, Setup(2, 8), "`persistent_workers=True`"),
-        ({"step": 5, "startup": 5, "fetch": 1}, Setup(2, 8, persistent=True), "start once"),
-        ({"step": 0.01, "startup": 0.004}, Setup(0, 8), "keeps up"),
-        ({"wait": 5, "fetch": 5}, Setup(0, 8), "the loader alone"),
-        ({"step": 5, "fetch": 1}, Setup(2, 8, cuda=True), "synchronize"),
-    ],
-)
-def test_advice_fits_the_bottleneck(seconds, setup, expected):
-    assert expected in " ".join(advise(Totals(epochs=1, batches=100, **seconds), setup))
+def test_an_empty_loader_is_not_blamed_on_the_loop():
+    traced = trace(DataLoader([]))
+    assert list(traced) == [] and str(traced.summary()) == "The loader gave no batch."
 
 
-def test_advice_names_a_straggling_sample():
-    slowest = record(20, fetch=5, marks=(20, 20.1, 25))
-    totals = Totals(epochs=1, batches=100, step=5, wait=5, fetch=9, slowest=slowest)
-    [tip] = advise(totals, Setup(2, 8))
-    assert "index 41" in tip and "in_order=False" in tip
+@pytest.mark.parametrize("worker", [None, 1])
+def test_a_crowded_timeline_shows_the_same_shares_as_a_detailed_one(worker, monkeypatch):
+    records = [record(number, worker, fetch=0.2 + number / 2000) for number in range(500)]
+    records += [r._replace(built=None) for r in map(record, range(500, 520), [None] * 20)]
+    inner = [record(number, worker) for number in range(520, 560)]
+
+    def shares():
+        html = pictures.timeline(records, 2, 520, inner).html
+        return [sorted(title.split(", ")) for title in re.findall(r'title="([^"\n]*)', html)]
+
+    detailed = shares()
+    monkeypatch.setattr(pictures, "MAX_DETAILED", 50)
+    assert len(detailed) > 200 and shares() == detailed
 
 
 def test_saved_slices_nest_on_each_track(traced, tmp_path):

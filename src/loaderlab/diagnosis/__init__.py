@@ -16,6 +16,7 @@ from loaderlab.diagnosis.checks import coverage, judge
 from loaderlab.diagnosis.findings import Finding
 from loaderlab.diagnosis.gather import gather
 from loaderlab.diagnosis.report import Report
+from loaderlab.tracing.traced import Traced
 
 __all__ = ["Finding", "Report", "diagnose"]
 
@@ -39,7 +40,9 @@ def diagnose(
     (False, 'collate-fails', 'dataset[2]')
     """
     began = time.monotonic()
-    original = loader if isinstance(loader, DataLoader) else getattr(loader, "loader", None)
+    original = loader.loader if isinstance(loader, Traced) else loader
+    if not isinstance(original, DataLoader):
+        original = getattr(original, "loader", None)
     if not isinstance(original, DataLoader):
         hint = " Wrap a dataset first: DataLoader(dataset, batch_size=...)."
         raise TypeError(

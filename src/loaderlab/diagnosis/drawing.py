@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from loaderlab import draw
 from loaderlab.diagnosis.evidence import Unchecked
 from loaderlab.diagnosis.findings import LEVELS, Finding
+from loaderlab.lesson_links import pointer
 
 _COLOURS = {"fault": draw.RED, "risk": draw.ORANGE, "note": draw.SKY}
 _WIDTH = 96
@@ -43,8 +44,7 @@ def _card(finding: Finding) -> draw.Piece:
         "font-size:12px",
         text=textwrap.indent(finding.fix, " " * 6),
     )
-    number, _, title = finding.lesson.partition("_")
-    lesson = f"Lesson {number} explains this: {number}_{title}.ipynb"
+    lesson = pointer(finding.code)
     card = draw.notice(
         draw.element(badge, " ", draw.bold(finding.code), " at ", draw.code(finding.where)),
         draw.element(draw.prose(finding.evidence), text=_wrapped(finding.evidence, "  ")),

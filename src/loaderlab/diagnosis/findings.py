@@ -1,41 +1,13 @@
-"""A finding, and the lesson that explains each kind."""
+"""A finding: one thing that is wrong with a loader, or may be."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from loaderlab.diagnosis.values import Key
+from loaderlab.lesson_links import LESSONS
 
 Level = Literal["fault", "risk", "note"]
 LEVELS: tuple[Level, ...] = ("fault", "risk", "note")
-
-_DATASETS, _SAMPLERS = "01_dataset_and_dataloader", "02_samplers"
-_COLLATE, _WORKERS = "03_collate_fn", "04_workers_and_seeds"
-LESSONS = {
-    "worker-died": _WORKERS,
-    "sample-fails": _DATASETS,
-    "collate-fails": _COLLATE,
-    "batch-not-sendable": _WORKERS,
-    "not-picklable": _WORKERS,
-    "shared-file-offset": "10_tar_shards",
-    "samples-aliased": _COLLATE,
-    "dataset-mutated": _COLLATE,
-    "stream-duplicated": _WORKERS,
-    "samples-dropped": _SAMPLERS,
-    "sampler-weights": _SAMPLERS,
-    "rng-shared-by-workers": _WORKERS,
-    "rng-repeats-each-epoch": _WORKERS,
-    "order-repeats-each-epoch": _SAMPLERS,
-    "ranks-padded": _SAMPLERS,
-    "lists-transposed": _COLLATE,
-    "dataset-update-ignored": _WORKERS,
-    "worker-state-lost": _WORKERS,
-    "worker-memory-grows": "09_gil_and_workers",
-    "oversized-storage": "06_views_and_strides",
-    "batch-not-pinnable": "05_pin_memory",
-    "float64-batch": _COLLATE,
-    "straggler": _WORKERS,
-    "per-item-fetch": _COLLATE,
-}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import ctypes
 import faulthandler
 import gc
 import logging
-import multiprocessing
+import multiprocessing.util
 import os
 import random
 import select
@@ -186,6 +186,7 @@ def _probe(probe: Callable[[Journal], None], journal: Journal, folder: Path) -> 
         process: Any = multiprocessing.current_process()
         process._config.update(daemon=False, tempdir=str(folder))
         vars(multiprocessing.process)["_children"] = set()  # they are the caller's
+        vars(multiprocessing.util)["_run_after_forkers"]()  # its threads and locks are, too
         isolation.copy_shared_memory()
         isolation.reopen_files(spare=journal.descriptor, copy=True)
         probe(journal)

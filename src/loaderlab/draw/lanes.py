@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,8 @@ class Lane:
     name: str
     spans: Sequence[Span]
     colour: Colour = GREY
+    # More spans, too many for objects: for each kind, an array with rows of start and end.
+    bulk: Mapping[Kind, Any] = field(default_factory=dict)
 
 
 def lanes(actors: Sequence[Lane], *, window: tuple[float, float] | None = None) -> Piece:
@@ -61,12 +63,14 @@ def lanes(actors: Sequence[Lane], *, window: tuple[float, float] | None = None) 
     w work
     """
     spans = [span for lane in actors for span in lane.spans]
+    bulk = [(kind, rows) for lane in actors for kind, rows in lane.bulk.items() if len(rows)]
+    extents = [span[:2] for span in spans] + [(rows.min(), rows.max()) for _, rows in bulk]
     start, end = window or (
-        min((span.start for span in spans), default=0),
-        max((span.end for span in spans), default=0),
+        min((extent[0] for extent in extents), default=0),
+        max((extent[1] for extent in extents), default=0),
     )
     axis = _Axis(start, max(end, start + 1e-9))
-    crowded = len(spans) > MAX_SPANS
+    crowded = len(spans) > MAX_SPANS or bool(bulk)
     slices = max(1, min(150, _MAX_SLICES // max(len(actors), 1)))
     drawn = [
         _labelled(lane, _shares(lane, axis, slices) if crowded else _blocks(lane, axis))
@@ -74,7 +78,7 @@ def lanes(actors: Sequence[Lane], *, window: tuple[float, float] | None = None) 
     ]
     text = table((lane.name, _letters(lane, axis)) for lane in actors).text
     kinds = dict.fromkeys(span.kind for span in spans if span.end > span.start)
-    legend = [_key(kind, crowded) for kind in kinds]
+    legend = [_key(kind, crowded) for kind in kinds | dict(bulk)]
     parts = [element(*drawn, text=text), _ticks(axis), row(*legend, gap=14)]
     if crowded:
         parts.append(muted("Too many spans to draw singly: heights are shares of each time slice."))
@@ -150,8 +154,9 @@ def _cover(lane: Lane, axis: _Axis, slices: int) -> list[dict[Kind, float]]:
         times[span.kind].append(span[:2])
     edges = np.linspace(axis.start, axis.end, slices + 1)
     cover: list[dict[Kind, float]] = [{} for _ in range(slices)]
-    for kind, pairs in times.items():
-        starts, ends = np.array(pairs).T
+    for kind in {**times, **lane.bulk}:
+        parts = [np.reshape(rows, (-1, 2)) for rows in (times[kind], lane.bulk.get(kind, ()))]
+        starts, ends = np.concatenate(parts).T.copy()
         so_far = [np.minimum(ends, edge).sum() - np.minimum(starts, edge).sum() for edge in edges]
         for shares, share in zip(cover, np.diff(so_far) / np.diff(edges), strict=True):
             if share > 1e-6:
@@ -165,7 +170,7 @@ def _shares(lane: Lane, axis: _Axis, slices: int) -> Piece:
     for span in lane.spans:
         if span.hover:
             first_in.setdefault(int(axis.share(span.start) * slices), span)
-    order = list(dict.fromkeys(span.kind for span in lane.spans))
+    order = list(dict.fromkeys([*(span.kind for span in lane.spans), *lane.bulk]))
     columns = []
     for i, shares in enumerate(_cover(lane, axis, slices)):
         parts, words, floor = [], [], 5.0

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from loaderlab.files import atomic_write
-from loaderlab.tracing.records import BatchRecord, Interval
+from loaderlab.tracing.records import WRAPPER, BatchRecord, Interval, builder_of, lane_title
 
 Event = dict[str, Any]
 
+WRAPPER_TRACK = 10_000  # above every worker's
 
-def save(records: Sequence[BatchRecord], path: Path) -> None:
+
+def save(records: Sequence[BatchRecord], inner: Sequence[BatchRecord], path: Path) -> None:
     """Events are written one by one, and an earlier file is replaced only by a complete one."""
     if path.is_dir():
         raise IsADirectoryError(f"Cannot save the trace as {path}: that is a folder.")
@@ -19,39 +21,41 @@ def save(records: Sequence[BatchRecord], path: Path) -> None:
         raise FileNotFoundError(f"Cannot save the trace: there is no folder {path.parent}.")
     with atomic_write(path) as file:
         file.write(b'{"otherData": {"loaderlab_format": 1}, "traceEvents": [')
-        for i, event in enumerate(_events(records)):
+        for i, event in enumerate(_events(records, inner)):
             file.write((b",\n" if i else b"\n") + json.dumps({"pid": 1} | event).encode())
         file.write(b"\n]}\n")
 
 
-def _events(records: Sequence[BatchRecord]) -> Iterator[Event]:
+def _events(records: Sequence[BatchRecord], inner: Sequence[BatchRecord]) -> Iterator[Event]:
     yield {"ph": "M", "name": "process_name", "args": {"name": "DataLoader"}}
-    for worker in sorted({None, *(record.worker for record in records)}, key=_track):
-        name = "loop" if worker is None else f"worker {worker}"
-        yield {"ph": "M", "name": "thread_name", "tid": _track(worker), "args": {"name": name}}
-    for serial, record in enumerate(records):
-        yield from _batch_events(record, serial)
+    batches = [*((record, True) for record in records), *((record, False) for record in inner)]
+    for lane in sorted({None, *(builder_of(*batch) for batch in batches)}, key=_track):
+        name = {"name": lane_title(lane)}
+        yield {"ph": "M", "name": "thread_name", "tid": _track(lane), "args": name}
+    for serial, (record, served) in enumerate(batches):
+        yield from _batch_events(record, served, serial)
 
 
-def _batch_events(record: BatchRecord, serial: int) -> Iterator[Event]:
-    batch = {"epoch": record.epoch, "batch": record.number}
+def _batch_events(record: BatchRecord, served: bool, serial: int) -> Iterator[Event]:
+    batch = {"epoch": record.epoch, "batch" if served else "inner_batch": record.number}
     indices = record.indices and [i if type(i) in (int, str) else repr(i) for i in record.indices]
-    for name, interval, worker, details in (
-        ("start-up", record.opening, None, batch),
-        ("start-up", record.startup, record.worker, batch),
-        ("wait", record.wait, None, batch),
-        ("fetch", record.fetch, record.worker, batch | {"indices": indices}),
-        ("collate", record.collate, record.worker, batch),
-        ("step", record.step, None, batch),
+    builder = builder_of(record, served)
+    for name, interval, lane, details in (
+        ("start-up", served and record.opening, None, batch),
+        ("start-up", record.startup, builder, batch),
+        ("wait", served and record.wait, None, batch),
+        ("fetch", record.fetch, builder, batch | {"indices": indices}),
+        ("collate", record.collate, builder, batch),
+        ("step", served and record.step, None, batch),
     ):
         if interval:
-            yield _slice(name, interval, worker, details)
+            yield _slice(name, interval, lane, details)
     if record.fetch and record.sample_seconds:
         start = record.fetch.start
         for i, seconds in enumerate(record.sample_seconds):
             end = min(start + seconds, record.fetch.end)
             index = {"index": indices[i]} if indices else {}
-            yield _slice("sample", Interval(start, end), record.worker, index)
+            yield _slice("sample", Interval(start, end), builder, index)
             start = end
     if ready := record.ready:
         # Slices on one track must nest. These overlap freely, so they are asynchronous events.
@@ -72,4 +76,4 @@ def _nanoseconds(seconds: float) -> int:
 
 
 def _track(worker: int | None) -> int:
-    return 1 if worker is None else worker + 2
+    return 1 if worker is None else WRAPPER_TRACK if worker == WRAPPER else worker + 2

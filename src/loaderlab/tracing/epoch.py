@@ -1,78 +1,93 @@
 """The iterator that the training loop holds: it times ``next()`` and the gaps in between."""
 
-from collections.abc import Iterable, Iterator
+import inspect
+import sys
+from collections.abc import Iterator
+from dis import opmap
 from time import perf_counter
+from types import FrameType
 from typing import Any
 
+from torch.utils.data import DataLoader
+
+from loaderlab.observing import Observer
+from loaderlab.observing.places import nearest_own_line
+from loaderlab.observing.wrappers import loaders_in
 from loaderlab.tracing.log import Log
-from loaderlab.tracing.probes import Stamps
-from loaderlab.tracing.records import BatchRecord
+from loaderlab.tracing.recorder import Recorder
 
 
 class Epoch(Iterator[Any]):
-    """One pass over ``source``, whose batches come in envelopes if ``probed``.
+    """One pass over ``loader``.
 
     Not a generator: ``iter()`` must draw the base seed and start the workers at once, as torch's
     does. And only the loop holds on to it, so leaving the loop stops the workers.
     """
 
-    def __init__(self, source: Iterable[Any], probed: bool, log: Log, origin: float) -> None:
-        self._held: tuple[float, float, Stamps | None] | None = None  # its step is still running
-        self._probed, self._log, self._origin = probed, log, origin
-        self._number = 0
-        self._workers_seen: set[int | None] = set()
-        began = perf_counter()
-        self._batches: Any = iter(source)
-        self._opened = began, perf_counter()
-        self._epoch = log.totals.epochs
-        log.totals.epochs += 1
-        log.totals.startup += self._opened[1] - began
+    _recorder: Recorder | None = None
+    _observer: Observer | None = None
+    _batches: Any = None
+
+    def __init__(self, loader: Any, log: Log, needs_iter: bool = True) -> None:
+        caller = sys._getframe(1).f_back
+        self._in_a_for_statement = _is_starting_a_for_statement(caller)
+        self._datasets = [vars(inner).get("dataset") for inner in loaders_in(loader)]
+        log.totals.loop_line = nearest_own_line(caller) or log.totals.loop_line
+        shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        self._shell, self._cell = shell, getattr(shell, "execution_count", None)
+        self._recorder = recorder = Recorder(log, wrapped=type(loader) is not DataLoader)
+        try:
+            self._batches = self._observe(recorder).call(iter, loader) if needs_iter else loader
+        except BaseException:
+            self._stop_observing(recorder)
+            raise
+        recorder.opened()
 
     def __next__(self) -> Any:
-        asked = perf_counter()
-        self._end_step(asked)
+        recorder: Any = self._recorder
+        cell = self._shell and self._shell.execution_count
+        recorder.asked(perf_counter(), after_a_pause=cell != self._cell)
+        self._cell = cell
+        observer = self._observer or self._observe(recorder)
+        observer.interval = recorder.interval
         try:
-            batch = next(self._batches)
-        except StopIteration:
-            self._log.totals.startup += perf_counter() - asked
+            batch = observer.call(next, self._batches)
+        except BaseException as error:
+            self._stop_observing(recorder)  # a traceback may keep this iterator for long
+            if isinstance(error, StopIteration):
+                recorder.ended()
             raise
-        stamps = None
-        if self._probed:
-            batch, stamps = batch
-        self._held = asked, perf_counter(), stamps
+        recorder.received(batch)
         return batch
 
     def __len__(self) -> int:
         return len(self._batches)
 
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._batches, name)  # such as ``state_dict``
+
     def __del__(self) -> None:
-        self._end_step(perf_counter())
+        if self._recorder is not None:
+            self._recorder.asked(perf_counter(), after_a_pause=not self._in_a_for_statement)
+            self._stop_observing(self._recorder)
+            self._recorder.flush()
 
-    def unfinished(self) -> BatchRecord | None:
-        """The batch that the loop holds now. Its step counts as empty until it ends."""
-        return self._record(*self._held, self._held[1]) if self._held else None
+    def _observe(self, recorder: Recorder) -> Observer:
+        self._observer = Observer(recorder.taken, self._datasets)
+        self._observer.interval = recorder.interval
+        recorder.log.totals.missing |= self._observer.missing
+        return self._observer
 
-    def _end_step(self, now: float) -> None:
-        if self._held:
-            record = self._record(*self._held, now)
-            self._held = None
-            self._number += 1
-            self._workers_seen.add(record.worker)
-            self._log.add(record)
+    def _stop_observing(self, recorder: Recorder) -> None:
+        if self._observer is not None:
+            recorder.log.totals.missing |= self._observer.missing
+            self._observer.close()
+            self._observer = None
 
-    def _record(
-        self, asked: float, received: float, stamps: Stamps | None, left: float
-    ) -> BatchRecord:
-        worker = stamps.worker if stamps else None
-        return BatchRecord(
-            self._epoch,
-            self._number,
-            worker,
-            stamps.indices if stamps else None,
-            stamps.size if stamps else None,
-            self._origin,
-            None if worker in self._workers_seen else self._opened,
-            stamps.marks if stamps else None,
-            (stamps.fetch_start, stamps.fetch_end, stamps.collate_end) if stamps else None,
-            (asked, received, left),
-        )
+
+def _is_starting_a_for_statement(frame: FrameType | None) -> bool:
+    """Such a loop drops its iterator as soon as it ends. Other code may keep one for hours."""
+    if frame is None or frame.f_code.co_flags & inspect.CO_GENERATOR:
+        return False
+    following = frame.f_code.co_code[frame.f_lasti :: 2][:4]  # opcodes, without their arguments
+    return following[0] == opmap["GET_ITER"] and opmap["FOR_ITER"] in following

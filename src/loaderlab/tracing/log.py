@@ -1,8 +1,14 @@
 """Keep the latest records and the totals of all of them, in bounded memory."""
 
-from collections import deque
-from dataclasses import dataclass
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+from weakref import WeakSet
 
+from loaderlab.observing import Fetch, Place, Source, Taken
+from loaderlab.tracing.payload import Payload
 from loaderlab.tracing.records import BatchRecord
 
 MAX_SAMPLES = 2_000_000  # each kept sample costs an index and a time
@@ -13,45 +19,103 @@ class Totals:
     """Sums over every batch, kept or not. Times are in seconds."""
 
     epochs: int = 0
+    empty_passes: int = 0
     batches: int = 0
     # These three make up the loop's time.
     startup: float = 0  # starting an epoch and its workers, and stopping them
     wait: float = 0
     step: float = 0
-    # These happen inside the loader, in parallel when there are workers.
-    fetch: float = 0
+    longest_step: float = 0
+    # The rest is about the DataLoaders inside. A wrapper may make more or fewer batches of theirs.
+    source: Source | None = None  # the latest
+    workers: int = 0  # that were started
+    workers_seen: set[int] = field(default_factory=set)
+    taken: int = 0
+    inner_wait: float = 0  # in their own ``next()``
+    handover: float = 0  # the part of that during which the batch was built, but not yet here
+    payload: Payload = field(default_factory=Payload)  # of a recent batch
+    fetches: int = 0  # the taken batches whose building was seen
+    samples: int = 0
+    fetch: float = 0  # with workers, this and the following run in parallel
     collate: float = 0
-    handover: float = 0  # the part of `wait` during which the awaited batch was already built
-    slowest: BatchRecord | None = None  # by its fetch
+    computing: float = 0
+    queueing: float = 0
+    slowest: Fetch | None = None
     longest_fetch: float = 0
+    places: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))
+    looks: int = 0
+    loop_line: tuple[str, int] | None = None  # the user's line that asked for the latest epoch
+    missing: set[str] = field(default_factory=set)  # private names of torch
+
+    def add_taken(self, taken: Taken, worker: int | None, is_first: bool) -> None:
+        source, own_id, fetch, asked, arrived, received = taken
+        self.source = source
+        self.taken += 1
+        self.inner_wait += received - asked
+        if fetch is None:
+            return
+        began, fetched, collated = fetch.built
+        if worker is not None and own_id is not None:
+            self.workers_seen.add(worker)
+            self.workers = max(self.workers, worker - own_id + source.workers)
+            if not is_first:  # a worker's first batch also has to open the way
+                self.handover += max(0, arrived - max(collated, asked))
+        self.fetches += 1
+        self.samples += fetch.size or 0
+        self.fetch += fetched - began
+        self.collate += collated - fetched
+        self.computing += fetch.computing
+        self.queueing += fetch.queueing
+        if fetched - began > self.longest_fetch:
+            self.slowest, self.longest_fetch = fetch, fetched - began
+        for place, seconds in fetch.places:
+            self.places[place] += seconds
+            self.looks += 1
+
+
+class Latest(deque[BatchRecord]):
+    """The latest ``keep`` records, or fewer if their batches are large."""
+
+    keep = samples = 0
 
     def add(self, record: BatchRecord) -> None:
-        asked, received, left = record.served
-        self.batches += 1
-        self.step += left - received
-        if record.built:
-            began, fetched, collated = record.built
-            if record.opened and record.worker is not None and began > asked:
-                self.startup += began - asked  # the worker was not up yet
-                asked = began
-            self.fetch += fetched - began
-            self.collate += collated - fetched
-            self.handover += received - (collated if collated > asked else asked)
-            if fetched - began > self.longest_fetch:
-                self.slowest, self.longest_fetch = record, fetched - began
-        self.wait += received - asked
+        self.append(record)
+        self.samples += record.size or 0
+        while len(self) > (self.keep if self.samples <= MAX_SAMPLES else 1):
+            self.samples -= self.popleft().size or 0
 
 
 class Log:
     def __init__(self, keep: int) -> None:
-        self.records: deque[BatchRecord] = deque()
+        self.origin = perf_counter()
         self.totals = Totals()
-        self._keep = keep
-        self._samples = 0
+        self.records = Latest()
+        self.inner = Latest()  # a wrapper's own batches, which match none that the loop got
+        self.records.keep = self.inner.keep = keep
+        self.open: WeakSet[Any] = WeakSet()  # the recorders of passes that are under way
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"open": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, open=WeakSet())
 
     def add(self, record: BatchRecord) -> None:
-        self.totals.add(record)
-        self.records.append(record)
-        self._samples += record.size or 0
-        while len(self.records) > (self._keep if self._samples <= MAX_SAMPLES else 1):
-            self._samples -= self.records.popleft().size or 0
+        step = record.served[2] - record.served[1]
+        self.totals.step += step
+        if step > self.totals.longest_step:
+            self.totals.longest_step = step
+        self.records.add(record)
+
+    def records_so_far(self) -> list[BatchRecord]:
+        """With the batches that loops hold now. Such a step counts as empty until it ends."""
+        records = [*self.records, *(recorder.held for recorder in self.open if recorder.held)]
+        return sorted(records, key=lambda record: record.served[0])
+
+    def inner_beside(self, records: Sequence[BatchRecord]) -> list[BatchRecord]:
+        """The unmatched inner batches that a wrapper took in the time of ``records``."""
+        if not records:
+            return []
+        start, end = (records[0].opened or records[0].served)[0], records[-1].served[2]
+        waiting = [item.record for rec in self.open for item in rec.unmatched.copy().values()]
+        return [record for record in (*self.inner, *waiting) if start <= record.served[1] <= end]

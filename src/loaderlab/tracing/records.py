@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from loaderlab.draw import duration
 
+WRAPPER = -1  # in place of a worker: a wrapper had the batch built in the loop's process
+
 
 class Interval(NamedTuple):
     """From ``start`` to ``end``, in seconds since the trace was made."""
@@ -70,6 +72,8 @@ class BatchRecord(NamedTuple):
         """On a worker's first batch of an epoch: from ``iter()`` until it began to fetch."""
         if self.worker is None or not (self.opened and self.built):
             return None
+        if self.built[0] < self.opened[0]:  # a wrapper keeps its workers busy between epochs
+            return None
         return self._interval(self.opened[0], self.built[0])
 
     @property
@@ -94,3 +98,14 @@ class BatchRecord(NamedTuple):
         shown = ", ".join(repr(index)[:40] for index in self.indices[:limit])
         more = f" and {len(self.indices) - limit:,} more" if len(self.indices) > limit else ""
         return f"{name}, indices {shown}{more}"
+
+
+def builder_of(record: BatchRecord, served: bool) -> int | None:
+    """A worker, ``WRAPPER``, or None if the loop built the batch while it waited for it."""
+    if record.worker is not None or record.built is None:
+        return record.worker
+    return None if served and record.built[0] >= record.served[0] else WRAPPER
+
+
+def lane_title(builder: int | None) -> str:
+    return {None: "loop", WRAPPER: "wrapper"}.get(builder, f"worker {builder}")

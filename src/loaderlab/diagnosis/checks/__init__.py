@@ -4,7 +4,8 @@ from collections import Counter
 
 from loaderlab.diagnosis.checks import batches, failures, randomness, samplers, state, streams
 from loaderlab.diagnosis.evidence import Evidence
-from loaderlab.diagnosis.findings import LESSONS, LEVELS, Finding
+from loaderlab.diagnosis.findings import LEVELS, Finding
+from loaderlab.lesson_links import FINDINGS
 
 MOST_OF_A_KIND = 3
 
@@ -45,7 +46,7 @@ CHECKS = (
 def judge(evidence: Evidence) -> tuple[Finding, ...]:
     """The findings of every check, the gravest first, one for each code and place."""
     found = [finding for check in CHECKS for finding in check(evidence)]
-    found.sort(key=lambda f: (LEVELS.index(f.level), list(LESSONS).index(f.code)))
+    found.sort(key=lambda f: (LEVELS.index(f.level), list(FINDINGS).index(f.code)))
     kept: dict[tuple[str, str], Finding] = {}
     for finding in found:
         if Counter(code for code, _ in kept)[finding.code] < MOST_OF_A_KIND:

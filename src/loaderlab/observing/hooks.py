@@ -1,0 +1,312 @@
+"""The only module that touches torch's private names. ``tests/observing`` holds torch to them.
+
+A worker learns that it is observed from its order: the message with the indices of its next
+batch. The record of the fetch comes back with the batch. Both ride in a ``_Parcel``, which
+unpacks itself when it is unpickled. So neither torch nor the user ever receives one, and it works
+under every start method, also for workers that were running already.
+"""
+
+import functools
+import itertools
+import multiprocessing.queues
+import os
+import sys
+import threading
+from collections.abc import Callable, Collection
+from time import perf_counter, process_time, thread_time
+from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from torch.utils.data import dataloader
+from torch.utils.data._utils import fetch as fetchers
+
+from loaderlab.observing.profiler import Profiler
+from loaderlab.observing.records import Fetch, Source, Taken
+from loaderlab.observing.stopwatch import Stopwatch, seconds_queued
+
+LONG_FETCH = 0.001  # seconds; beside a fetch this long, it is cheap to ask the scheduler
+_SETTINGS = ("_num_workers", "_persistent_workers", "_auto_collation")
+_TASKS = ("_index_queues", "_task_info")
+
+
+class Observer:
+    """Reports each batch that a DataLoader gives out during ``call``, until ``close``.
+
+    A wrapper may run its loader in another thread. Such a loader is known by its dataset.
+    """
+
+    def __init__(self, report: Callable[[Taken, Any], None], datasets: Collection[Any]) -> None:
+        self.report = report
+        self.interval = 0.002  # seconds between two looks at where a fetch is
+        self.missing: set[str] = set()  # private names that we need, and this torch lacks
+        self._datasets = datasets
+        self._thread = threading.get_ident()
+        with _lock:
+            _observers.append(self)
+            self.missing.update(_install())
+
+    def call(self, function: Callable[[Any], Any], argument: Any) -> Any:
+        outer = _local.observers
+        _local.observers, self._thread = (*outer, self), threading.get_ident()
+        try:
+            return function(argument)
+        finally:
+            _local.observers = outer
+
+    def close(self) -> None:
+        with _lock:
+            if self in _observers:
+                _observers.remove(self)
+                if not _observers:
+                    _uninstall()
+
+    def runs_elsewhere(self, dataset: Any) -> bool:
+        return threading.get_ident() != self._thread and any(d is dataset for d in self._datasets)
+
+
+def kept_iterator(loader: Any) -> Any:
+    """The iterator that ``loader`` keeps for its persistent workers, or None."""
+    return vars(loader).get("_iterator")
+
+
+class _Local(threading.local):
+    observers: tuple[Observer, ...] = ()  # whose ``call`` this thread is in
+    order: tuple[int, Any, float] | None = None  # for the next fetch: the tap, task and interval
+    fetches_are_long = True
+
+
+class _Parcel:
+    def __init__(self, unpack: Callable[..., Any], *contents: Any) -> None:
+        self.recipe = unpack, contents
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.recipe
+
+
+class _Tap:
+    """Collects the records of one epoch of one iterator."""
+
+    def __init__(self, iterator: Any) -> None:
+        self.source = Source(
+            iterator._num_workers,
+            iterator._persistent_workers,
+            getattr(iterator, "_in_order", True),
+            iterator._auto_collation,
+        )
+        self.number = next(_numbers)
+        self.interval = 0.0  # 0: nobody observes
+        self.workers: dict[Any, int] = {}  # by task, as is the next
+        self.arrived: dict[Any, tuple[Fetch, float]] = {}
+        self.tasks: Any = None  # torch makes a new table of tasks for each epoch
+        _taps[iterator] = _taps_by_number[self.number] = self
+
+    def __del__(self) -> None:
+        self.source.ended = True
+
+
+class _OrderQueue:
+    """Stands in for the queue to one worker, and packs each order into a parcel."""
+
+    def __init__(self, queue: Any, tap: _Tap, worker: int) -> None:
+        self.queue, self.tap, self.worker = queue, tap, worker
+
+    def put(self, message: Any, *options: Any, **more: Any) -> None:
+        tap = self.tap
+        if tap.interval and type(message) is tuple and message and type(message[0]) is int:
+            tap.workers[message[0]] = self.worker
+            order = tap.number, message[0], tap.interval
+            if isinstance(self.queue, multiprocessing.queues.Queue):
+                message = _Parcel(_open_order, message, order)
+            elif type(keys := message[-1]) is list:  # a thread gets this very list
+                _orders_for_threads[id(keys)] = order, keys
+        self.queue.put(message, *options, **more)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.queue, name)
+
+
+def _open_order(message: Any, order: tuple[int, Any, float]) -> Any:
+    """Runs in a worker."""
+    if not _installed:
+        _install()
+    _local.order = order
+    return message
+
+
+def _open_result(batch: Any, number: int, task: Any, fetch: Fetch) -> Any:
+    """Runs in the loop's process."""
+    if tap := _taps_by_number.get(number):
+        tap.arrived[task] = fetch, perf_counter()
+    return batch
+
+
+def _tap_queues(iterator: Any, tap: _Tap | None) -> None:
+    queues = getattr(iterator, "_index_queues", [])
+    for worker, queue in enumerate(queues):
+        queue = queue.queue if isinstance(queue, _OrderQueue) else queue
+        queues[worker] = _OrderQueue(queue, tap, worker) if tap else queue
+
+
+def _observers_of(iterator: Any) -> tuple[Observer, ...]:
+    dataset = getattr(iterator, "_dataset", None)
+    return _local.observers or tuple(o for o in _observers if o.runs_elsewhere(dataset))
+
+
+def _is_known(iterator: Any, names: Collection[str], observers: tuple[Observer, ...]) -> bool:
+    missing = [name for name in names if not hasattr(iterator, name)]
+    for observer in observers:
+        observer.missing.update(missing)
+    return not missing
+
+
+def _reset(original: Callable[..., Any], iterator: Any, *arguments: Any, **more: Any) -> Any:
+    """torch calls this at the start of an epoch, just before it sends the first orders."""
+    _taps.pop(iterator, None)
+    tap = None
+    if (observers := _observers_of(iterator)) and _is_known(iterator, _SETTINGS, observers):
+        tap = _Tap(iterator)
+        tap.interval = observers[-1].interval
+    _tap_queues(iterator, tap)
+    return original(iterator, *arguments, **more)
+
+
+def _next(original: Callable[[Any], Any], iterator: Any) -> Any:
+    observers, tap = _observers_of(iterator), _taps.get(iterator)
+    if not observers:
+        if tap is not None:
+            tap.interval = 0
+        return original(iterator)
+    tasks = getattr(iterator, "_task_info", None)
+    if tap is None or (tap.tasks is not None and tap.tasks is not tasks):
+        if not _is_known(iterator, _SETTINGS, observers):
+            return original(iterator)
+        tap = _Tap(iterator)
+    if tap.source.workers and not _is_known(iterator, _TASKS, observers):
+        tap.interval = 0
+        return original(iterator)
+    if not tap.interval:
+        _tap_queues(iterator, tap)
+    tap.tasks, tap.interval = tasks, observers[-1].interval
+    if not tap.source.workers:
+        _local.order = tap.number, None, tap.interval
+    # A loader that the dataset or the sampler runs for itself is not the loop's.
+    outer, _local.observers = _local.observers, ()
+    worker = fetch = None
+    asked = arrived = perf_counter()
+    try:
+        batch = original(iterator)
+    except StopIteration:
+        tap.source.ended = True
+        raise
+    finally:
+        received = perf_counter()
+        _local.observers, _local.order = outer, None
+        if not tap.source.workers:
+            fetch, arrived = tap.arrived.pop(None, (None, received))
+        for task in [task for task in tap.workers if task not in tap.tasks]:
+            builder = tap.workers.pop(task)  # torch is done with this task
+            if task in tap.arrived:
+                worker, (fetch, arrived) = builder, tap.arrived.pop(task)
+    for observer in observers:
+        observer.report(Taken(tap.source, worker, fetch, asked, arrived, received), batch)
+    return batch
+
+
+def _fetch(original: Callable[[Any, Any], Any], fetcher: Any, keys: Any) -> Any:
+    order, _local.order = _local.order, None
+    travels = order is not None and order[1] is not None  # to another process
+    if order is None and _orders_for_threads:
+        order, _ = _orders_for_threads.pop(id(keys), (None, None))
+    field = "dataset_iter" if hasattr(fetcher, "dataset_iter") else "dataset"
+    if order is None or not (hasattr(fetcher, field) and hasattr(fetcher, "collate_fn")):
+        return original(fetcher, keys)
+    number, task, interval = order
+    if travels and sys._getframe(2).f_code.co_name != "_worker_loop":
+        return original(fetcher, keys)  # this caller might use the batch, and not just send it
+    # In a worker, all threads work for the loader. In the loop's process, others may be training.
+    cpu_time = process_time if travels else thread_time
+    source, collate_fn = getattr(fetcher, field), fetcher.collate_fn
+    queueing = seconds_queued() if _local.fetches_are_long else None
+    try:
+        looks, computing = _profiler.begin(interval), cpu_time()
+        watch = Stopwatch(source, collate_fn)
+        setattr(fetcher, field, watch)
+        fetcher.collate_fn = watch.collate
+        batch = original(fetcher, keys)
+        ended, computing = perf_counter(), cpu_time() - computing
+    finally:
+        _profiler.end()
+        setattr(fetcher, field, source)
+        fetcher.collate_fn = collate_fn
+    began, timed = watch.marks[0], len(watch.marks) - 1
+    computing, _local.fetches_are_long = min(computing, ended - began), ended - began > LONG_FETCH
+    queueing = 0 if queueing is None else seconds_queued() - queueing
+    queueing = min(queueing, ended - began - computing)
+    size = len(watch.keys) if watch.keys is not None else timed or None
+    marks, built = tuple(watch.marks) if timed else None, (began, watch.fetched or ended, ended)
+    fetch = Fetch(watch.keys, size, marks, built, computing, queueing, tuple(looks))
+    if travels:
+        return _Parcel(_open_result, batch, number, task, fetch)
+    return _open_result(batch, number, task, fetch)
+
+
+_HOOKS: list[tuple[Any, str, str, Callable[..., Any]]] = [
+    (dataloader, "_BaseDataLoaderIter", "_reset", _reset),
+    (dataloader, "_BaseDataLoaderIter", "__next__", _next),
+    (fetchers, "_MapDatasetFetcher", "fetch", _fetch),
+    (fetchers, "_IterableDatasetFetcher", "fetch", _fetch),
+]
+
+
+def _wrap(hook: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def observed(*arguments: Any, **more: Any) -> Any:
+        return hook(original, *arguments, **more)
+
+    return observed
+
+
+def _install() -> list[str]:
+    """Put in all the hooks or none. Return the names that are missing."""
+    found = [(getattr(module, kind, None), name, hook) for module, kind, name, hook in _HOOKS]
+    missing = [f"{k}.{n}" for m, k, n, _ in _HOOKS if not hasattr(getattr(m, k, None), n)]
+    for owner, name, hook in [] if missing else found:
+        if (owner, name) not in _installed:
+            original = getattr(owner, name)
+            _installed[owner, name] = original, _wrap(hook, original)
+            setattr(owner, name, _installed[owner, name][1])
+    return missing
+
+
+def _uninstall() -> None:
+    for (owner, name), (original, ours) in list(_installed.items()):
+        if getattr(owner, name) is ours:  # else someone has wrapped ours, which must then stay
+            setattr(owner, name, original)
+            del _installed[owner, name]
+    for iterator, tap in list(_taps.items()):
+        tap.interval = 0
+        _tap_queues(iterator, None)
+    _orders_for_threads.clear()
+    _profiler.stop()
+
+
+def _forget_the_parent() -> None:
+    """A forked worker has the hooks, but none of its parent's observers and threads."""
+    global _lock, _profiler
+    _profiler.end_all()
+    _lock, _profiler = threading.RLock(), Profiler(_fetch.__code__)
+    _local.observers, _local.order = (), None
+    _observers.clear()
+
+
+_lock = threading.RLock()
+_local = _Local()
+_observers: list[Observer] = []
+_installed: dict[tuple[Any, str], tuple[Any, Any]] = {}  # torch's function, and ours
+_orders_for_threads: dict[int, tuple[Any, Any]] = {}  # by the id of their list of keys
+_numbers = itertools.count()
+_taps: WeakKeyDictionary[Any, _Tap] = WeakKeyDictionary()
+_taps_by_number: WeakValueDictionary[int, _Tap] = WeakValueDictionary()
+_profiler = Profiler(_fetch.__code__)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parent)

@@ -1,0 +1,79 @@
+"""Time one fetch, in whichever process runs it."""
+
+import os
+from collections.abc import Callable, Sized
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Subset
+
+
+class Stopwatch:
+    """Stands in for the dataset (or its iterator) and for ``collate_fn``, during one fetch."""
+
+    __slots__ = ("collate_fn", "fetched", "keys", "marks", "source")
+
+    def __init__(self, source: Any, collate_fn: Callable[[Any], Any]) -> None:
+        self.source, self.collate_fn = source, collate_fn
+        self.keys: tuple[Any, ...] | None = None
+        self.marks: list[float] = [perf_counter()]  # then the end of each sample
+        self.fetched = 0.0
+
+    def __next__(self) -> Any:
+        sample = next(self.source)
+        self.marks.append(perf_counter())
+        return sample
+
+    def __getitem__(self, key: Any) -> Any:
+        """Without automatic batching. A list of indices is then a batch, fetched in one call."""
+        is_batch = isinstance(key, list | range) or getattr(key, "ndim", 0) > 0
+        self.keys = _plain(key if is_batch else [key])
+        sample = self.source[key]
+        if not is_batch:
+            self.marks.append(perf_counter())
+        return sample
+
+    def __getitems__(self, keys: Any) -> Any:
+        dataset, subsets = self.source, []
+        while fetch_many := getattr(dataset, "__getitems__", None):
+            if getattr(fetch_many, "__func__", None) is not Subset.__getitems__:
+                self.keys = _plain(keys) if isinstance(keys, Sized) else None  # not an iterator
+                return self.source.__getitems__(keys)
+            subsets.append(dataset)  # it only renumbers, so the samples under it can be timed
+            dataset = dataset.dataset
+        given, samples, marks = [], [], self.marks
+        for key in keys:
+            given.append(key)
+            for subset in subsets:
+                key = subset.indices[key]
+            samples.append(dataset[key])
+            marks.append(perf_counter())
+        self.keys = _plain(given)
+        return samples
+
+    def collate(self, samples: Any) -> Any:
+        self.fetched = self.marks[-1] if len(self.marks) > 1 else perf_counter()
+        return self.collate_fn(samples)
+
+
+def _plain(keys: Any) -> tuple[Any, ...]:
+    """Keys as Python values. A tensor key would cost a piece of shared memory on its way back."""
+    plain = tuple(keys)
+    if not plain or type(plain[0]) in (int, str):
+        return plain
+    arrays = (torch.Tensor, np.ndarray, np.generic)
+    return tuple(key.tolist() if isinstance(key, arrays) else key for key in plain)
+
+
+def seconds_queued() -> float:
+    """How long this thread has stood in line for a core, since it started. Only Linux tells."""
+    try:
+        descriptor = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
+    except OSError:
+        return 0
+    try:
+        return int(os.read(descriptor, 100).split()[1]) / 1e9
+    finally:
+        os.close(descriptor)

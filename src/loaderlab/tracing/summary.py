@@ -1,0 +1,196 @@
+"""The summary of a trace, as a picture and as a dict."""
+
+import copy
+import linecache
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from loaderlab import draw, resources
+from loaderlab.draw import count, duration
+from loaderlab.lesson_links import pointer
+from loaderlab.tracing import pictures
+from loaderlab.tracing.advice import Tip, advise
+from loaderlab.tracing.hot_spots import HotSpot, Line, rank
+from loaderlab.tracing.log import Totals
+
+MIN_LOOKS = 10  # fewer say nothing
+SURE_LOOKS = 100  # from here on, chance moves a share by about five points at most
+MAX_SHOWN = 6
+SMALL_SHARE = 0.02
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(draw.Picture):
+    _facts: dict[str, Any] = field(compare=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The same as plain values, ready for JSON. docs/tracing.md lists the keys."""
+        return copy.deepcopy(self._facts)
+
+
+def summarise(totals: Totals) -> Summary:
+    hot = rank(totals.places.copy()) if totals.looks >= MIN_LOOKS else []
+    tips = advise(totals, hot, resources.cores(), torch.cuda.is_initialized())
+    unseen = _unseen(totals)
+    whole, work = totals.startup + totals.wait + totals.step, totals.fetch + totals.collate
+    samples = totals.samples * totals.taken / totals.fetches if totals.samples else None
+    seconds = {name: getattr(totals, name) for name in ("startup", "wait", "step")}
+    facts = {
+        "batches": totals.batches,
+        "epochs": totals.epochs,
+        "workers": len(totals.workers_seen),
+        "samples_per_second": samples / whole if samples and whole else None,
+        "seconds": seconds,
+        "loader_seconds": {
+            "fetch": totals.fetch,
+            "collate": totals.collate,
+            "computing": totals.computing,
+            "queueing": totals.queueing,
+            "waiting": max(0.0, work - totals.computing - totals.queueing),
+        },
+        "hot": [_as_dict(spot, totals.loop_line) for spot in hot],
+        "advice": [tip.text for tip in tips],
+        "not_seen": unseen,
+    }
+    if not totals.batches:
+        picture = draw.notice(*map(draw.prose, unseen))
+    else:
+        parts = [*_loop(totals, facts), *_loader(totals, facts, hot), *map(draw.prose, unseen)]
+        advice = draw.stack(draw.bold("What to try next"), *map(_tip, tips))
+        picture = draw.picture("Where the loop's time went", *parts, advice)
+    return Summary(picture.html, picture.text, facts)
+
+
+def _as_dict(spot: HotSpot, loop_line: Line | None) -> dict[str, Any]:
+    def written(line: Line | None) -> str | None:
+        return line and f"{line[0]}:{line[1]}"
+
+    where = spot.lines[0][0] if spot.lines else loop_line or spot.library
+    return {
+        "name": spot.name,
+        "where": written(where),
+        "share": spot.share,
+        "library": written(spot.library),
+    }
+
+
+def _unseen(totals: Totals) -> list[str]:
+    if not totals.batches:
+        return ["The loader gave no batch."] if totals.empty_passes else list(pictures.NOTHING_YET)
+    only = "Only the loop's waits and steps were recorded"
+    if totals.missing and not totals.fetches:
+        names = ", ".join(f"`{name}`" for name in sorted(totals.missing))
+        return [f"{only}: this loader, with torch {torch.__version__}, has no {names}."]
+    if not totals.taken:
+        return [f"{only}: no torch `DataLoader` was seen at work inside this iterable."]
+    unseen = []
+    if missed := totals.taken - totals.fetches:
+        unseen.append(
+            f"The building of {count(missed, 'batch', 'batches')} was not seen. The workers had "
+            "those orders before the trace began, or they fetch in their own way."
+        )
+    if totals.fetches and totals.looks < MIN_LOOKS:
+        unseen.append("The fetches were too few or too short to find hot spots.")
+    return unseen
+
+
+def _loop(totals: Totals, facts: dict[str, Any]) -> list[draw.Piece | str]:
+    whole = sum(facts["seconds"].values())
+    run = (
+        f"{count(totals.batches, 'batch', 'batches')} in {count(totals.epochs, 'epoch')} took "
+        f"{duration(whole)}"
+    )
+    if totals.source and totals.fetches:
+        run += f", with {count(totals.workers, 'worker')}"
+        if (idle := totals.workers - facts["workers"]) > 0:
+            run += f" ({idle} delivered nothing)"
+    rate, unit = facts["samples_per_second"], "samples"
+    if not (rate and totals.source):
+        rate, unit = totals.batches / whole, "batches"
+    elif not totals.source.batched and totals.samples == totals.fetches:
+        unit = "of the dataset's items"  # each may be a whole batch
+    names = "starting and stopping", "waiting for data", "training step"
+    colours = [pictures.STARTUP.colour, pictures.WAIT.colour, pictures.STEP.colour]
+    return [
+        f"{run}. That is {rate:,.{0 if rate >= 100 else 1}f} {unit} a second.",
+        _shares(dict(zip(names, facts["seconds"].values(), strict=True)), colours),
+    ]
+
+
+def _loader(totals: Totals, facts: dict[str, Any], hot: list[HotSpot]) -> list[draw.Piece | str]:
+    if not totals.fetches:
+        return []
+    seconds, work = facts["loader_seconds"], totals.fetch + totals.collate
+    kinds = [
+        f"computed for {seconds['computing'] / work:.0%}",
+        f"waited (for a disk, a network or a lock) for {seconds['waiting'] / work:.0%}",
+    ]
+    if seconds["queueing"] > SMALL_SHARE * work:
+        kinds.append(f"had no free core for {seconds['queueing'] / work:.0%}")
+    times = (
+        f"An average batch took {duration(totals.fetch / totals.fetches)} to fetch, "
+        f"{duration(totals.collate / totals.fetches)} to collate and "
+        f"{duration(totals.step / totals.batches)} to train on. Of its time, the loader "
+        f"{', '.join(kinds[:-1])} and {kinds[-1]}."
+    )
+    if not hot:
+        return [times]
+    shown = [spot for spot in hot[:MAX_SHOWN] if spot.share >= SMALL_SHARE] or hot[:1]
+    rows = [_hot_spot(spot, totals.loop_line) for spot in shown]
+    if (rest := 1 - sum(spot.share for spot in shown)) >= 0.005:
+        rows.append(draw.muted(f"Everything else: {rest:.0%}"))
+    if totals.looks < SURE_LOOKS:
+        rows.append(draw.muted("The run was short, so these shares are rough."))
+    return [times, draw.stack(draw.bold("Where the loader's time went"), *rows)]
+
+
+def _hot_spot(spot: HotSpot, loop_line: Line | None) -> draw.Piece:
+    fill = f"width:{spot.share:.1%};height:14px;background-color:{pictures.FETCH.colour.css(0.75)}"
+    bar = draw.element(
+        draw.element(style=fill),
+        style=f"width:120px;background-color:{draw.GREY.css(0.1)}",
+        text=f"{'#' * round(20 * spot.share):<20}",
+    )
+    share = draw.element(f"{spot.share:.0%}", style="min-width:36px", text=f"{spot.share:4.0%}")
+    notable = [pair for pair in spot.lines[:3] if pair[1] >= 0.2 * spot.share] or spot.lines[:1]
+    lines = []
+    for line, part in notable:
+        of_several = f" ({part:.0%})" if len(notable) > 1 else ""
+        source = linecache.getline(*line).strip()[:100]
+        lines.append(draw.element(draw.muted(_short(line) + of_several), "  ", draw.code(source)))
+    if spot.library and not lines:
+        reached = f", reached from {_short(loop_line)}" if loop_line else ""
+        lines.append(draw.muted(f"in {_short(spot.library)}{reached}"))
+    indented = [
+        draw.element(line, style="margin-left:16px;font-size:12px", text=" " * 26 + line.text)
+        for line in lines
+    ]
+    return draw.stack(draw.row(bar, share, draw.code(spot.name), gap=8), *indented, gap=0)
+
+
+def _short(line: Line) -> str:
+    path = Path(line[0])
+    in_a_cell = path.parent.name.startswith("ipykernel_") or path.name.startswith("<ipython")
+    in_a_cell = in_a_cell or path.name.startswith("loaderlab_cell")
+    _, installed, inside = path.as_posix().rpartition("-packages/")
+    if in_a_cell:
+        return f"line {line[1]} of a cell"
+    return f"{inside if installed else path.name}:{line[1]}"
+
+
+def _shares(seconds: dict[str, float], colours: list[draw.Colour]) -> draw.Piece:
+    whole = sum(seconds.values())
+    return draw.bars(
+        seconds.items(),
+        unit=lambda part: f"{part / whole:.0%} ({duration(part)})",
+        colours=colours,
+        full=whole,
+    )
+
+
+def _tip(tip: Tip) -> draw.Piece:
+    link = [draw.muted(pointer(tip.topic))] if tip.topic else []
+    return draw.element(draw.prose(tip.text), *(part for piece in link for part in (" ", piece)))
