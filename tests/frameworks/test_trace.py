@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -140,9 +141,12 @@ def test_each_of_two_ranks_gets_its_own_share(framework, tmp_path):
         assert summaries["outside" if framework == "accelerate" else "inside"]["workers"] == 2
 
 
-@pytest.mark.parametrize(
-    "case", [case for case in WITH_WORKERS if not case.startswith(("wds", "hf_map", "albu"))]
-)
+def test_tune_declines_workers_that_are_threads():
+    with pytest.raises(TypeError, match="workers are threads"):
+        tune(make("other_libraries.monai_thread_workers"))
+
+
+@pytest.mark.parametrize("case", [c for c in WITH_WORKERS if not re.search("wds|thread_work", c)])
 def test_tune_runs_and_leaves_the_loader_as_it_was(case):
     expected, loader = two_epochs(make(case)), make(case)
     assert any(trial["settings"]["num_workers"] for trial in tune(loader, seconds=3).trials)
