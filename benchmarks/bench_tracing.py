@@ -60,7 +60,7 @@ def compare(name: str, dataset: Samples, batch_size: int, workers: int, target: 
 
     plain = loader()
     rivals = {"plain": lambda: epoch(plain), "trace": lambda: epoch(trace(plain))}
-    seconds = medians(rivals | {"profiler": profiled}, 9)
+    seconds = medians(rivals | {"profiler": profiled}, 15)
     setting = f"{name}, batches of {batch_size}, {workers} workers"
     met = report(f"trace: {setting}", seconds["trace"] / seconds["plain"], at_most=target)
     report("    torch.profiler", seconds["profiler"] / seconds["plain"])

@@ -42,9 +42,8 @@ def compare(name: str, dataset, step: float, workers: list[int]) -> bool:
     grid.sort(key=lambda row: medians({"": epoch_of(dataset, step, row)}, 3)[""])
     finalists = {str(tuple(row.values())): row for row in (chosen, *grid[:3])}
     seconds = medians({key: epoch_of(dataset, step, row) for key, row in finalists.items()}, 5)
-    print(
-        f"  {name}: chose {next(iter(seconds))} in {took:.0f} s; best {min(seconds, key=seconds.get)}"
-    )
+    best = min(seconds, key=seconds.get)
+    print(f"  {name}: chose {next(iter(seconds))} in {took:.0f} s; the best is {best}")
     ratio = next(iter(seconds.values())) / min(seconds.values())
     return report("    time of the choice over the best", ratio, at_most=1.1)
 

@@ -13,18 +13,19 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Collection
-from time import perf_counter, process_time, thread_time
+from time import perf_counter
+from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from torch.utils.data import dataloader
 from torch.utils.data._utils import fetch as fetchers
 
+from loaderlab.observing.meter import Meter
 from loaderlab.observing.profiler import Profiler
 from loaderlab.observing.records import Fetch, Source, Taken
-from loaderlab.observing.stopwatch import Stopwatch, seconds_queued
+from loaderlab.observing.stopwatch import Stopwatch
 
-LONG_FETCH = 0.001  # seconds; beside a fetch this long, it is cheap to ask the scheduler
 _SETTINGS = ("_num_workers", "_persistent_workers", "_auto_collation")
 _TASKS = ("_index_queues", "_task_info")
 
@@ -44,6 +45,7 @@ class Observer:
         with _lock:
             _observers.append(self)
             self.missing.update(_install())
+        _local.meter = Meter()  # this loader's fetches may be nothing like the last one's
 
     def call(self, function: Callable[[Any], Any], argument: Any) -> Any:
         outer = _local.observers
@@ -71,8 +73,10 @@ def kept_iterator(loader: Any) -> Any:
 
 class _Local(threading.local):
     observers: tuple[Observer, ...] = ()  # whose ``call`` this thread is in
-    order: tuple[int, Any, float] | None = None  # for the next fetch: the tap, task and interval
-    fetches_are_long = True
+    order: tuple[Any, Any, float] | None = None  # for the next fetch: the tap, task and interval
+
+    def __init__(self) -> None:
+        self.meter = Meter()
 
 
 class _Parcel:
@@ -103,6 +107,16 @@ class _Tap:
     def __del__(self) -> None:
         self.source.ended = True
 
+    def collect(self, now: float) -> tuple[int | None, Fetch | None, float]:
+        """Of the batch that torch has just given out: its worker, its record and its arrival."""
+        worker, (fetch, arrived) = None, self.arrived.pop(None, (None, now))
+        if self.workers:
+            for task in [task for task in self.workers if task not in self.tasks]:
+                builder = self.workers.pop(task)
+                if task in self.arrived:
+                    worker, (fetch, arrived) = builder, self.arrived.pop(task)
+        return worker, fetch, arrived
+
 
 class _OrderQueue:
     """Stands in for the queue to one worker, and packs each order into a parcel."""
@@ -114,11 +128,10 @@ class _OrderQueue:
         tap = self.tap
         if tap.interval and type(message) is tuple and message and type(message[0]) is int:
             tap.workers[message[0]] = self.worker
-            order = tap.number, message[0], tap.interval
             if isinstance(self.queue, multiprocessing.queues.Queue):
-                message = _Parcel(_open_order, message, order)
+                message = _Parcel(_open_order, message, (tap.number, message[0], tap.interval))
             elif type(keys := message[-1]) is list:  # a thread gets this very list
-                _orders_for_threads[id(keys)] = order, keys
+                _orders_for_threads[id(keys)] = (tap, message[0], tap.interval), keys
         self.queue.put(message, *options, **more)
 
     def __getattr__(self, name: str) -> Any:
@@ -159,7 +172,7 @@ def _is_known(iterator: Any, names: Collection[str], observers: tuple[Observer, 
     return not missing
 
 
-def _reset(original: Callable[..., Any], iterator: Any, *arguments: Any, **more: Any) -> Any:
+def _reset(iterator: Any, *arguments: Any, original: Any, **more: Any) -> Any:
     """torch calls this at the start of an epoch, just before it sends the first orders."""
     _taps.pop(iterator, None)
     tap = None
@@ -170,84 +183,77 @@ def _reset(original: Callable[..., Any], iterator: Any, *arguments: Any, **more:
     return original(iterator, *arguments, **more)
 
 
-def _next(original: Callable[[Any], Any], iterator: Any) -> Any:
-    observers, tap = _observers_of(iterator), _taps.get(iterator)
-    if not observers:
-        if tap is not None:
-            tap.interval = 0
-        return original(iterator)
-    tasks = getattr(iterator, "_task_info", None)
-    if tap is None or (tap.tasks is not None and tap.tasks is not tasks):
-        if not _is_known(iterator, _SETTINGS, observers):
+def _next(iterator: Any, *, original: Any) -> Any:
+    outer, tap = _local.observers, _taps.get(iterator)
+    observers = outer or _observers_of(iterator)
+    if tap is None or tap.source.workers or not observers:
+        tap = _prepare(iterator, tap, observers)
+        if tap is None:
             return original(iterator)
-        tap = _Tap(iterator)
-    if tap.source.workers and not _is_known(iterator, _TASKS, observers):
-        tap.interval = 0
-        return original(iterator)
-    if not tap.interval:
-        _tap_queues(iterator, tap)
-    tap.tasks, tap.interval = tasks, observers[-1].interval
-    if not tap.source.workers:
-        _local.order = tap.number, None, tap.interval
+    source, interval = tap.source, observers[-1].interval
+    tap.interval = interval
     # A loader that the dataset or the sampler runs for itself is not the loop's.
-    outer, _local.observers = _local.observers, ()
-    worker = fetch = None
-    asked = arrived = perf_counter()
+    _local.observers, _local.order = (), None if source.workers else (tap, None, interval)
+    asked = perf_counter()
     try:
         batch = original(iterator)
     except StopIteration:
-        tap.source.ended = True
+        source.ended = True
         raise
     finally:
         received = perf_counter()
         _local.observers, _local.order = outer, None
-        if not tap.source.workers:
-            fetch, arrived = tap.arrived.pop(None, (None, received))
-        for task in [task for task in tap.workers if task not in tap.tasks]:
-            builder = tap.workers.pop(task)  # torch is done with this task
-            if task in tap.arrived:
-                worker, (fetch, arrived) = builder, tap.arrived.pop(task)
+        worker, fetch, arrived = tap.collect(received)
+    taken = tuple.__new__(Taken, (source, worker, fetch, asked, arrived, received))
     for observer in observers:
-        observer.report(Taken(tap.source, worker, fetch, asked, arrived, received), batch)
+        observer.report(taken, batch)
     return batch
 
 
-def _fetch(original: Callable[[Any, Any], Any], fetcher: Any, keys: Any) -> Any:
+def _prepare(iterator: Any, tap: _Tap | None, observers: tuple[Observer, ...]) -> _Tap | None:
+    """The tap to use now. An iterator that was made before anyone observed gets a new one."""
+    tasks = getattr(iterator, "_task_info", None)
+    if observers and (tap is None or (tap.tasks is not None and tap.tasks is not tasks)):
+        tap = _Tap(iterator) if _is_known(iterator, _SETTINGS, observers) else None
+    if tap is None:
+        return None
+    if not observers or (tap.source.workers and not _is_known(iterator, _TASKS, observers)):
+        tap.interval = 0
+        return None
+    if not tap.interval:
+        _tap_queues(iterator, tap)
+    tap.tasks = tasks
+    return tap
+
+
+def _fetch(fetcher: Any, possibly_batched_index: Any, *, original: Any) -> Any:
+    keys = possibly_batched_index
     order, _local.order = _local.order, None
-    travels = order is not None and order[1] is not None  # to another process
     if order is None and _orders_for_threads:
         order, _ = _orders_for_threads.pop(id(keys), (None, None))
-    field = "dataset_iter" if hasattr(fetcher, "dataset_iter") else "dataset"
-    if order is None or not (hasattr(fetcher, field) and hasattr(fetcher, "collate_fn")):
+    parts = vars(fetcher)
+    field = "dataset_iter" if "dataset_iter" in parts else "dataset"
+    if order is None or field not in parts or "collate_fn" not in parts:
         return original(fetcher, keys)
-    number, task, interval = order
-    if travels and sys._getframe(2).f_code.co_name != "_worker_loop":
+    tap, task, interval = order
+    travels = type(tap) is int  # the tap is in another process, and this is its number
+    if travels and sys._getframe(1).f_code.co_name != "_worker_loop":
         return original(fetcher, keys)  # this caller might use the batch, and not just send it
-    # In a worker, all threads work for the loader. In the loop's process, others may be training.
-    cpu_time = process_time if travels else thread_time
-    source, collate_fn = getattr(fetcher, field), fetcher.collate_fn
-    queueing = seconds_queued() if _local.fetches_are_long else None
+    source, collate_fn, meter = parts[field], parts["collate_fn"], _local.meter
     try:
-        looks, computing = _profiler.begin(interval), cpu_time()
-        watch = Stopwatch(source, collate_fn)
-        setattr(fetcher, field, watch)
-        fetcher.collate_fn = watch.collate
+        meter.begin(_profiler, interval, travels)
+        parts[field] = watch = Stopwatch(source, collate_fn)
+        parts["collate_fn"] = watch.collate
         batch = original(fetcher, keys)
-        ended, computing = perf_counter(), cpu_time() - computing
     finally:
-        _profiler.end()
-        setattr(fetcher, field, source)
-        fetcher.collate_fn = collate_fn
-    began, timed = watch.marks[0], len(watch.marks) - 1
-    computing, _local.fetches_are_long = min(computing, ended - began), ended - began > LONG_FETCH
-    queueing = 0 if queueing is None else seconds_queued() - queueing
-    queueing = min(queueing, ended - began - computing)
-    size = len(watch.keys) if watch.keys is not None else timed or None
-    marks, built = tuple(watch.marks) if timed else None, (began, watch.fetched or ended, ended)
-    fetch = Fetch(watch.keys, size, marks, built, computing, queueing, tuple(looks))
+        ended = perf_counter()
+        parts[field], parts["collate_fn"] = source, collate_fn
+        use = meter.end(_profiler, ended)
+    fetch = watch.record(ended, use)
     if travels:
-        return _Parcel(_open_result, batch, number, task, fetch)
-    return _open_result(batch, number, task, fetch)
+        return _Parcel(_open_result, batch, tap, task, fetch)
+    tap.arrived[task] = fetch, ended
+    return batch
 
 
 _HOOKS: list[tuple[Any, str, str, Callable[..., Any]]] = [
@@ -259,11 +265,10 @@ _HOOKS: list[tuple[Any, str, str, Callable[..., Any]]] = [
 
 
 def _wrap(hook: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(original)
-    def observed(*arguments: Any, **more: Any) -> Any:
-        return hook(original, *arguments, **more)
-
-    return observed
+    """A copy of ``hook`` that knows its ``original``. A closure round it would cost a call more."""
+    copy = FunctionType(hook.__code__, globals())
+    copy.__kwdefaults__ = {"original": original}
+    return functools.update_wrapper(copy, original)
 
 
 def _install() -> list[str]:
@@ -295,7 +300,7 @@ def _forget_the_parent() -> None:
     global _lock, _profiler
     _profiler.end_all()
     _lock, _profiler = threading.RLock(), Profiler(_fetch.__code__)
-    _local.observers, _local.order = (), None
+    _local.observers, _local.order, _local.meter = (), None, Meter()
     _observers.clear()
 
 

@@ -5,17 +5,21 @@ import sysconfig
 from dis import opmap
 from functools import lru_cache
 from pathlib import Path
-from types import CodeType, FrameType
-from typing import NamedTuple
+from types import CodeType, FrameType, NoneType
+from typing import Any, NamedTuple
 
 from loaderlab.observing.records import Place
 
+MAX_KNOWN = 4096
 MAX_NAMES = 8  # so that a recursive function does not make a new place at each depth
 _TRANSFORM_METHODS = ("__call__", "forward")
 _PACKAGE = Path(__file__).parents[1]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 # Their callable objects are operators and wrappers, which say little.
 _PLUMBING = {"torch", "numpy", *sys.stdlib_module_names}
+
+Stack = list[tuple[CodeType, int, Any, dict[str, Any]]]  # code, offset, class and globals
+_known: dict[Any, tuple[Place | None, list[CodeType]]] = {}
 
 
 class Call(NamedTuple):
@@ -25,32 +29,50 @@ class Call(NamedTuple):
     transform: str | None  # the class of the object that was called
 
 
-def place_of(frame: FrameType | None, outermost: CodeType) -> Place | None:
-    """For the calls between ``frame`` and ``outermost``. None if there are none, or only ours."""
-    if frame is not None and _is_just_entered(frame):
-        frame = frame.f_back  # a thread is often stopped here, for time that it spent before
-    calls = []
-    while frame is not None and frame.f_code is not outermost:
-        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
-        if module == "loaderlab.observing.profiler":
-            return None
-        if not module.startswith("loaderlab.observing"):
-            transform = None
-            if code.co_name in _TRANSFORM_METHODS and code.co_argcount:
-                # The object's own class: many transforms inherit this method from one base.
-                called = frame.f_locals.get(code.co_varnames[0])
-                transform = None if called is None else type(called).__name__
-            calls.append(Call(code, frame.f_lineno or 0, module.partition(".")[0], transform))
+def stack_of(frame: FrameType | None, outermost: CodeType) -> Stack:
+    """The calls from ``frame`` out to ``outermost``. Brief, since the fetch stands still."""
+    stack: Stack = []
+    while frame is not None:
+        code, kind = frame.f_code, None
+        if code is outermost:
+            return stack
+        if code.co_name in _TRANSFORM_METHODS and code.co_argcount:
+            # The object's own class: many transforms inherit this method from one base.
+            kind = type(frame.f_locals.get(code.co_varnames[0]))
+        stack.append((code, frame.f_lasti, kind, frame.f_globals))
         frame = frame.f_back
-    return None if frame is None else _place(tuple(calls[-2::-1]))  # without torch's ``fetch``
+    return []
 
 
-def _is_just_entered(frame: FrameType) -> bool:
-    opcode, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2] or b"\0\0"
-    return opcode == opmap["RESUME"] and argument & 3 == 0
+def place_of(stack: Stack) -> Place | None:
+    """None if the stack has only calls of ours."""
+    key = tuple((id(code), offset, kind) for code, offset, kind, _ in stack)
+    if key not in _known:
+        if len(_known) > MAX_KNOWN:
+            _known.clear()
+        _known[key] = _place(_calls(stack)), [entry[0] for entry in stack]  # so the ids stay taken
+    return _known[key][0]
 
 
-def _place(calls: tuple[Call, ...]) -> Place | None:
+def _calls(stack: Stack) -> list[Call]:
+    calls = []
+    for depth, (code, offset, kind, variables) in enumerate(stack):
+        module = str(variables.get("__name__"))
+        if module in ("loaderlab.observing.meter", "loaderlab.observing.profiler"):
+            return []
+        opcode, argument = code.co_code[offset : offset + 2] or b"\0\0"
+        if not depth and opcode == opmap["RESUME"] and argument & 3 == 0:
+            continue  # a thread often stops on entering a function, for time that it spent before
+        if not module.startswith("loaderlab.observing"):
+            line = next((n for start, end, n in code.co_lines() if start <= offset < end), None)
+            transform = None if kind in (None, NoneType) else kind.__name__
+            calls.append(
+                Call(code, line or code.co_firstlineno, module.partition(".")[0], transform)
+            )
+    return calls[-2::-1]  # without torch's ``fetch``
+
+
+def _place(calls: list[Call]) -> Place | None:
     """``calls`` run from the outermost to the innermost."""
     names: list[str] = []
     own = library = caller = package = None

@@ -8,25 +8,28 @@ switch interval is very short during a fetch, and only then.
 
 import sys
 import threading
+from bisect import bisect
 from contextlib import suppress
 from pathlib import Path
 from random import Random
-from time import perf_counter
+from time import perf_counter, sleep
 from types import CodeType
 
-from loaderlab.observing.places import place_of
-from loaderlab.observing.records import Place
+from loaderlab.observing.places import Stack, stack_of
 
-SWITCH_INTERVAL = 4e-6  # seconds; Python's default is 5 ms
+# Python's default is 5 ms. Below about 10 µs, asking for the GIL would itself take a whole core.
+SWITCH_INTERVAL = 25e-6
+LATE = 100e-6
 
-Looks = list[tuple[Place, float]]
+Looks = list[tuple[Stack, float]]
 
 
 class Profiler:
     def __init__(self, outermost: CodeType) -> None:
         self._outermost = outermost
         self._fetches: dict[int, tuple[float, Looks]] = {}  # by thread: when it began, what we saw
-        self._interval = 0.0
+        self._interval = self._began = 0.0  # of the latest fetch
+        self._due = 0.0  # the next look
         self._usual_switch = sys.getswitchinterval()
         self._thread: threading.Thread | None = None
         self._busy = threading.Event()
@@ -35,10 +38,12 @@ class Profiler:
     def begin(self, interval: float) -> Looks:
         """Look at this thread once in each ``interval``, until ``end``."""
         looks: Looks = []
+        if self._thread is not None and self._busy.is_set() and perf_counter() > self._due + LATE:
+            sleep(SWITCH_INTERVAL)  # short fetches let go of the GIL too briefly for it to wake
         if not self._fetches:
             self._usual_switch = sys.getswitchinterval()
-        self._interval = interval
-        self._fetches[threading.get_ident()] = perf_counter(), looks
+        self._interval, self._began = interval, perf_counter()
+        self._fetches[threading.get_ident()] = self._began, looks
         sys.setswitchinterval(SWITCH_INTERVAL)
         if not self._busy.is_set():
             self._busy.set()
@@ -78,14 +83,14 @@ class Profiler:
             Path(f"/proc/{threading.get_native_id()}/timerslack_ns").write_bytes(b"1")
         # One random moment in each interval: a fixed beat could fall in step with the samples.
         random = Random().random
-        slot = due = perf_counter()
-        while not self._running.acquire(timeout=max(0, due - perf_counter())):
+        slot = self._due = perf_counter()
+        while not self._running.acquire(timeout=max(0, self._due - perf_counter())):
             now, interval, moments = perf_counter(), self._interval, []
-            while due <= now:  # after a C call that held the GIL, several are overdue
-                moments.append(due)
+            while self._due <= now:  # after a C call that held the GIL, several are overdue
+                moments.append(self._due)
                 slot += interval
-                due = slot + random() * interval
-            if self._fetches:
+                self._due = slot + random() * interval
+            if self._fetches or self._began > now - interval:
                 self._look(moments, interval)
                 continue
             self._busy.clear()  # sleep through the training step
@@ -96,13 +101,10 @@ class Profiler:
             slot = min(
                 (began for began, _ in self._fetches.copy().values()), default=perf_counter()
             )
-            due = slot + random() * self._interval
+            self._due = slot + random() * self._interval
         self._running.release()
 
     def _look(self, moments: list[float], interval: float) -> None:
-        frames = sys._current_frames()
-        del frames[threading.get_ident()]  # this frame would hold itself, and all the others
         for thread, (began, looks) in self._fetches.copy().items():
-            seconds = interval * sum(moment >= began for moment in moments)
-            if seconds and (place := place_of(frames.get(thread), self._outermost)):
-                looks.append((place, seconds))
+            stack = stack_of(sys._current_frames().get(thread), self._outermost)
+            looks.append((stack, interval * (len(moments) - bisect(moments, began))))

@@ -1,13 +1,14 @@
 """Time one fetch, in whichever process runs it."""
 
-import os
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterator, Sized
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import Subset
+
+from loaderlab.observing.records import Fetch
 
 
 class Stopwatch:
@@ -43,19 +44,36 @@ class Stopwatch:
                 return self.source.__getitems__(keys)
             subsets.append(dataset)  # it only renumbers, so the samples under it can be timed
             dataset = dataset.dataset
-        given, samples, marks = [], [], self.marks
+        samples, mark, now = [], self.marks.append, perf_counter
+        given = keys
+        if subsets or type(keys) is not list:
+            keys = _renumbered(keys, subsets, given := [])
         for key in keys:
-            given.append(key)
-            for subset in subsets:
-                key = subset.indices[key]
             samples.append(dataset[key])
-            marks.append(perf_counter())
+            mark(now())
         self.keys = _plain(given)
         return samples
 
     def collate(self, samples: Any) -> Any:
         self.fetched = self.marks[-1] if len(self.marks) > 1 else perf_counter()
         return self.collate_fn(samples)
+
+    def record(self, ended: float, use: tuple[Any, ...]) -> Fetch:
+        keys, marks = self.keys, self.marks
+        timed = len(marks) - 1
+        size = (timed or None) if keys is None else len(keys)
+        built = marks[0], self.fetched or ended, ended
+        fields = keys, size, tuple(marks) if timed else None, built, *use
+        return tuple.__new__(Fetch, fields)  # Fetch(*fields), without a call of Python code
+
+
+def _renumbered(keys: Any, subsets: list[Any], given: list[Any]) -> Iterator[Any]:
+    """One at a time, as torch reads them: a lazy batch of keys may draw random numbers."""
+    for key in keys:
+        given.append(key)
+        for subset in subsets:
+            key = subset.indices[key]
+        yield key
 
 
 def _plain(keys: Any) -> tuple[Any, ...]:
@@ -65,15 +83,3 @@ def _plain(keys: Any) -> tuple[Any, ...]:
         return plain
     arrays = (torch.Tensor, np.ndarray, np.generic)
     return tuple(key.tolist() if isinstance(key, arrays) else key for key in plain)
-
-
-def seconds_queued() -> float:
-    """How long this thread has stood in line for a core, since it started. Only Linux tells."""
-    try:
-        descriptor = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
-    except OSError:
-        return 0
-    try:
-        return int(os.read(descriptor, 100).split()[1]) / 1e9
-    finally:
-        os.close(descriptor)

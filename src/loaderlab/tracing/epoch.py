@@ -45,19 +45,23 @@ class Epoch(Iterator[Any]):
 
     def __next__(self) -> Any:
         recorder: Any = self._recorder
-        cell = self._shell and self._shell.execution_count
-        recorder.asked(perf_counter(), after_a_pause=cell != self._cell)
-        self._cell = cell
+        asked, after_a_pause = perf_counter(), False
+        if self._shell is not None:  # between two cells of a notebook, nothing trains
+            cell, self._cell = self._cell, self._shell.execution_count
+            after_a_pause = cell != self._cell
+        if recorder.wrapped:
+            recorder.asked(asked, after_a_pause)
         observer = self._observer or self._observe(recorder)
         observer.interval = recorder.interval
         try:
             batch = observer.call(next, self._batches)
         except BaseException as error:
+            recorder.asked(asked, after_a_pause)
             self._stop_observing(recorder)  # a traceback may keep this iterator for long
             if isinstance(error, StopIteration):
                 recorder.ended()
             raise
-        recorder.received(batch)
+        recorder.turn(asked, after_a_pause, batch)
         return batch
 
     def __len__(self) -> int:
@@ -73,7 +77,7 @@ class Epoch(Iterator[Any]):
             self._recorder.flush()
 
     def _observe(self, recorder: Recorder) -> Observer:
-        self._observer = Observer(recorder.taken, self._datasets)
+        self._observer = Observer(recorder.note, self._datasets)
         self._observer.interval = recorder.interval
         recorder.log.totals.missing |= self._observer.missing
         return self._observer

@@ -95,6 +95,7 @@ class Log:
         self.open: WeakSet[Any] = WeakSet()  # the recorders of passes that are under way
 
     def __getstate__(self) -> dict[str, Any]:
+        self.totals_so_far()
         return vars(self) | {"open": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -107,9 +108,14 @@ class Log:
             self.totals.longest_step = step
         self.records.add(record)
 
+    def totals_so_far(self) -> Totals:
+        for recorder in list(self.open):
+            recorder.catch_up()
+        return self.totals
+
     def records_so_far(self) -> list[BatchRecord]:
-        """With the batches that loops hold now. Such a step counts as empty until it ends."""
-        records = [*self.records, *(recorder.held for recorder in self.open if recorder.held)]
+        self.totals_so_far()
+        records = [*self.records, *filter(None, (recorder.held() for recorder in self.open))]
         return sorted(records, key=lambda record: record.served[0])
 
     def inner_beside(self, records: Sequence[BatchRecord]) -> list[BatchRecord]:

@@ -10,7 +10,6 @@ import torch
 
 from loaderlab import objects
 
-EVERY = 256  # batches
 MAX_OBJECTS = 2000
 _PLAIN = (int, float, str, bytes)
 

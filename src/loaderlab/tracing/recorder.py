@@ -4,23 +4,35 @@ A wrapper may read ahead, drop batches or regroup them. So a batch is matched wi
 evidence: the two have kept in step all along, or they hold the very same tensor.
 """
 
+import math
 import threading
 import weakref
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from loaderlab.observing import Source, Taken
+from loaderlab.observing import Fetch, Source, Taken
 from loaderlab.tracing import payload
 from loaderlab.tracing.log import Log
 from loaderlab.tracing.records import BatchRecord
 
 MAX_AHEAD = 64  # batches that a wrapper may hold back, and still have them matched
-LOOKS = 500  # at where the fetches are. Past this many, we look less and less often.
-INTERVALS = 0.002, 0.02  # seconds between two looks: at first, and in the end
+CATCH_UP = 0.1  # seconds
+WEIGH = 1  # seconds between two looks at what a batch holds
+LOOKS = 300  # at where the fetches are. Past this many, we look less and less often.
+# Seconds between two looks. A look can stop the fetch for 0.2 ms, which is as long as a whole quick
+# sample takes. So the first looks come sooner only where the samples are slow.
+SOONEST, USUAL, RAREST = 0.003, 0.012, 0.025
+SLOW_SAMPLE = 0.0005
+
+
+# A batch's worker; the call to iter(), if it is that worker's first; and its fetch.
+_Origin = tuple[int | None, tuple[float, float] | None, Fetch | None]
+_UNKNOWN: _Origin = None, None, None
 
 
 class _Unmatched(NamedTuple):
     record: BatchRecord  # whose "loop" is the wrapper
+    origin: _Origin
     tensor: weakref.ref[Any] | None
     rows: int | None
 
@@ -28,10 +40,13 @@ class _Unmatched(NamedTuple):
 class Recorder:
     def __init__(self, log: Log, wrapped: bool) -> None:
         self.log = log
-        self.held: BatchRecord | None = None  # its step is still running
         self.unmatched: dict[int, _Unmatched] = {}
         self.interval = _interval(log)
-        self._wrapped = wrapped
+        self.wrapped = wrapped
+        self._held: tuple[Any, float, float] | None = None
+        self._noted: Taken | None = None
+        self._turns: list[tuple[float, bool, Taken | None, float]] = []
+        self._caught_up = self._weighed = -math.inf
         self._in_step = True
         self._restarted = False  # a wrapper has begun another epoch of an inner loader
         self._thread = threading.get_ident()
@@ -48,53 +63,93 @@ class Recorder:
         self._opened = self._asked, perf_counter()
         self.log.totals.startup += self._opened[1] - self._asked
 
+    def note(self, taken: Taken, batch: Any) -> None:
+        if self.wrapped:
+            self._taken_by_a_wrapper(taken, batch)
+        else:
+            self._noted = taken
+
+    def turn(self, asked: float, after_a_pause: bool, batch: Any) -> None:
+        """The loop has received ``batch``. Quick turns are worked out later, many at a time."""
+        now = perf_counter()
+        if self.wrapped:
+            self._received(now, self._match(batch))
+            return
+        self._turns.append((asked, after_a_pause, self._noted, now))
+        self._noted = None
+        if now - self._caught_up > CATCH_UP:
+            self._weigh(batch)
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        turns, self._turns, self._caught_up = self._turns, [], perf_counter()
+        for asked, after_a_pause, taken, received in turns:
+            self._end_step(asked, after_a_pause)
+            self._received(received, self._add(taken) if taken else _UNKNOWN)
+
     def asked(self, now: float, after_a_pause: bool) -> None:
+        self.catch_up()
+        self._end_step(now, after_a_pause)
+
+    def _end_step(self, now: float, after_a_pause: bool) -> None:
         """After a pause the step's end is unknown, and it counts as no longer than the others."""
         self._asked, self._thread = now, threading.get_ident()
-        if record := self.held:
-            asked, received, _ = record.served
+        if self._held:
+            (fields, asked, received), self._held = self._held, None
             if after_a_pause:
                 now = min(now, received + self._longest_step)
             elif now - received > self._longest_step:
                 self._longest_step = now - received
-            self.held = None
-            self.log.add(BatchRecord._make((*record[:-1], (asked, received, now))))
+            self.log.add(tuple.__new__(BatchRecord, (*fields, (asked, received, now))))
 
-    def taken(self, taken: Taken, batch: Any) -> None:
-        """A DataLoader gave out ``batch``, perhaps to a wrapper, and perhaps in another thread."""
-        totals, fetch, opened = self.log.totals, taken.fetch, None
-        worker, is_new = self._identify(taken)
+    def held(self) -> BatchRecord | None:
+        """The batch whose step is still running. That step counts as empty until it ends."""
+        if not self._held:
+            return None
+        fields, asked, received = self._held
+        return BatchRecord._make((*fields, (asked, received, received)))
+
+    def _add(self, taken: Taken) -> _Origin:
+        fetch, worker, is_new, opened = taken.fetch, taken.worker, False, None
+        if worker is not None:
+            worker, is_new = self._identify(taken.source, worker)
         if is_new and fetch:
             self._starting += max(0, fetch.built[0] - max(self._asked, self._last_taken))
             opened = None if self._restarted else self._opened
         self._last_taken = taken.received
-        if totals.taken % payload.EVERY == 0:
-            totals.payload, self.interval = payload.measure(batch), _interval(self.log)
-        totals.add_taken(taken, worker, is_new)
-        indices, size, marks, built = fetch[:4] if fetch else (None,) * 4
+        self.log.totals.add_taken(taken, worker, is_new)
+        if fetch and (fetch.places or not self._served):
+            self.interval = _interval(self.log)
+        return worker, opened, fetch
+
+    def _weigh(self, batch: Any) -> None:
+        if (now := perf_counter()) > self._weighed + WEIGH:
+            self.log.totals.payload, self._weighed = payload.measure(batch), now
+
+    def _taken_by_a_wrapper(self, taken: Taken, batch: Any) -> None:
+        """It may be in another thread."""
+        self._weigh(batch)
+        origin, tensor = self._add(taken), payload.first_tensor(batch)
         served = taken.asked, taken.received, taken.received
-        place = self._epoch_number(), self._taken, worker, indices, size
-        record = BatchRecord(*place, self.log.origin, opened, marks, built, served)
-        tensor = payload.first_tensor(batch) if self._wrapped else None
+        record = BatchRecord._make((*self._fields(self._taken, origin), served))
         link = None if tensor is None else weakref.ref(tensor)
         self._in_step = self._in_step and threading.get_ident() == self._thread
-        self.unmatched[self._taken] = _Unmatched(record, link, _rows(tensor))
+        self.unmatched[self._taken] = _Unmatched(record, origin, link, _rows(tensor))
         if old := self.unmatched.pop(self._taken - MAX_AHEAD, None):
             self.log.inner.add(old.record)
         self._taken += 1
 
-    def received(self, batch: Any) -> None:
-        now, totals = perf_counter(), self.log.totals
-        starting, self._starting = min(self._starting, now - self._asked), 0
+    def _received(self, now: float, origin: _Origin) -> None:
+        totals = self.log.totals
         totals.batches += 1
-        totals.startup += starting
-        totals.wait += now - self._asked - starting
-        match = self._match(batch)
-        worker, indices, size, _, opened, marks, built = match[2:9] if match else (None,) * 7
-        place = self._epoch_number(), self._served, worker, indices, size
-        opened = opened if self._served else self._opened
-        served = self._asked, now, now
-        self.held = BatchRecord(*place, self.log.origin, opened, marks, built, served)
+        totals.wait += now - self._asked
+        if self._starting:
+            starting, self._starting = min(self._starting, now - self._asked), 0
+            totals.startup += starting
+            totals.wait -= starting
+        if not self._served:
+            origin = origin[0], self._opened, origin[2]
+        self._held = self._fields(self._served, origin), self._asked, now
         self._served += 1
 
     def ended(self) -> None:
@@ -106,39 +161,37 @@ class Recorder:
         for key in list(self.unmatched):
             self.log.inner.add(self.unmatched.pop(key).record)
 
-    def _match(self, batch: Any) -> BatchRecord | None:
-        if not self._wrapped and len(self.unmatched) == 1:
-            return self.unmatched.popitem()[1].record
+    def _fields(self, number: int, origin: _Origin) -> tuple[Any, ...]:
+        """All that a record holds, except for the times at which it was served."""
+        if self._epoch is None:  # a pass that serves nothing is no epoch: frameworks make such
+            self._epoch = self.log.totals.epochs
+            self.log.totals.epochs += 1
+        worker, opened, fetch = origin
+        indices, size, marks, built = fetch[:4] if fetch else (None,) * 4
+        return self._epoch, number, worker, indices, size, self.log.origin, opened, marks, built
+
+    def _match(self, batch: Any) -> _Origin:
         candidates = self.unmatched.copy()
         tensor = payload.first_tensor(batch) if candidates else None
         rows = {_rows(tensor), *(candidate.rows for candidate in candidates.values())} - {None}
         self._in_step = self._in_step and len(candidates) == 1 and len(rows) <= 1
-        for key, (record, link, _) in candidates.items():
+        for key, (_, origin, link, _) in candidates.items():
             if self._in_step or (link and tensor is not None and link() is tensor):
                 self.unmatched.pop(key, None)
-                return record
-        return None
+                return origin
+        return _UNKNOWN
 
-    def _identify(self, taken: Taken) -> tuple[int | None, bool]:
+    def _identify(self, loader: Source, worker: int) -> tuple[int, bool]:
         """The worker, and whether this is its first batch. Loaders side by side share no ids."""
-        if taken.worker is None:
-            return None, False
-        if taken.source not in self._workers:
+        if loader not in self._workers:
             running = {source: ids for source, ids in self._workers.items() if not source.ended}
             self._restarted = self._restarted or len(running) < len(self._workers)
             first = max((ids[0] + source.workers for source, ids in running.items()), default=0)
-            self._workers = running | {taken.source: (first, set())}
-        first, seen = self._workers[taken.source]
-        is_new = taken.worker not in seen
-        seen.add(taken.worker)
-        return first + taken.worker, is_new
-
-    def _epoch_number(self) -> int:
-        """A pass that serves nothing is no epoch. Frameworks make such passes to test a loader."""
-        if self._epoch is None:
-            self._epoch = self.log.totals.epochs
-            self.log.totals.epochs += 1
-        return self._epoch
+            self._workers = running | {loader: (first, set())}
+        first, seen = self._workers[loader]
+        is_new = worker not in seen
+        seen.add(worker)
+        return first + worker, is_new
 
 
 def _rows(tensor: Any) -> int | None:
@@ -146,4 +199,6 @@ def _rows(tensor: Any) -> int | None:
 
 
 def _interval(log: Log) -> float:
-    return min(max((log.totals.fetch + log.totals.collate) / LOOKS, INTERVALS[0]), INTERVALS[1])
+    work = log.totals.fetch + log.totals.collate
+    least = SOONEST if work >= SLOW_SAMPLE * log.totals.samples else USUAL
+    return min(max(work / LOOKS, least), RAREST)

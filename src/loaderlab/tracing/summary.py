@@ -92,8 +92,11 @@ def _unseen(totals: Totals) -> list[str]:
             f"The building of {count(missed, 'batch', 'batches')} was not seen. The workers had "
             "those orders before the trace began, or they fetch in their own way."
         )
+    looked = sum(totals.places.copy().values())
     if totals.fetches and totals.looks < MIN_LOOKS:
         unseen.append("The fetches were too few or too short to find hot spots.")
+    elif looked < 0.5 * (totals.fetch + totals.collate):
+        unseen.append("Many fetches were too short to look into. The hot spots are of the others.")
     return unseen
 
 

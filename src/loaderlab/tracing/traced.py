@@ -29,7 +29,7 @@ class Traced(StandIn):
         return _traced, (self.loader, self._trace_log)
 
     def __repr__(self) -> str:
-        totals = self._trace_log.totals
+        totals = self._trace_log.totals_so_far()
         done = f"{totals.batches:,} batches in {totals.epochs:,} epochs"
         return f"<traced {type(self).__name__}: {done} so far>"
 
@@ -55,7 +55,7 @@ class Traced(StandIn):
 
     def summary(self) -> Summary:
         """Say where the loop's and the loader's time went, and what to try next."""
-        return summarise(self._trace_log.totals)
+        return summarise(self._trace_log.totals_so_far())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the records as Chrome trace JSON, which Perfetto opens."""

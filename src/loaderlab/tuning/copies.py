@@ -54,7 +54,8 @@ class Original:
         self.context: Any = inner.multiprocessing_context or multiprocessing.get_context(
             method or multiprocessing.get_all_start_methods()[0]
         )
-        if not issubclass(self.context.Process, multiprocessing.process.BaseProcess):
+        process = getattr(self.context, "Process", object)
+        if not issubclass(process, multiprocessing.process.BaseProcess):
             raise TypeError("This loader's workers are threads, which would change its dataset.")
         self.left_out = None  # the class whose own code is not measured
         distributed = torch.distributed.is_available() and torch.distributed.is_initialized()

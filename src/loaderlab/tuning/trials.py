@@ -20,7 +20,7 @@ import psutil
 import torch
 
 from loaderlab import objects
-from loaderlab.observing.stopwatch import seconds_queued
+from loaderlab.observing.meter import seconds_queued
 from loaderlab.observing.wrappers import parts
 from loaderlab.tracing import payload
 from loaderlab.tuning.copies import Original, Settings
