@@ -20,7 +20,7 @@ from loaderlab.tuning.trials import LoaderFailed, Step, Trial
 
 EQUAL = 1.05  # settings whose times differ by less are equally fast
 CLOSE = 1.15  # settings this near to the best are measured again
-REPEATS = 3
+REPEATS = 5
 MAX_WORKERS = 64
 HEADROOM = 0.8  # the share of the free memory that a setting may use
 NO_WORKERS = Settings(0, prefetch=None)
@@ -128,12 +128,11 @@ class Search:
             self._try(base._replace(pinned=not base.pinned))
         for repeat in range(2, REPEATS + 1):
             times = self.times()
-            close = {
-                s._replace(persistent=False)
-                for s in times
-                if times[s] <= CLOSE * min(times.values())
-            }
-            for settings in sorted(close) if len(close) > 1 else ():
+            close = [
+                settings for settings in times if times[settings] <= CLOSE * min(times.values())
+            ]
+            rivals = {settings._replace(persistent=False) for settings in close}
+            for settings in sorted(rivals) if len(close) > 1 else ():
                 self._try(settings, times=repeat)
 
     def _most_workers(self) -> tuple[int, str]:
