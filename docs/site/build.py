@@ -28,6 +28,7 @@ SECTIONS = {
     "The library": [
         "docs/reference.md",
         "docs/tracing.md",
+        "docs/tuning.md",
         "docs/diagnose.md",
         "docs/tensors.md",
         "docs/memory.md",

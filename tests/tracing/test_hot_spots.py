@@ -10,6 +10,7 @@ import sys
 import time
 
 import planted
+import psutil
 import pytest
 import torch
 from torch.utils.data import DataLoader, IterableDataset, Subset
@@ -130,6 +131,13 @@ def test_the_slow_line_of_a_dataset_is_shown():
     assert f"test_hot_spots.py:{first + 3}  time.sleep(0.03)  # the slow line" in summary.text
     assert "samples a second" in summary.text
     json.dumps(summary.as_dict(), allow_nan=False)
+
+
+def test_a_librarys_function_that_was_handed_in_is_named_with_the_line_that_calls_it():
+    [spot, *_] = hot(Photos(psutil.cpu_percent), sampler=[0.03] * 8).as_dict()["hot"]  # it sleeps
+    line = Photos.__getitem__.__code__.co_firstlineno + 1
+    assert (spot["name"], spot["where"]) == ("cpu_percent", f"{__file__}:{line}")
+    assert "psutil" in spot["library"]
 
 
 def test_a_slow_collate_fn_is_named():

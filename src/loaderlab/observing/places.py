@@ -78,18 +78,22 @@ def _place(calls: list[Call]) -> Place | None:
     own = library = caller = package = None
     for call in calls:
         code, where = call.code, (call.code.co_filename, call.line)
+        # A function that its caller does not name was handed in, as a transform is.
+        named = caller is not None and code.co_name in caller.co_names + caller.co_freevars
+        is_plain = "<" not in code.co_qualname and not code.co_name.startswith("_")
+        from_own = caller is not None and is_own(caller.co_filename)
         if is_own(code.co_filename):
             own = where
-            # A function that its caller does not name was handed in, as a transform is.
-            named = caller is not None and code.co_name in caller.co_names + caller.co_freevars
             if names and caller is not None and code in caller.co_consts:
                 pass  # a comprehension or an inner function belongs to the function around it
             elif call.transform or not named:
                 names, library = [call.transform or _name(code)], None
             elif _name(code) not in names:
                 names.append(_name(code))
-        elif call.transform and call.package not in _PLUMBING:
-            names, library, package = [call.transform], where, call.package
+        elif call.package in _PLUMBING:
+            pass
+        elif call.transform or (from_own and is_plain and not named):
+            names, library, package = [call.transform or _name(code)], where, call.package
         elif library and call.package == package:
             library = where
         caller = code
