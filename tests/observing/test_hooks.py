@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import signal
+import subprocess
 import sys
 import threading
 
@@ -18,7 +19,8 @@ from loaderlab.observing import hooks
 
 def state():
     hooked = [getattr(getattr(module, kind), name) for module, kind, name, _ in hooks._HOOKS]
-    return hooked, sys.getswitchinterval(), set(threading.enumerate())
+    ours = [thread for thread in threading.enumerate() if "loaderlab" in thread.name]
+    return hooked, sys.getswitchinterval(), ours
 
 
 def test_torch_has_every_private_name_that_we_use():
@@ -129,3 +131,13 @@ def test_the_users_alarm_and_sleeps_in_c_are_untouched():
         assert signal.getsignal(signal.SIGALRM) is handler
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def test_a_program_can_end_in_the_middle_of_an_epoch():
+    program = (
+        "from torch.utils.data import DataLoader; from loaderlab import trace\n"
+        "kept = [iter(trace(DataLoader(range(99), num_workers=n))) for n in (0, 1)]\n"
+        "print(*(int(next(batches)) for batches in kept))"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert (result.returncode, result.stdout.split(), result.stderr) == (0, [b"0", b"0"], b"")

@@ -148,7 +148,7 @@ def _on_straggler(totals: Totals, source: Source) -> Tip | None:
 
 def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Tip:
     """In a steady state, n workers deliver a batch in 1/n of the time that one needs."""
-    work = totals.fetch + totals.collate - totals.queueing
+    work = max(totals.fetch + totals.collate - totals.queueing, 1e-9)
     needed = math.ceil(work / max(step, 1e-9) * (1 - WORTH_MENDING))  # a small lack is no reason
     busy = max(totals.computing / work, 1e-3)  # the share of a core that one worker needs
     room = min(max(round(cores / busy), 1), max(MAX_WORKERS, math.ceil(cores)))

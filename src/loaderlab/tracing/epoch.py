@@ -31,11 +31,12 @@ class Epoch(Iterator[Any]):
     def __init__(self, loader: Any, log: Log, needs_iter: bool = True) -> None:
         caller = sys._getframe(1).f_back
         self._in_a_for_statement = _is_starting_a_for_statement(caller)
-        self._datasets = [vars(inner).get("dataset") for inner in loaders_in(loader)]
+        wrapped = type(loader) is not DataLoader
+        self._datasets = [vars(one).get("dataset") for one in loaders_in(loader) if wrapped]
         log.totals.loop_line = nearest_own_line(caller) or log.totals.loop_line
         shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         self._shell, self._cell = shell, getattr(shell, "execution_count", None)
-        self._recorder = recorder = Recorder(log, wrapped=type(loader) is not DataLoader)
+        self._recorder = recorder = Recorder(log, wrapped)
         try:
             self._batches = self._observe(recorder).call(iter, loader) if needs_iter else loader
         except BaseException:
@@ -70,8 +71,8 @@ class Epoch(Iterator[Any]):
     def __getattr__(self, name: str) -> Any:
         return getattr(self._batches, name)  # such as ``state_dict``
 
-    def __del__(self) -> None:
-        if self._recorder is not None:
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        if self._recorder is not None and not is_finalizing():
             self._recorder.asked(perf_counter(), after_a_pause=not self._in_a_for_statement)
             self._stop_observing(self._recorder)
             self._recorder.flush()

@@ -244,4 +244,6 @@ def _as_a_function(step: float | Step, device: str | None) -> Callable[[Any], No
 
 def _show(text: str) -> None:
     """One line that rewrites itself, in a terminal and in a notebook."""
-    print(f"\r{text:<99}", end="" if text else "\r", file=sys.stderr, flush=True)
+    in_a_notebook = type(sys.stdout).__module__.startswith("ipykernel")  # where stderr is red
+    stream = sys.stdout if in_a_notebook else sys.stderr
+    print(f"\r{text:<99}", end="" if text else "\r", file=stream, flush=True)

@@ -28,6 +28,7 @@ from loaderlab.tuning.copies import Original, Settings
 Step = Callable[[Any], object]
 
 MAX_BATCHES = 200_000  # in one trial, since each costs a clock reading
+GRACE = 5  # seconds for a read in flight to end, as torch gives its workers
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 
 
@@ -92,6 +93,7 @@ def alone(original: Original, length: float, deadline: float) -> Trial:
     except EOFError:
         raise LoaderFailed("Its process ended without a result.") from None
     finally:
+        child.join(GRACE)
         child.kill()
         child.join()
         receiver.close()
