@@ -25,6 +25,15 @@ def raises():
 def dataset():
     return [1, 2]
 
+def empty():
+    return DataLoader([])
+
+def script():
+    import argparse, os
+    argparse.ArgumentParser().parse_args()
+    os.system("echo from a subprocess")
+    return DataLoader(range(4))
+
 number = 3
 """
 
@@ -84,3 +93,15 @@ def test_misuse(arguments, message, capsys):
 def test_the_command_line_does_not_import_torch():
     script = "import sys, loaderlab.cli; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_an_inconclusive_report_is_no_success(capsys):
+    assert main(["diagnose", "training.data:empty", "--json"]) == 3
+    report = json.loads(capsys.readouterr().out)
+    assert (report["status"], report["ok"]) == ("inconclusive", False)
+
+
+def test_the_target_gets_neither_our_arguments_nor_our_output(capfd):
+    assert main(["diagnose", "training.data:script", "--json"]) == 0
+    printed = capfd.readouterr()
+    assert json.loads(printed.out)["status"] == "clean" and "from a subprocess" in printed.err

@@ -99,7 +99,7 @@ def test_a_connection_is_not_read_from():
         ours.sendall(b"precious")
         report = diagnose(loader(Flow(lambda: iter(lambda: theirs.recv(1), b"")), workers=0))
         assert theirs.recv(8) == b"precious"
-    assert report.ok and "connected socket" in report.not_checked[0].why
+    assert report.status == "inconclusive" and "connected socket" in report.not_checked[0].why
 
 
 def test_a_dataset_fed_by_a_thread_is_not_taken_for_hung():
@@ -110,7 +110,8 @@ def test_a_dataset_fed_by_a_thread_is_not_taken_for_hung():
         report = diagnose(loader(data, workers=0))
     finally:
         stop.set()
-    assert report.ok and "`dataset.feeder` is a running thread" in report.not_checked[0].why
+    assert report.status == "inconclusive"
+    assert "`dataset.feeder` is a running thread" in report.not_checked[0].why
 
 
 def test_running_workers_carry_on():

@@ -10,7 +10,8 @@ def run(cells, errors_may_vanish=False):
     notebook = new_notebook()
     notebook.cells = cells
     authoring.execute(notebook)
-    assert errors_may_vanish or authoring.missing_errors(notebook) == []
+    missing = [] if errors_may_vanish else authoring.missing_errors(notebook)
+    assert not missing, f"These cells raised no error: {missing}"
 
 
 def shown(cell):

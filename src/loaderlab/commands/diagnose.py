@@ -5,8 +5,8 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -17,7 +17,7 @@ import loaderlab
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The exit status is 0 when no fault is found, 1 on a fault and 2 on misuse."
+    parser.epilog = "The exit status is 0 when clean, 1 on a fault, 2 on misuse, 3 if inconclusive."
     parser.add_argument(
         "target",
         metavar="TARGET",
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     try:
-        with redirect_stdout(sys.stderr):  # what the user's code prints must not spoil the JSON
+        with _apart_from_the_command(options.target):
             make_loader = _resolve(options.target)
             hooks = {
                 name: _resolve(target)
@@ -46,7 +46,22 @@ def run(options: argparse.Namespace) -> int:
         print(f"loaderlab diagnose: {error}", file=sys.stderr)
         return 2
     print(json.dumps(report.as_dict(), indent=2) if options.json else report)
-    return 0 if report.ok else 1
+    return {"clean": 0, "fault": 1, "inconclusive": 3}[report.status]
+
+
+@contextmanager
+def _apart_from_the_command(target: str) -> Iterator[None]:
+    """The user's code sees none of our arguments. All that it prints goes to standard error."""
+    arguments, sys.argv = sys.argv, [target.rpartition(":")[0]]
+    output = os.dup(1)
+    os.dup2(2, 1)  # for compiled code and subprocesses
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.argv = arguments
+        os.dup2(output, 1)
+        os.close(output)
 
 
 def _resolve(target: str) -> Callable[..., Any]:

@@ -64,4 +64,5 @@ def diagnose(
         samples_read=coverage.samples_read(evidence),
         samples_total=evidence.size,
         seconds=time.monotonic() - began,
+        _blind=any(coverage.blind_spots(evidence)),
     )

@@ -14,12 +14,16 @@ _WIDTH = 96
 
 
 def draw_report(
-    findings: Sequence[Finding], not_checked: Sequence[Unchecked], read: int, total: int | None
+    status: str,
+    findings: Sequence[Finding],
+    not_checked: Sequence[Unchecked],
+    read: int,
+    total: int | None,
 ) -> draw.Picture:
     levels = Counter(finding.level for finding in findings)
     counts = [draw.count(levels[level], level) for level in LEVELS if levels[level]]
-    if not levels["fault"]:
-        counts.insert(0, "no fault found")
+    if status != "fault":
+        counts.insert(0, "no fault found" if status == "clean" else status)
     amount = f"{read:,} of {total:,} samples" if total and read <= total else f"{read:,} samples"
     lines = [f"Read {amount}.", *(f"Not checked: {gap.what}. {gap.why}" for gap in not_checked)]
     footer = draw.element(

@@ -70,6 +70,32 @@ class Unchecked:
 
 
 @dataclass(frozen=True)
+class Crashed(Unchecked):
+    """A probe failed, or was refused something, through no fault of the loader."""
+
+
+@dataclass(frozen=True)
+class Declined:
+    """The loader cannot be read without the caller losing something. No probe may go on."""
+
+    why: str
+
+
+@dataclass(frozen=True)
+class Protected:
+    """The caller has these files open for writing, and the copy can only read them."""
+
+    files: list[Key]
+
+
+@dataclass(frozen=True)
+class CutOff:
+    """A read had to be killed."""
+
+    writing: tuple[str, ...]  # the files that the probe had open for writing
+
+
+@dataclass(frozen=True)
 class Died:
     doing: Busy
     status: int
@@ -158,6 +184,11 @@ class Read:
     seconds: tuple[float, ...]
     first: bool
     contents: tuple[Prints, ...]
+
+
+@dataclass(frozen=True)
+class Collated:
+    """A worker has examined a batch."""
 
 
 @dataclass(frozen=True)

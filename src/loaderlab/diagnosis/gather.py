@@ -12,8 +12,11 @@ from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset
 
-from loaderlab.diagnosis import sandbox, spawning
+from loaderlab.diagnosis import isolation, sandbox, spawning
 from loaderlab.diagnosis.evidence import (
+    Crashed,
+    CutOff,
+    Declined,
     Died,
     Evidence,
     Finished,
@@ -32,6 +35,7 @@ from loaderlab.diagnosis.probes import alone, classes, epochs, survey
 from loaderlab.diagnosis.probes.job import Job
 
 Probe = Callable[[Job, Journal], None]
+_ALWAYS = (CutOff, Declined)  # records that are kept from every probe
 
 
 def gather(
@@ -54,7 +58,7 @@ def gather(
     threads = frozenset(() if settings.workers else others)  # workers have none of them either
     job = Job(loader, settings, before_epoch, label, loader.pin_memory, threads)
     if sandbox.can_fork():
-        return _Gathering(job, seconds, _in_fork).run()
+        return _Gathering(job, seconds, partial(_in_fork, isolation.handles())).run()
     with spawning.Spawner(job) as spawner:
         gathering = _Gathering(job, seconds, spawner.run)
         gathering.evidence.workers_run = 0
@@ -70,8 +74,10 @@ def _start_method(loader: DataLoader[Any]) -> str:
     return chosen or multiprocessing.get_all_start_methods()[0]
 
 
-def _in_fork(probe: Probe, job: Job, until: float, patience: float) -> list[Any]:
-    return sandbox.run(partial(survey.guarded, probe, job), until=until, patience=patience)
+def _in_fork(
+    handles: list[Any], probe: Probe, job: Job, until: float, patience: float
+) -> list[Any]:
+    return sandbox.run(partial(survey.guarded, probe, job), handles, until=until, patience=patience)
 
 
 class _Gathering:
@@ -85,9 +91,7 @@ class _Gathering:
 
     def run(self) -> Evidence:
         evidence, settings = self.evidence, self.job.settings
-        records = self.probe(survey.survey, "the sampler, and pickling", 0.4)
-        if any(isinstance(record, survey.Untouchable) for record in records):
-            return evidence
+        self.probe(survey.survey, "the sampler, and pickling", 0.4)
         if keys := evidence.first(SomeKeys):
             with suppress(Exception):
                 self.job = replace(self.job, keys=pickle.loads(keys.pickled))
@@ -117,6 +121,8 @@ class _Gathering:
         self, probe: Probe, what: str, share: float, work: float = 0.6, keep: Any = object
     ) -> list[Any]:
         """Give a probe a ``share`` of the time left, and ask it to stop after ``work`` of that."""
+        if self.evidence.all(Declined):
+            return []
         now = time.monotonic()
         allowed = (self.deadline - now) * share
         records = []
@@ -126,11 +132,11 @@ class _Gathering:
         for record in records:
             if isinstance(record, Misuse):
                 raise ValueError(record.message)
-        self.evidence.add(record for record in records if isinstance(record, keep))
+        self.evidence.add(record for record in records if isinstance(record, (keep, *_ALWAYS)))
         end = records[-1] if records else None
         if isinstance(end, Finished) and end.error:
-            self.evidence.add([Unchecked(what, f"The probe stopped at {end.error}.")])
-        elif not isinstance(end, Finished | Died | Stalled):
+            self.evidence.add([Crashed(what, f"The probe stopped at {end.error}.")])
+        elif not isinstance(end, Finished | Died | Stalled | Declined):
             self.evidence.add([Unchecked(what, "Time ran out: pass a larger `seconds`.")])
         return records
 

@@ -5,12 +5,14 @@ manager proxies stay common to both. A probe swaps each for a copy before it rea
 """
 
 import ctypes
+import gc
 import io
 import mmap
 import multiprocessing
 import os
 import socket
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,10 +24,11 @@ import numpy as np
 import psutil
 import torch
 
+from loaderlab.diagnosis import databases
 from loaderlab.diagnosis.objects import is_proxy
 from loaderlab.objects import is_a
 
-LARGEST_FILE_COPY = 2**24
+LARGEST_FILE_COPY = 2**26
 LARGEST_MEMORY_COPY = 2**26
 _MAPS = Path("/proc/self/maps")
 _MAP_FIXED, _MREMAP_MAYMOVE_FIXED = 0x10, 3
@@ -51,21 +54,45 @@ def open_files() -> dict[int, str]:
     return found
 
 
-def reopen_files(*, spare: int, copy: bool) -> dict[int, str]:
+def handles() -> list[Any]:
+    """This process's file objects and SQLite connections, wherever they are held.
+
+    The caller looks for them, since a fork that touched every object would copy all their pages.
+    """
+    sqlite3 = sys.modules.get("sqlite3")
+    kinds = (io.FileIO, sqlite3.Connection) if sqlite3 else io.FileIO
+    return [thing for thing in gc.get_objects() if issubclass(type(thing), kinds)]
+
+
+def writable_files() -> dict[int, str]:
+    import fcntl  # not on Windows, which never gets here
+
+    names = open_files()
+    writable = {d for d in names if fcntl.fcntl(d, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY}
+    return {descriptor: names[descriptor] for descriptor in writable}
+
+
+def reopen_files(*, spare: int, callers: list[Any] | None = None) -> dict[int, str]:
     """Give each open file an offset of its own, and return those that are open for reading.
 
-    With ``copy``, writes are diverted too, so that the caller's files stay as they are.
+    Given the caller's handles, writes are diverted too, so that its files stay as they are.
     """
     import fcntl  # not on Windows, which never gets here
 
     readable = {}
+    divertible = set() if callers is None else _divertible(callers)
     for descriptor, name in open_files().items():
         if descriptor == spare or name.startswith("/dev/shm/torch_"):
             continue
         flags = fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_ACCMODE | os.O_APPEND)
         source = f"/proc/self/fd/{descriptor}" if _MAPS.exists() else name
         try:
-            twin = _stand_in(descriptor, source, flags) if copy else os.open(source, flags)
+            if callers is None or flags == os.O_RDONLY or databases.is_part_of_one(name):
+                twin = os.open(source, flags)
+            elif descriptor in divertible or not os.fstat(descriptor).st_nlink:
+                twin = _stand_in(descriptor, source, flags)
+            else:  # compiled code may keep its data in several files, so no write may half succeed
+                twin = os.open(source, os.O_RDONLY)
         except OSError:  # it cannot be opened again, so work from its contents
             twin = _copy(descriptor)
         with suppress(OSError):
@@ -77,9 +104,18 @@ def reopen_files(*, spare: int, copy: bool) -> dict[int, str]:
     return readable
 
 
+def _divertible(callers: list[Any]) -> set[int]:
+    """The descriptors of Python's own file objects, and of files that are mapped for writing."""
+    files = (thing for thing in callers if is_a(thing, io.FileIO) and not thing.closed)
+    mapped = {mapping.inode for mapping in shared_mappings()}
+    return {file.fileno() for file in files} | {
+        descriptor for descriptor in open_files() if os.fstat(descriptor).st_ino in mapped
+    }
+
+
 def _stand_in(descriptor: int, source: str, flags: int) -> int:
     if flags & os.O_ACCMODE == os.O_WRONLY:
-        return os.open(os.devnull, os.O_WRONLY)
+        return tempfile.mkstemp()[0]  # in the probe's scratch folder
     if flags & os.O_ACCMODE == os.O_RDWR and os.fstat(descriptor).st_size <= LARGEST_FILE_COPY:
         return _copy(descriptor)
     return os.open(source, os.O_RDONLY)
@@ -118,6 +154,8 @@ def shared_mappings() -> Iterator[Mapping]:
 def copy_shared_memory() -> None:
     """Put a copy at the address of each shared mapping. Our own workers still share the copy."""
     for mapping in list(shared_mappings()):
+        if mapping.name.endswith("-shm") and databases.is_part_of_one(mapping.name):
+            continue
         libc = ctypes.CDLL(None, use_errno=True)
         pointer, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
         libc.mmap.restype = libc.mremap.restype = pointer
@@ -172,6 +210,16 @@ def copy_proxies(things: list[Any]) -> None:
         else:
             twin = getattr(manager, kind)()
         vars(proxy).update(vars(twin), _twin=twin)
+
+
+def restart_thread_pools(things: list[Any]) -> None:
+    """A fork has none of a pool's threads, and the pool would wait for them for ever."""
+    module = sys.modules.get("concurrent.futures.thread")
+    for pool in things:
+        if module and is_a(pool, module.ThreadPoolExecutor) and not pool._shutdown:
+            fresh = vars(module.ThreadPoolExecutor())
+            state = ("_threads", "_work_queue", "_idle_semaphore", "_shutdown_lock")
+            vars(pool).update({name: fresh[name] for name in state})
 
 
 def cannot_copy(thing: Any) -> str:

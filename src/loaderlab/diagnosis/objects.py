@@ -26,6 +26,7 @@ SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
 ARRAYS = (torch.Tensor, np.ndarray)
 MOST_OBJECTS = 5_000
 MOST_ITEMS = 48  # of one container: the rest of a long list looks like its start
+MAX_SCANNED = 1_000
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _CLOSED = (logging.Logger, logging.Handler, types.ModuleType, DataLoader, *SCALARS, *ARRAYS)
@@ -89,7 +90,12 @@ def _children(path: str, thing: Any) -> Iterator[Named]:
 
 def _items(path: str, thing: Any) -> Iterator[Named]:
     if not is_a(thing, (set, frozenset)):  # no path leads to a set's member
-        for key, value in islice(objects.items(thing), MOST_ITEMS):
+        items = objects.items(thing)
+        start = list(islice(items, MOST_ITEMS))
+        # Further on, only a kind of item that the start does not show can hold something new.
+        kinds = {type(value) for _, value in start}
+        others = (item for item in islice(items, MAX_SCANNED) if type(item[1]) not in kinds)
+        for key, value in (*start, *islice(others, MOST_ITEMS)):
             yield f"{path}[{repr(key) if is_a(key, (*SCALARS, tuple)) else '...'}]", value
 
 

@@ -1,7 +1,7 @@
 """The result of a diagnosis."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from loaderlab import draw
 from loaderlab.diagnosis.drawing import draw_report
@@ -18,15 +18,24 @@ class Report(draw.Displayable):
     samples_read: int  # distinct samples; for a stream, those of its longest epoch
     samples_total: int | None  # None when the dataset has no length
     seconds: float
+    _blind: bool = False  # no batch was examined, or a probe crashed
+
+    @property
+    def status(self) -> Literal["fault", "inconclusive", "clean"]:
+        """Risks and notes do not count."""
+        if any(finding.level == "fault" for finding in self.findings):
+            return "fault"
+        return "inconclusive" if self._blind else "clean"
 
     @property
     def ok(self) -> bool:
-        """False when there is a fault. Risks and notes do not count."""
-        return not any(finding.level == "fault" for finding in self.findings)
+        return self.status == "clean"
 
     def as_dict(self) -> dict[str, Any]:
         """The report as plain values, ready for ``json.dumps``."""
-        return {"ok": self.ok, **asdict(self)}
+        fields = {name: value for name, value in asdict(self).items() if name != "_blind"}
+        return {"ok": self.ok, "status": self.status, **fields}
 
     def picture(self) -> draw.Picture:
-        return draw_report(self.findings, self.not_checked, self.samples_read, self.samples_total)
+        amounts = self.samples_read, self.samples_total
+        return draw_report(self.status, self.findings, self.not_checked, *amounts)

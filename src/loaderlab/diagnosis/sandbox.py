@@ -19,26 +19,40 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import psutil
 import torch
 
-from loaderlab.diagnosis import isolation
-from loaderlab.diagnosis.evidence import Busy, Died, Exited, Finished, Stalled
+from loaderlab.diagnosis import databases, gate, isolation
+from loaderlab.diagnosis.evidence import (
+    Busy,
+    CutOff,
+    Declined,
+    Died,
+    Exited,
+    Finished,
+    Protected,
+    Stalled,
+)
 from loaderlab.diagnosis.journal import Follower, Journal
 from loaderlab.diagnosis.values import explain
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL = 0.005
+_WAIT, _HURRY = b"w", b"h"  # for reads in flight. In a hurry, only for one that writes a file.
 
 
 def can_fork() -> bool:
-    return hasattr(os, "fork")
+    """The system libraries of macOS may crash in the fork of a process that has threads."""
+    return hasattr(os, "fork") and (sys.platform != "darwin" or psutil.Process().num_threads() == 1)
 
 
-def run(probe: Callable[[Journal], None], *, until: float, patience: float) -> list[Any]:
+def run(
+    probe: Callable[[Journal], None], handles: list[Any], *, until: float, patience: float
+) -> list[Any]:
     """The probe's records. They end in ``Finished``, ``Died`` or ``Stalled``, or time ran out."""
     with tempfile.TemporaryDirectory(prefix="loaderlab-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, "journal")
@@ -49,15 +63,18 @@ def run(probe: Callable[[Journal], None], *, until: float, patience: float) -> l
             warnings.simplefilter("ignore", DeprecationWarning)  # fork beside threads, from 3.12
             keeper = os.fork()
             if keeper == 0:
-                _keep(probe, path, listen, hang_up, state)
+                _keep(partial(_probe, probe, handles), path, listen, hang_up, state)
+        order = _HURRY
         try:
-            return watch(follower, until=until, patience=patience)
+            records = watch(follower, until=until, patience=patience)
+            order = _HURRY if records and isinstance(records[-1], Stalled) else _WAIT
         finally:
-            os.write(hang_up, b".")
+            os.write(hang_up, order)
             os.close(hang_up)
             os.close(listen)
             with suppress(ChildProcessError):
                 os.waitpid(keeper, 0)
+        return [*(record for record in follower.news() if isinstance(record, CutOff)), *records]
 
 
 def watch(
@@ -83,7 +100,7 @@ def watch(
                     return [*records, Died(busy[record.pid], record.status)]
             else:
                 records.append(record)
-                if isinstance(record, Finished):
+                if isinstance(record, Finished | Declined):
                     return records
         if ended is not None:
             died: list[Any] = [Died(doing, ended) for doing in busy.values() if doing.stage]
@@ -110,7 +127,7 @@ def _time_queued(pid: int) -> float:
 
 
 def _keep(
-    probe: Callable[[Journal], None], path: Path, listen: int, hang_up: int, state: Any
+    probe: Callable[[Journal], NoReturn], path: Path, listen: int, hang_up: int, state: Any
 ) -> NoReturn:
     try:
         gc.freeze()  # the caller's garbage may have finalisers that delete its files
@@ -120,13 +137,15 @@ def _keep(
         if sys.platform == "linux":  # orphans become our children, so that we can reap them
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         journal = Journal(path)
+        gate.set_up(path.parent)
         if (child := os.fork()) == 0:
             random.setstate(state)
-            _probe(probe, journal, path.parent)
+            probe(journal)
         try:
             with suppress(OSError):
                 os.setpgid(child, child)
             _wait(child, listen, journal)
+            _let_reads_finish(os.read(listen, 1) == _WAIT, journal)
         finally:
             _end_descendants(child)
     finally:
@@ -141,6 +160,18 @@ def _wait(child: int, listen: int, journal: Journal) -> None:
         if pid:
             journal.write(Exited(child, os.waitstatus_to_exitcode(status)))
             return
+
+
+def _let_reads_finish(patiently: bool, journal: Journal) -> None:
+    inherited = set(isolation.open_files().values())
+
+    def writing() -> list[str]:
+        processes = psutil.Process().children(recursive=True)
+        names = gate.files_being_written(processes, journal.path.parent)
+        return [name for name in names if name not in inherited]
+
+    if not gate.close(lambda: patiently or bool(writing())):
+        journal.write(CutOff(tuple(writing())))
 
 
 def _end_descendants(group: int) -> None:
@@ -175,7 +206,8 @@ def _silence() -> None:
     logging.disable()
 
 
-def _probe(probe: Callable[[Journal], None], journal: Journal, folder: Path) -> NoReturn:
+def _probe(probe: Callable[[Journal], None], handles: list[Any], journal: Journal) -> NoReturn:
+    folder = journal.path.parent
     try:
         import resource  # not on Windows, which never gets here
 
@@ -187,8 +219,13 @@ def _probe(probe: Callable[[Journal], None], journal: Journal, folder: Path) -> 
         process._config.update(daemon=False, tempdir=str(folder))
         vars(multiprocessing.process)["_children"] = set()  # they are the caller's
         vars(multiprocessing.util)["_run_after_forkers"]()  # its threads and locks are, too
+        why = "The dataset writes to a database that you have open, which a copy must not do."
+        databases.refuse_writes(handles, lambda: journal.write(Declined(why)))
+        before = isolation.writable_files()
+        isolation.reopen_files(spare=journal.descriptor, callers=handles)
+        if lost := before.keys() - isolation.writable_files().keys():
+            journal.write(Protected(sorted(before[descriptor] for descriptor in lost)))
         isolation.copy_shared_memory()
-        isolation.reopen_files(spare=journal.descriptor, copy=True)
         probe(journal)
         journal.write(Finished())
     except BaseException as error:

@@ -21,8 +21,8 @@ from typing import Any, Self
 import psutil
 import torch
 
-from loaderlab.diagnosis import pickling, sandbox
-from loaderlab.diagnosis.evidence import Finished, Unchecked
+from loaderlab.diagnosis import gate, pickling, sandbox
+from loaderlab.diagnosis.evidence import CutOff, Declined, Finished, Unchecked
 from loaderlab.diagnosis.journal import Follower, Journal
 from loaderlab.diagnosis.objects import is_proxy, shipped
 from loaderlab.diagnosis.probes.job import Job
@@ -70,7 +70,7 @@ class Spawner:
         self.ready = not problem
         if problem:
             why = f"This platform cannot fork, and no new process could take the loader: {problem}."
-            records.append(Unchecked("samples and their order", why))
+            records.append(Declined(why))
         return records
 
     def run(
@@ -106,9 +106,20 @@ class Spawner:
     def _watch(self, until: float, patience: float) -> list[Any]:
         poll = self.process.poll if self.process else lambda: 0
         records = sandbox.watch(self.follower, until=until, patience=patience, status=poll)
-        if poll() is not None or not (records and isinstance(records[-1], Finished)):
-            self._stop()
-        return records
+        if poll() is None and records and isinstance(records[-1], Finished):
+            return records
+        deadline = time.monotonic() + gate.GRACE
+        while (writing := self._writing()) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        self._stop()
+        return [CutOff(writing), *records] if writing else records
+
+    def _writing(self) -> tuple[str, ...]:
+        with suppress(psutil.Error):
+            if self.process is not None and self.ready:
+                helper = psutil.Process(self.process.pid)
+                return tuple(gate.files_being_written([helper], self.folder))
+        return ()
 
     def _stop(self) -> None:
         if self.process is not None:

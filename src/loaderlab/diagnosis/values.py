@@ -20,6 +20,7 @@ from loaderlab.objects import Named, attributes, is_a
 
 MOST_FIELDS = 512
 DEEPEST = 8
+MAX_HELD = 2**25  # bytes of samples; a probe that holds this much keeps no more for comparing
 MOST_BYTES = 2**22  # of one array; a larger one is sampled at even steps
 
 Key = int | str
@@ -59,6 +60,13 @@ def _holds_arrays(value: Any) -> bool:
 
 def leaves(value: Any) -> list[Named]:
     return list(islice(fields(value), 4 * MOST_FIELDS))
+
+
+def bytes_of(value: Any) -> int:
+    """Of its arrays, tensors and byte strings."""
+    found = [leaf for _, leaf in leaves(value)]
+    arrays = [leaf for leaf in found if is_a(leaf, ARRAYS) and not getattr(leaf, "is_sparse", 0)]
+    return sum(a.nbytes for a in arrays) + sum(len(b) for b in found if is_a(b, bytes))
 
 
 def prints(value: Any) -> Prints:

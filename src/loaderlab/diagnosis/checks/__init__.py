@@ -3,7 +3,7 @@
 from collections import Counter
 
 from loaderlab.diagnosis.checks import batches, failures, randomness, samplers, state, streams
-from loaderlab.diagnosis.evidence import Evidence
+from loaderlab.diagnosis.evidence import Declined, Evidence
 from loaderlab.diagnosis.findings import LEVELS, Finding
 from loaderlab.lesson_links import FINDINGS
 
@@ -45,7 +45,9 @@ CHECKS = (
 
 def judge(evidence: Evidence) -> tuple[Finding, ...]:
     """The findings of every check, the gravest first, one for each code and place."""
-    found = [finding for check in CHECKS for finding in check(evidence)]
+    # Once the copy has been refused something, what goes wrong in it is not the loader's doing.
+    checks = [failures.not_picklable] if evidence.all(Declined) else CHECKS
+    found = [finding for check in checks for finding in check(evidence)]
     found.sort(key=lambda f: (LEVELS.index(f.level), list(FINDINGS).index(f.code)))
     kept: dict[tuple[str, str], Finding] = {}
     for finding in found:

@@ -3,9 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from loaderlab.diagnosis.checks.failures import is_our_doing
+from loaderlab.diagnosis.checks.failures import our_doing
 from loaderlab.diagnosis.evidence import (
     Classes,
+    Collated,
+    Crashed,
+    CutOff,
+    Declined,
     Died,
     Draw,
     EpochEnded,
@@ -28,9 +32,26 @@ def samples_read(evidence: Evidence) -> int:
     return max(epochs.values(), default=0)
 
 
+def blind_spots(evidence: Evidence) -> Iterator[Unchecked]:
+    """Each of these makes a report without a fault inconclusive."""
+    yield from evidence.all(Crashed)
+    yield from filter(None, (our_doing(raised, evidence) for raised in evidence.all(Raised)))
+    if declined := evidence.first(Declined):
+        yield Unchecked("samples and their order", declined.why)
+    elif not evidence.all(Collated) and not evidence.all(Raised):
+        why = "No batch was finished. If samples are slow, pass a larger `seconds`."
+        if any(end.complete for end in evidence.all(EpochEnded)) and not samples_read(evidence):
+            why = "The loader gives none."
+        yield Unchecked("batches", why)
+
+
 def not_checked(evidence: Evidence) -> Iterator[Unchecked]:
     settings, ends = evidence.settings, evidence.all(EpochEnded)
+    yield from (Unchecked(gap.what, gap.why) for gap in blind_spots(evidence))
     yield from evidence.all(Unchecked)
+    if files := sorted({name for cut in evidence.all(CutOff) for name in cut.writing}):
+        why = f"A read did not end in time, and was killed. Check or delete: {', '.join(files)}"
+        yield Unchecked("whether files that it was writing are whole", why)
     if len(ends) < 2 and [*evidence.all(Died), *evidence.all(Stalled)]:
         yield Unchecked("the rest of the epoch", "Reading stopped at a crash or a long wait.")
     elif ends and not any(end.complete for end in ends) and samples_read(evidence) != evidence.size:
@@ -38,8 +59,6 @@ def not_checked(evidence: Evidence) -> Iterator[Unchecked]:
         yield Unchecked("the other samples", why)
     if any(not order.complete for order in evidence.all(Order)):
         yield Unchecked("whether every sample is served", "The epoch is too long to list.")
-    if any(is_our_doing(raised, evidence) for raised in evidence.all(Raised)):
-        yield Unchecked("samples that use the GPU", "A forked copy cannot use CUDA.")
     if settings.workers == 0:
         yield Unchecked("what would happen in workers", "The loader has `num_workers=0`.")
     elif not settings.forks:

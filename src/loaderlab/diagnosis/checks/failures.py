@@ -1,5 +1,7 @@
 """Checks for what stops an epoch, or garbles what it reads."""
 
+import errno
+import os
 import signal
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,10 +9,12 @@ from contextlib import suppress
 
 from loaderlab.diagnosis.evidence import (
     Busy,
+    Crashed,
     Died,
     Evidence,
     FileMoved,
     Noticed,
+    Protected,
     Raised,
     Read,
     Stalled,
@@ -85,15 +89,21 @@ def sample_hangs(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def is_our_doing(raised: Raised, evidence: Evidence) -> bool:
-    return "in forked subprocess" in raised.error and not evidence.settings.forks
+def our_doing(raised: Raised, evidence: Evidence) -> Crashed | None:
+    """What went unchecked, if this error comes from reading a copy and not from the loader."""
+    if "in forked subprocess" in raised.error and not evidence.settings.forks:
+        return Crashed("samples that use the GPU", "A forked copy cannot use CUDA.")
+    if os.strerror(errno.EBADF) in raised.error and evidence.all(Protected):
+        why = f"A copy may not write to {listed(evidence.all(Protected)[0].files)}."
+        return Crashed("samples that write to an open file", why)
+    return None
 
 
 def _grouped(evidence: Evidence, *stages: str) -> list[tuple[Raised, list[Key]]]:
     """Failures of one sort together, so that the report does not depend on the shuffle."""
     groups = defaultdict(list)
     for raised in evidence.all(Raised):
-        if raised.stage in stages and not is_our_doing(raised, evidence):
+        if raised.stage in stages and not our_doing(raised, evidence):
             sort = raised.field if raised.stage == "collate" else raised.error.split(":")[0]
             groups[raised.stage, sort, len(raised.keys) == 1].append(raised)
     named = any(single for _, _, single in groups)

@@ -15,7 +15,7 @@ from typing import Any, cast
 import numpy as np
 from torch.utils.data import _utils, default_collate
 
-from loaderlab.diagnosis import generators
+from loaderlab.diagnosis import gate, generators
 from loaderlab.diagnosis.evidence import Reread, Rows, Stored, Unchecked, Update, WholeStream
 from loaderlab.diagnosis.journal import Journal
 from loaderlab.diagnosis.objects import ARRAYS, walk
@@ -24,7 +24,7 @@ from loaderlab.diagnosis.probes.epochs import STREAM_SWEEP
 from loaderlab.diagnosis.probes.job import Job, epoch_setters, length, read_one, reads_whole_batches
 from loaderlab.diagnosis.probes.observer import overlap
 from loaderlab.diagnosis.probes.snapshots import Snapshot, State
-from loaderlab.diagnosis.values import Prints, leaves, plain, prints
+from loaderlab.diagnosis.values import MAX_HELD, Prints, bytes_of, leaves, plain, prints
 from loaderlab.objects import is_a
 
 STREAM_SAMPLES = 32
@@ -41,12 +41,14 @@ def read_whole_stream(job: Job, journal: Journal) -> None:
 
 
 def _whole_stream(job: Job) -> WholeStream:
-    contents, stream = [], cast(Iterable[Any], job.loader.dataset)
-    for sample in stream:
-        contents.append(prints(sample))
-        if len(contents) >= STREAM_SWEEP // 2 or job.time_left < 0:
-            return WholeStream(tuple(contents), False)
-    return WholeStream(tuple(contents), True)
+    contents: list[Prints] = []
+    stream = iter(cast(Iterable[Any], job.loader.dataset))
+    while True:
+        with gate.reading():
+            samples = list(islice(stream, 1))
+        contents += map(prints, samples)
+        if not samples or len(contents) >= STREAM_SWEEP // 2 or job.time_left < 0:
+            return WholeStream(tuple(contents), not samples)
 
 
 def _become_worker(job: Job, workers: int) -> None:
@@ -118,7 +120,8 @@ class _Bench:
 
     def _read(self, key: Any) -> Any:
         stream = self.job.settings.stream
-        return next(self.stream) if stream else read_one(self.job, self.dataset, key)
+        with gate.reading():
+            return next(self.stream) if stream else read_one(self.job, self.dataset, key)
 
     def replay(self) -> list[Prints]:
         self.rewind()
@@ -127,9 +130,11 @@ class _Bench:
 
     def _read_while_time_allows(self, keys: list[Any], restart: bool) -> list[tuple[Any, Prints]]:
         results: list[tuple[Any, Prints]] = []
-        reserve = self.job.time_left * 0.9
+        reserve, held = self.job.time_left * 0.9, 0
         for key in keys:
             if len(results) >= 2 and self.job.time_left < reserve:
+                break
+            if results and (held := held + bytes_of(results[-1][0])) > MAX_HELD:
                 break
             results += self.read([key], restart=restart and not results)
         return results

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from torch.utils.data import WeightedRandomSampler
 
+from loaderlab.diagnosis import gate
 from loaderlab.diagnosis.evidence import Classes, Misuse
 from loaderlab.diagnosis.journal import Journal
 from loaderlab.diagnosis.objects import ARRAYS
@@ -26,7 +27,8 @@ def read_classes(job: Job, journal: Journal) -> None:
         if job.time_left < 0:
             break
         try:
-            sample = job.loader.dataset[key]
+            with gate.reading():
+                sample = job.loader.dataset[key]
         except Exception:  # the epochs report it
             continue
         found = {field: _as_class(leaf) for field, leaf in leaves(sample)}

@@ -141,7 +141,7 @@ class _Run:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self.workers = []
         self.journal.write(Busy(os.getpid(), "start"))
-        inherited = isolation.reopen_files(spare=self.journal.descriptor, copy=False)
+        inherited = isolation.reopen_files(spare=self.journal.descriptor)
         if self.job.settings.forks:
             self.files = InheritedFiles(inherited)
             return

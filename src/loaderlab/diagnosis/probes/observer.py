@@ -12,8 +12,16 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate, default_convert, get_worker_info
 
-from loaderlab.diagnosis import generators
-from loaderlab.diagnosis.evidence import Busy, Draw, FileMoved, Noticed, Overwritten, Stage
+from loaderlab.diagnosis import gate, generators
+from loaderlab.diagnosis.evidence import (
+    Busy,
+    Collated,
+    Draw,
+    FileMoved,
+    Noticed,
+    Overwritten,
+    Stage,
+)
 from loaderlab.diagnosis.isolation import descriptor_of
 from loaderlab.diagnosis.journal import Journal
 from loaderlab.diagnosis.objects import ARRAYS, SCALARS, walk
@@ -87,7 +95,8 @@ class Observer:
 
         def call(*arguments: Any) -> Any:
             self.journal.write(Busy(os.getpid(), stage, keys))
-            return function(*arguments)
+            with gate.reading():
+                return function(*arguments)
 
         return call
 
@@ -117,7 +126,7 @@ class Observer:
                 self.say([habit])
                 if habit.matters and (len(others) >= 2 or habit.seeding == "never"):
                     self.understood.add((stage, habit.generator))
-        if stage == "collate" and len(self.earlier_collations) < 2:
+        if stage == "collate" and len(self.earlier_collations) < 2 and self.watcher.moves:
             self.earlier_collations.append(again)
 
     def far_reads(self) -> list[Callable[[], Any]]:
@@ -153,6 +162,7 @@ class Observer:
 
     def examine(self, keys: tuple[Key, ...], samples: list[Any], batch: Any, closely: bool) -> None:
         settings = self.job.settings
+        self.say([Collated()])
         if settings.workers:
             self.say(batches.unsendable(batch))
         if not closely:
@@ -179,8 +189,9 @@ class Observer:
 
 
 def _timed(function: Callable[[], Any]) -> tuple[Any, float]:
-    began = time.perf_counter()
-    return function(), time.perf_counter() - began
+    with gate.reading():
+        began = time.perf_counter()
+        return function(), time.perf_counter() - began
 
 
 def _same_object(one: Any, other: Any) -> bool:

@@ -19,7 +19,7 @@ from loaderlab.diagnosis.journal import Journal
 from loaderlab.diagnosis.probes import culprits
 from loaderlab.diagnosis.probes.job import Job, reads_whole_batches
 from loaderlab.diagnosis.probes.observer import Observer
-from loaderlab.diagnosis.values import Key, Prints, explain, plain, prints
+from loaderlab.diagnosis.values import MAX_HELD, Key, Prints, bytes_of, explain, plain, prints
 
 COMPARED = 256  # samples of a map-style dataset that each worker fingerprints in an epoch
 MOST_ERRORS = 20
@@ -168,7 +168,7 @@ class Reader:
             return None
         if self.collate is default_collate and rows and (lost := culprits.lost_key(rows)):
             self._collate_failed(keys, "", lost)
-        if len(self.good) < 8:
+        if len(self.good) < 8 and bytes_of(rows[:4]) < MAX_HELD:
             self.good += rows[:4]
         self.observer.examine(keys, rows if self.batched else [], batch, closely)
         self.observer.follow_up("collate", self.observer.announced("collate", keys, collate))

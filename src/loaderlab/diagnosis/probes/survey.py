@@ -2,21 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from loaderlab.diagnosis import isolation, pickling
-from loaderlab.diagnosis.evidence import Unchecked
+from loaderlab.diagnosis.evidence import Declined
 from loaderlab.diagnosis.journal import Journal
 from loaderlab.diagnosis.objects import shipped, walk
 from loaderlab.diagnosis.probes.job import Job
 from loaderlab.diagnosis.probes.samplers import index_sampler, run_sampler
 from loaderlab.objects import Named, is_a
-
-
-@dataclass(frozen=True)
-class Untouchable:
-    """The loader cannot be read without the caller losing something."""
 
 
 def guarded(probe: Callable[[Job, Journal], None], job: Job, journal: Journal) -> None:
@@ -25,11 +19,12 @@ def guarded(probe: Callable[[Job, Journal], None], job: Job, journal: Journal) -
     roots = shipped(job.loader) | {path: sampler, "before_epoch": job.before_epoch}
     held = list(walk(roots))
     for reason in _obstacles(held, job):
-        for record in (*_unpicklable(job), Unchecked("samples and their order", reason)):
+        for record in (*_unpicklable(job), Declined(reason)):
             journal.write(record)
-        journal.write(Untouchable())
         return
     isolation.copy_proxies([thing for _, thing in held])
+    if not job.settings.workers:  # real workers would hang, too
+        isolation.restart_thread_pools([thing for _, thing in held])
     probe(job, journal)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch.utils.data import get_worker_info
 
-from loaderlab.diagnosis import generators
+from loaderlab.diagnosis import gate, generators
 from loaderlab.diagnosis.evidence import Sign
 from loaderlab.diagnosis.isolation import descriptor_of
 from loaderlab.diagnosis.probes import makers
@@ -95,7 +95,7 @@ class Watcher:
                 for value in list(frame.f_locals.values()):
                     if generators.is_generator(value):
                         self._meet(value, frame)
-        elif event == "c_call":
+        elif event == "c_call" and frame.f_globals.get("__name__") != gate.__name__:
             owner, name = getattr(argument, "__self__", None), argument.__name__
             if generators.is_generator(owner):
                 self._meet(owner, frame)
