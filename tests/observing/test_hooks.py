@@ -11,7 +11,7 @@ import pytest
 from planted import Costly
 from torch.utils.data import DataLoader, dataloader
 from torch.utils.data._utils import fetch, worker
-from toy_datasets import FailsAtFive, Stream
+from toy_datasets import FailsAtFive, Stream, forked
 
 from loaderlab import trace
 from loaderlab.observing import hooks
@@ -86,7 +86,7 @@ class LoadsForItself(Costly):
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_other_loaders_are_left_out(workers):
-    loader = DataLoader(LoadsForItself(4), num_workers=workers)
+    loader = DataLoader(LoadsForItself(4), **forked(workers))
     traced, other = trace(loader), trace(DataLoader(range(3)))
     for _ in traced:
         assert len(list(loader)) == 4 and len(list(other)) == 3

@@ -1,6 +1,7 @@
 """Small datasets for the tracer's tests, in a module so that spawned workers can import them."""
 
 import itertools
+import multiprocessing
 import random
 import time
 
@@ -12,6 +13,15 @@ from torch.utils.data import IterableDataset, get_worker_info
 def draws():
     """One number from each global generator, so that a disturbed stream shows in the batch."""
     return torch.rand(()), random.random(), np.random.random()
+
+
+def forked(workers):
+    """Arguments for a loader whose dataset a new Python could not import."""
+    if workers and "fork" not in multiprocessing.get_all_start_methods():
+        import pytest
+
+        pytest.skip("needs fork")
+    return {"num_workers": workers, "multiprocessing_context": "fork" if workers else None}
 
 
 class Noisy:

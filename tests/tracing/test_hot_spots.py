@@ -14,6 +14,7 @@ import psutil
 import pytest
 import torch
 from torch.utils.data import DataLoader, IterableDataset, Subset
+from toy_datasets import forked
 
 from loaderlab import trace
 
@@ -100,7 +101,7 @@ class Stream(IterableDataset):
 
 
 def hot(dataset, workers=0, **options):
-    traced = trace(DataLoader(dataset, 2, num_workers=workers, **options))
+    traced = trace(DataLoader(dataset, 2, **forked(workers), **options))
     list(traced)
     return traced.summary()
 

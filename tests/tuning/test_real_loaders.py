@@ -15,9 +15,21 @@ from wrappers import Doubling, NeverStops, OneAhead
 
 from loaderlab import trace, tune
 
-pytestmark = pytest.mark.skipif(
-    multiprocessing.get_all_start_methods()[0] != "fork", reason="other start methods take minutes"
-)
+
+@pytest.fixture(autouse=True)
+def fork_by_default():
+    """With another start method, these tests would take minutes."""
+    if "fork" not in multiprocessing.get_all_start_methods():
+        pytest.skip("needs fork")
+    before = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method("fork", force=True)
+    yield
+    multiprocessing.set_start_method(before, force=True)
+
+
+def test_under_spawn():
+    result = tune(DataLoader([1], num_workers=1, multiprocessing_context="spawn"), seconds=120)
+    assert {trial["settings"]["num_workers"] for trial in result.trials} == {0, 1}
 
 
 class Remembers(Costly):

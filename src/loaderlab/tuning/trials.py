@@ -28,6 +28,7 @@ from loaderlab.tuning.copies import Original, Settings
 Step = Callable[[Any], object]
 
 MAX_BATCHES = 200_000  # in one trial, since each costs a clock reading
+MAX_EPOCHS = 20
 GRACE = 5  # seconds for a read in flight to end, as torch gives its workers
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 
@@ -159,7 +160,7 @@ def _measure(loader: Any, workers: int, step: Step, length: float, deadline: flo
         if len(arrivals) == epoch * (trial.epoch_batches or 0):  # a stream that works only once
             break
         ends.append(perf_counter())
-        if epoch and ends[-1] - ends[1] > length / 2:
+        if epoch and (ends[-1] - ends[1] > length / 2 or epoch == MAX_EPOCHS):
             break
     return _estimate(trial, arrivals, ends, turn, stepping)
 
