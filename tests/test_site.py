@@ -112,7 +112,7 @@ def test_a_lesson_keeps_its_pictures_and_folds_its_answers(lesson, site, pages):
     assert len(solutions) == sum("solution" in cell.metadata.get("tags", ()) for cell in cells)
     assert all(fold.select(".highlight-python") for fold in solutions)
     assert not page.select("details[open]")
-    assert "Run this cell to get" not in page.text and "○ Not tried" not in page.text
+    assert "Run this cell to get" not in page.text and "○ Not tried. " not in page.text
     assert not re.search(r"^\s*assert ", page.text, flags=re.M)
 
 

@@ -92,7 +92,7 @@ def test_without_fork_an_unpicklable_loader_is_named_and_not_read(no_fork):
     report = diagnose(loader(Made(lambda i: i), multiprocessing_context="spawn"))
     assert [(f.code, f.where) for f in report.findings] == [("not-picklable", "dataset.make")]
     assert report.samples_read == 0
-    assert "no new process could take the loader" in report.not_checked[-1].why
+    assert "no new process could take the loader" in report.not_checked[0].why
 
 
 def test_without_fork_a_script_may_define_its_dataset(tmp_path):

@@ -105,6 +105,7 @@ def test_memory_is_bounded_on_an_endless_stream():
         used = []
         for _ in range(2):
             assert sum(itertools.islice(batches, 2000)) == 8000
+            assert len(traced.batches) == 51  # those kept, and the one in hand
             gc.collect()
             used.append(tracemalloc.get_traced_memory()[0])
     finally:

@@ -16,7 +16,7 @@ from loaderlab.tracing.log import Log
 from loaderlab.tracing.records import BatchRecord
 
 MAX_AHEAD = 64  # batches that a wrapper may hold back, and still have them matched
-CATCH_UP = 0.1  # seconds
+CATCH_UP = 0.1  # seconds for which quick turns may pile up
 WEIGH = 1  # seconds between two looks at what a batch holds
 LOOKS = 300  # at where the fetches are. Past this many, we look less and less often.
 # Seconds between two looks. A look can stop the fetch for 0.2 ms, which is as long as a whole quick
