@@ -15,7 +15,7 @@ from diagnosis_cases import Flow, Made, loader
 from torch.utils.data import ConcatDataset
 
 from loaderlab import diagnose
-from loaderlab.diagnosis import gate, isolation, sandbox
+from loaderlab.diagnosis.sandbox import forking, gate, isolation
 from loaderlab.diagnosis.probes import alone
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
@@ -160,8 +160,8 @@ def test_a_process_with_threads_is_not_forked_on_macos(monkeypatch):
     stop = threading.Event()
     threading.Thread(target=stop.wait).start()
     try:
-        assert sandbox.can_fork()
+        assert forking.can_fork()
         monkeypatch.setattr(sys, "platform", "darwin")
-        assert not sandbox.can_fork()
+        assert not forking.can_fork()
     finally:
         stop.set()

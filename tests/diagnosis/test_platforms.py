@@ -12,7 +12,7 @@ from diagnosis_cases import Made, loader
 from nbclient import NotebookClient
 
 from loaderlab import diagnose
-from loaderlab.diagnosis import sandbox
+from loaderlab.diagnosis.sandbox import forking
 
 CELL = """
 import multiprocessing, numpy as np, psutil, torch, loaderlab
@@ -76,7 +76,7 @@ multiprocessing.set_start_method("spawn")
 
 @pytest.fixture
 def no_fork(monkeypatch):
-    monkeypatch.setattr(sandbox, "can_fork", lambda: False)
+    monkeypatch.setattr(forking, "can_fork", lambda: False)
 
 
 def test_without_fork_one_process_is_checked(no_fork):

@@ -12,9 +12,9 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
-from loaderlab.diagnosis.checks import coverage, judge
-from loaderlab.diagnosis.findings import Finding
+from loaderlab.diagnosis import limits
 from loaderlab.diagnosis.gather import gather
+from loaderlab.diagnosis.judge import judge
 from loaderlab.diagnosis.report import Report
 from loaderlab.tracing.traced import Traced
 
@@ -60,9 +60,9 @@ def diagnose(
     evidence = gather(original, float(seconds), before_epoch, label)
     return Report(
         findings=judge(evidence),
-        not_checked=tuple(dict.fromkeys(coverage.not_checked(evidence))),
-        samples_read=coverage.samples_read(evidence),
+        not_checked=tuple(dict.fromkeys(limits.not_checked(evidence))),
+        samples_read=limits.samples_read(evidence),
         samples_total=evidence.size,
         seconds=time.monotonic() - began,
-        _blind=any(coverage.blind_spots(evidence)),
+        _blind=any(limits.blind_spots(evidence)),
     )

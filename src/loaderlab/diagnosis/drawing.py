@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from loaderlab import draw
-from loaderlab.diagnosis.evidence import Unchecked
 from loaderlab.diagnosis.findings import LEVELS, Finding
+from loaderlab.diagnosis.sandbox.records import Unchecked
 from loaderlab.lesson_links import pointer
 
 _COLOURS = {"fault": draw.RED, "risk": draw.ORANGE, "note": draw.SKY}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from loaderlab.diagnosis.values import Key
+from loaderlab.diagnosis.looking.values import Key
 from loaderlab.lesson_links import LESSONS
 
 Level = Literal["fault", "risk", "note"]

@@ -12,27 +12,25 @@ from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset
 
-from loaderlab.diagnosis import isolation, sandbox, spawning
-from loaderlab.diagnosis.evidence import (
+from loaderlab.diagnosis.evidence import Evidence, Read, Settings
+from loaderlab.diagnosis.job import Job, SomeKeys
+from loaderlab.diagnosis.probes import alone, epochs, survey
+from loaderlab.diagnosis.probes.samplers import read_classes
+from loaderlab.diagnosis.sandbox import forking, isolation, spawning
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.records import (
     Crashed,
     CutOff,
     Declined,
     Died,
-    Evidence,
     Finished,
     Misuse,
-    Read,
-    Reread,
-    Settings,
-    SomeKeys,
     Stalled,
     Unchecked,
-    Weights,
-    WholeStream,
 )
-from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.probes import alone, classes, epochs, survey
-from loaderlab.diagnosis.probes.job import Job
+from loaderlab.diagnosis.topics.state import Reread
+from loaderlab.diagnosis.topics.streams import WholeStream
+from loaderlab.diagnosis.topics.weights import Weights
 
 Probe = Callable[[Job, Journal], None]
 _ALWAYS = (CutOff, Declined)  # records that are kept from every probe
@@ -57,7 +55,7 @@ def gather(
     others = (t.ident for t in threading.enumerate() if t is not threading.current_thread())
     threads = frozenset(() if settings.workers else others)  # workers have none of them either
     job = Job(loader, settings, before_epoch, label, loader.pin_memory, threads)
-    if sandbox.can_fork():
+    if forking.can_fork():
         return _Gathering(job, seconds, partial(_in_fork, isolation.handles())).run()
     with spawning.Spawner(job) as spawner:
         gathering = _Gathering(job, seconds, spawner.run)
@@ -77,7 +75,7 @@ def _start_method(loader: DataLoader[Any]) -> str:
 def _in_fork(
     handles: list[Any], probe: Probe, job: Job, until: float, patience: float
 ) -> list[Any]:
-    return sandbox.run(partial(survey.guarded, probe, job), handles, until=until, patience=patience)
+    return forking.run(partial(survey.guarded, probe, job), handles, until=until, patience=patience)
 
 
 class _Gathering:
@@ -96,7 +94,7 @@ class _Gathering:
             with suppress(Exception):
                 self.job = replace(self.job, keys=pickle.loads(keys.pickled))
         if any(w.direct and w.count == evidence.size for w in evidence.all(Weights)):
-            self.probe(classes.read_classes, "the sampler's weights against the classes", 0.3)
+            self.probe(read_classes, "the sampler's weights against the classes", 0.3)
         if settings.stream and evidence.workers_run:
             self.probe(alone.read_whole_stream, "the stream in a single process", 0.3)
             whole = evidence.first(WholeStream)

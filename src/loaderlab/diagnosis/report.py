@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from loaderlab import draw
 from loaderlab.diagnosis.drawing import draw_report
-from loaderlab.diagnosis.evidence import Unchecked
 from loaderlab.diagnosis.findings import Finding
+from loaderlab.diagnosis.sandbox.records import Unchecked
 
 
 @dataclass(frozen=True, repr=False)

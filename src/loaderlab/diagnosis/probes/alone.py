@@ -15,16 +15,20 @@ from typing import Any, cast
 import numpy as np
 from torch.utils.data import _utils, default_collate
 
-from loaderlab.diagnosis import gate, generators
-from loaderlab.diagnosis.evidence import Reread, Rows, Stored, Unchecked, Update, WholeStream
-from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import ARRAYS, walk
-from loaderlab.diagnosis.probes import crowds
+from loaderlab.diagnosis.job import Job, epoch_setters, length, read_one, reads_whole_batches
+from loaderlab.diagnosis.looking import generators
+from loaderlab.diagnosis.looking.objects import ARRAYS, walk
+from loaderlab.diagnosis.looking.snapshots import Snapshot, State
+from loaderlab.diagnosis.looking.values import MAX_HELD, Prints, bytes_of, leaves, plain, prints
 from loaderlab.diagnosis.probes.epochs import STREAM_SWEEP
-from loaderlab.diagnosis.probes.job import Job, epoch_setters, length, read_one, reads_whole_batches
 from loaderlab.diagnosis.probes.observer import overlap
-from loaderlab.diagnosis.probes.snapshots import Snapshot, State
-from loaderlab.diagnosis.values import MAX_HELD, Prints, bytes_of, leaves, plain, prints
+from loaderlab.diagnosis.sandbox import gate
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.records import Unchecked
+from loaderlab.diagnosis.topics import memory
+from loaderlab.diagnosis.topics.speed import Rows
+from loaderlab.diagnosis.topics.state import Reread, Stored, Update
+from loaderlab.diagnosis.topics.streams import WholeStream
 from loaderlab.objects import is_a
 
 STREAM_SAMPLES = 32
@@ -66,7 +70,7 @@ def reread(job: Job, journal: Journal) -> None:
         for update in bench.updates({record.path for record in stored}):
             journal.write(update)
     if job.settings.forks:
-        for crowd in crowds.in_use(bench.roots, bench.replay):
+        for crowd in memory.in_use(bench.roots, bench.replay):
             journal.write(crowd)
 
 

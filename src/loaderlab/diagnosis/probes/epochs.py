@@ -16,16 +16,17 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, _DatasetKind, _utils
 
-from loaderlab.diagnosis import isolation, pickling, sandbox
-from loaderlab.diagnosis.evidence import Busy, Draw, EpochEnded, Exited, Raised
-from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.probes import makers
-from loaderlab.diagnosis.probes.files import InheritedFiles
-from loaderlab.diagnosis.probes.job import Job, epoch_setters, length, shuffle_cheaply
+from loaderlab.diagnosis.evidence import Draw, EpochEnded, Raised
+from loaderlab.diagnosis.job import Job, epoch_setters, length, shuffle_cheaply
+from loaderlab.diagnosis.looking import makers, pickling
+from loaderlab.diagnosis.looking.values import explain
 from loaderlab.diagnosis.probes.observer import NUDGED_EPOCH, Observer
 from loaderlab.diagnosis.probes.reader import Enough, Quota, Reader
 from loaderlab.diagnosis.probes.subclasses import has_own_iter, one_epoch
-from loaderlab.diagnosis.values import explain
+from loaderlab.diagnosis.sandbox import forking, isolation
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.records import Busy, Exited
+from loaderlab.diagnosis.topics.files import InheritedFiles
 
 GLANCE = 1_000  # samples: enough to compare workers and epochs
 SWEEP = 100_000  # an epoch up to this long is read whole, for its rare bad samples
@@ -58,7 +59,7 @@ class _Run:
         shuffle_cheaply(loader)
         makers.install()
         setattr(_DatasetKind, "create_fetcher", self.make_reader)  # noqa: B010
-        if loader.num_workers and sandbox.can_fork():
+        if loader.num_workers and forking.can_fork():
             self.supervise_workers()
         setters = [] if self.job.before_epoch else list(epoch_setters(loader))
         for epoch in range(NUDGED_EPOCH + self.job.settings.stream):

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from loaderlab.diagnosis import generators
-from loaderlab.diagnosis.evidence import Habit, Stage
-from loaderlab.diagnosis.probes.watching import Watcher
-from loaderlab.diagnosis.values import prints
+from loaderlab.diagnosis.looking import generators
+from loaderlab.diagnosis.looking.values import prints
+from loaderlab.diagnosis.looking.watching import Watcher
+from loaderlab.diagnosis.sandbox.records import Stage
+from loaderlab.diagnosis.topics.randomness import Habit
 
 Call = Callable[[], Any]
 _REPEATS = 8

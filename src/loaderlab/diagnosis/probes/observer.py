@@ -12,24 +12,19 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate, default_convert, get_worker_info
 
-from loaderlab.diagnosis import gate, generators
-from loaderlab.diagnosis.evidence import (
-    Busy,
-    Collated,
-    Draw,
-    FileMoved,
-    Noticed,
-    Overwritten,
-    Stage,
-)
-from loaderlab.diagnosis.isolation import descriptor_of
-from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import ARRAYS, SCALARS, walk
-from loaderlab.diagnosis.probes import batches, habits
-from loaderlab.diagnosis.probes.files import InheritedFiles
-from loaderlab.diagnosis.probes.job import Job, far_keys, read_one
-from loaderlab.diagnosis.probes.watching import Watcher
-from loaderlab.diagnosis.values import Key, Prints, differences, leaves, plain, prints
+from loaderlab.diagnosis.evidence import Collated, Draw, Noticed
+from loaderlab.diagnosis.job import Job, far_keys, read_one
+from loaderlab.diagnosis.looking import generators
+from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, walk
+from loaderlab.diagnosis.looking.values import Key, Prints, differences, leaves, plain, prints
+from loaderlab.diagnosis.looking.watching import Watcher
+from loaderlab.diagnosis.probes import forms, habits
+from loaderlab.diagnosis.sandbox import gate
+from loaderlab.diagnosis.sandbox.isolation import descriptor_of
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.records import Busy, Stage
+from loaderlab.diagnosis.topics.files import FileMoved, InheritedFiles
+from loaderlab.diagnosis.topics.state import Overwritten
 from loaderlab.objects import is_a
 
 WATCHED = 32  # calls of each kind, in each epoch
@@ -164,20 +159,20 @@ class Observer:
         settings = self.job.settings
         self.say([Collated()])
         if settings.workers:
-            self.say(batches.unsendable(batch))
+            self.say(forms.unsendable(batch))
         if not closely:
             return
-        self.say(batches.doubles(batch))
+        self.say(forms.doubles(batch))
         if samples:
-            self.say(batches.transposed(samples, batch))
+            self.say(forms.transposed(samples, batch))
         if settings.workers:
-            self.say(batches.oversized(batch, self.by_handle))
+            self.say(forms.oversized(batch, self.by_handle))
         if self.previous and not set(keys) & set(self.previous[0]):
             old_keys, old, content = self.previous
             if changed := differences(content, prints(old)):
                 self._overwritten("batch", old_keys[0], old, changed[0])
         if self.job.pins and self.calls["collate"] == 1:
-            self.say(batches.unpinned(batch))
+            self.say(forms.unpinned(batch))
         self.previous = (keys, batch, prints(batch)) if keys else None
 
     def _overwritten(self, what: Any, key: Key, value: Any, field: str) -> None:

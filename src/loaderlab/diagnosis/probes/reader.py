@@ -14,12 +14,22 @@ from typing import Any
 
 from torch.utils.data import default_collate
 
-from loaderlab.diagnosis.evidence import Busy, Raised, Read, Stage, StreamEnded
-from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.probes import culprits
-from loaderlab.diagnosis.probes.job import Job, reads_whole_batches
+from loaderlab.diagnosis.evidence import Raised, Read
+from loaderlab.diagnosis.job import Job, reads_whole_batches
+from loaderlab.diagnosis.looking.values import (
+    MAX_HELD,
+    Key,
+    Prints,
+    bytes_of,
+    explain,
+    plain,
+    prints,
+)
 from loaderlab.diagnosis.probes.observer import Observer
-from loaderlab.diagnosis.values import MAX_HELD, Key, Prints, bytes_of, explain, plain, prints
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.records import Busy, Stage
+from loaderlab.diagnosis.topics import collation
+from loaderlab.diagnosis.topics.streams import StreamEnded
 
 COMPARED = 256  # samples of a map-style dataset that each worker fingerprints in an epoch
 MOST_ERRORS = 20
@@ -164,9 +174,9 @@ class Reader:
         except Exception as error:
             single = self.collate if self.batched else lambda one: self.collate(one[0])
             single = self.observer.announced("collate", keys, single)
-            self._collate_failed(keys, explain(error), culprits.blame(rows, single, self._usual()))
+            self._collate_failed(keys, explain(error), collation.blame(rows, single, self._usual()))
             return None
-        if self.collate is default_collate and rows and (lost := culprits.lost_key(rows)):
+        if self.collate is default_collate and rows and (lost := collation.lost_key(rows)):
             self._collate_failed(keys, "", lost)
         if len(self.good) < 8 and bytes_of(rows[:4]) < MAX_HELD:
             self.good += rows[:4]

@@ -3,8 +3,9 @@
 import copy
 import dis
 import pickle
+import random
 import types
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,19 +13,25 @@ from typing import Any
 
 import torch
 from torch.utils import data
+from torch.utils.data import WeightedRandomSampler
 
-from loaderlab.diagnosis import generators
-from loaderlab.diagnosis.evidence import Order, Raised, Ranks, SamplerFacts, Size, SomeKeys, Weights
-from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import ARRAYS, is_global, walk
-from loaderlab.diagnosis.probes.job import Job, length, shuffle_cheaply
+from loaderlab.diagnosis.evidence import Raised, Size
+from loaderlab.diagnosis.job import Job, SomeKeys, length, shuffle_cheaply
+from loaderlab.diagnosis.looking import generators
+from loaderlab.diagnosis.looking.objects import ARRAYS, is_global, walk
+from loaderlab.diagnosis.looking.values import Key, as_class, explain, leaves, plain
+from loaderlab.diagnosis.looking.watching import SHUFFLES, Watcher
 from loaderlab.diagnosis.probes.subclasses import has_own_iter, one_epoch
-from loaderlab.diagnosis.probes.watching import SHUFFLES, Watcher
-from loaderlab.diagnosis.values import Key, explain, plain
+from loaderlab.diagnosis.sandbox import gate
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.records import Misuse
+from loaderlab.diagnosis.topics.order import Order, Ranks, SamplerFacts
+from loaderlab.diagnosis.topics.weights import Classes, Weights
 from loaderlab.objects import Named, attributes, is_a
 
 MOST_KEYS = 200_000
 KEYS_TO_READ = 32
+MOST_SAMPLES = 5_000
 _RANK_COUNTS = ("num_replicas", "world_size", "num_ranks", "num_shards", "world", "replicas")
 _LISTS = (list, tuple, range, *ARRAYS)
 
@@ -259,3 +266,32 @@ def _ranks(loader: Any) -> Iterator[Ranks]:
             if shares[0] != shares[1] and 0 < counts.total() - len(counts) < ranks:
                 repeated = tuple(key for key, times in counts.items() if times > 1)
                 yield Ranks(path, ranks, counts.total(), repeated)
+
+
+def read_classes(job: Job, journal: Journal) -> None:
+    path, sampler = next((p, s) for p, s in samplers(job.loader) if is_a(s, WeightedRandomSampler))
+    size = len(sampler.weights)
+    keys, columns = [], defaultdict(list)
+    for key in random.Random(0).sample(range(size), min(size, MOST_SAMPLES)):
+        if job.time_left < 0:
+            break
+        try:
+            with gate.reading():
+                sample = job.loader.dataset[key]
+        except Exception:  # the epochs report it
+            continue
+        found = {field: as_class(leaf) for field, leaf in leaves(sample)}
+        if job.label is not None:
+            try:
+                label = job.label(sample)
+            except Exception as error:
+                journal.write(Misuse(f"label(dataset[{key}]) raised {explain(error)}"))
+                return
+            found["label"] = plain(label) if as_class(label) is None else as_class(label)
+        keys.append(key)
+        for field, value in found.items():
+            if value is not None:
+                columns[field].append(value)
+    whole = {field: tuple(values) for field, values in columns.items() if len(values) == len(keys)}
+    weights = tuple(float(sampler.weights[key]) for key in keys)
+    journal.write(Classes(f"{path}.weights", tuple(keys), weights, whole))

@@ -4,12 +4,13 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from loaderlab.diagnosis import isolation, pickling
-from loaderlab.diagnosis.evidence import Declined
-from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import shipped, walk
-from loaderlab.diagnosis.probes.job import Job
+from loaderlab.diagnosis.job import Job
+from loaderlab.diagnosis.looking import pickling
+from loaderlab.diagnosis.looking.objects import shipped, walk
 from loaderlab.diagnosis.probes.samplers import index_sampler, run_sampler
+from loaderlab.diagnosis.sandbox import isolation
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.records import Declined
 from loaderlab.objects import Named, is_a
 
 

@@ -4,20 +4,20 @@ import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from torch.utils.data import get_worker_info
 
-from loaderlab.diagnosis import gate, generators
-from loaderlab.diagnosis.evidence import Sign
-from loaderlab.diagnosis.isolation import descriptor_of
-from loaderlab.diagnosis.probes import makers
+from loaderlab.diagnosis.looking import generators, makers
+from loaderlab.diagnosis.sandbox import gate
+from loaderlab.diagnosis.sandbox.isolation import descriptor_of
 
 MOST_EVENTS = 4_000  # a profile hook is slow, so a long call is watched only as it begins
 _MOVES = {"seek", "read", "read1", "readinto", "readline", "readlines"}
 SHUFFLES = {"shuffle", "permutation", "permuted", "randperm"}
 _OURS = __name__.rsplit(".", 2)[0]
 
+Sign = Literal["worker info", "lock", "shuffle"]
 Move = tuple[int | None, int]
 
 

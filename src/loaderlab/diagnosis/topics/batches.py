@@ -1,14 +1,20 @@
-"""Checks on the batches themselves, and on the time that they take."""
+"""The form of a collated batch: its types, its lists, its storage, and what pinning reaches."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from statistics import median
+from dataclasses import dataclass
+from typing import Literal
 
-from loaderlab.diagnosis.evidence import Evidence, Field, Read, Rows
-from loaderlab.diagnosis.findings import Finding, place
-from loaderlab.draw import duration
+from loaderlab.diagnosis.evidence import Evidence
+from loaderlab.diagnosis.findings import Finding
 
-_SLOW = 0.05  # seconds: anything quicker is lost in the noise of a busy machine
+
+@dataclass(frozen=True)
+class Field:
+    """Something about one field of a batch."""
+
+    trait: Literal["float64", "transposed", "oversized", "unpinned", "unsendable"]
+    path: str
+    detail: str = ""
 
 
 def _fields(evidence: Evidence, trait: str) -> list[Field]:
@@ -81,45 +87,3 @@ def float64(evidence: Evidence) -> Iterator[Finding]:
             "memory, and a float32 model rejects it.",
             "value = np.asarray(value, dtype=np.float32)  # in __getitem__, unless you need it",
         )
-
-
-def straggler(evidence: Evidence) -> Iterator[Finding]:
-    """A sample must be slow every time that it is read, which noise cannot manage."""
-    settings, reads = evidence.settings, [read for read in evidence.all(Read) if read.keys]
-    if settings.workers < 2 or not settings.in_order or len(reads) < 4:
-        return
-    times, openers = defaultdict(list), []
-    for read in reads:
-        for key, seconds in zip(read.keys, read.seconds, strict=True):
-            times[key, read.worker if settings.stream else 0].append(seconds)
-        openers += [((read.keys[0], read.worker * settings.stream), read.seconds[0])] * read.first
-    usual = median(min(each) for each in times.values())
-    bar = max(_SLOW, 10 * usual, 2 * usual * median(len(read.keys) for read in reads))
-    slow = {key: min(each) for key, each in times.items() if len(each) > 1 and min(each) > bar}
-    if all(seconds > bar for _, seconds in openers):  # every worker has something to set up
-        slow = {key: seconds for key, seconds in slow.items() if key not in dict(openers)}
-    if slow and len(slow) <= len(times) / 4:
-        worst = max(slow, key=slow.__getitem__)
-        yield Finding(
-            "straggler",
-            "note",
-            place(worst[:1], settings.stream),
-            f"It takes {duration(slow[worst])}, and the usual sample {duration(usual)}. Batches "
-            "are delivered in order, so finished ones wait behind it.",
-            "DataLoader(dataset, in_order=False, ...)  # the order is then not repeatable",
-        )
-
-
-def per_item_fetch(evidence: Evidence) -> Iterator[Finding]:
-    for rows in evidence.all(Rows)[:1]:
-        if rows.batch_size >= 32 and (evidence.size or 0) >= 1000:
-            yield Finding(
-                "per-item-fetch",
-                "note",
-                rows.path,
-                f"The rows are already in memory, yet a batch takes {rows.batch_size:,} calls of "
-                "`__getitem__` and a stack. One indexing operation could do it.",
-                "# If __getitem__ accepts a list of indices, as TensorDataset's does:\n"
-                f"batches = BatchSampler(RandomSampler(dataset), {rows.batch_size}, False)\n"
-                "loader = DataLoader(dataset, sampler=batches, batch_size=None)",
-            )

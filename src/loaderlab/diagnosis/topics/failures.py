@@ -7,21 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from loaderlab.diagnosis.evidence import (
-    Busy,
-    Crashed,
-    Died,
-    Evidence,
-    FileMoved,
-    Noticed,
-    Protected,
-    Raised,
-    Read,
-    Stalled,
-    Unpicklable,
-)
+from loaderlab.diagnosis.evidence import Evidence, Raised, Read
 from loaderlab.diagnosis.findings import Finding, Level, listed, place
-from loaderlab.diagnosis.values import Key
+from loaderlab.diagnosis.looking.pickling import Unpicklable
+from loaderlab.diagnosis.looking.values import Key
+from loaderlab.diagnosis.sandbox.records import Busy, Crashed, Died, Protected, Stalled
 
 _LONG_WAIT = 3.0
 
@@ -33,7 +23,7 @@ def _where(doing: Busy, evidence: Evidence) -> str:
     return f"collate_fn, given {where}" if doing.stage == "collate" else where
 
 
-def _leave_out(keys: list[Key], evidence: Evidence) -> str:
+def leave_out(keys: list[Key], evidence: Evidence) -> str:
     if evidence.settings.stream or not keys:
         return "# Catch the failure where it happens, log the record, and skip or repair it."
     if not all(isinstance(key, int) for key in keys):
@@ -57,7 +47,7 @@ def worker_died(evidence: Evidence) -> Iterator[Finding]:
             "fault",
             _where(died.doing, evidence),
             f"{who} {how} here, with no Python exception.",
-            _leave_out(keys, evidence),
+            leave_out(keys, evidence),
         )
 
 
@@ -99,7 +89,7 @@ def our_doing(raised: Raised, evidence: Evidence) -> Crashed | None:
     return None
 
 
-def _grouped(evidence: Evidence, *stages: str) -> list[tuple[Raised, list[Key]]]:
+def grouped(evidence: Evidence, *stages: str) -> list[tuple[Raised, list[Key]]]:
     """Failures of one sort together, so that the report does not depend on the shuffle."""
     groups = defaultdict(list)
     for raised in evidence.all(Raised):
@@ -116,18 +106,18 @@ def _grouped(evidence: Evidence, *stages: str) -> list[tuple[Raised, list[Key]]]
 
 
 def sample_raises(evidence: Evidence) -> Iterator[Finding]:
-    for raised, keys in _grouped(evidence, "sample"):
+    for raised, keys in grouped(evidence, "sample"):
         if raised.epoch and _only_on_second_reading(raised, evidence):
             when = "It was read once, and reading it again raised"
         else:
             when = "Reading it raised"
         others = f" Likewise for {listed(keys[1:])}." if len(raised.keys) < len(keys) else ""
         where = place(raised.keys, evidence.settings.stream)
-        fix = _leave_out(keys, evidence)
+        fix = leave_out(keys, evidence)
         if not any(read.keys for read in evidence.all(Read)):
             fix = "# No sample could be read. For the whole traceback:\nnext(iter(loader))"
         yield Finding("sample-fails", "fault", where, f"{when} {raised.error}.{others}", fix)
-    for raised, _ in _grouped(evidence, "sampler") or _grouped(evidence, "start"):
+    for raised, _ in grouped(evidence, "sampler") or grouped(evidence, "start"):
         yield Finding(
             "sample-fails",
             "fault",
@@ -139,44 +129,6 @@ def sample_raises(evidence: Evidence) -> Iterator[Finding]:
 
 def _only_on_second_reading(raised: Raised, evidence: Evidence) -> bool:
     return any(r.epoch == 0 and raised.keys[0] in r.keys for r in evidence.all(Read))
-
-
-def collate_fails(evidence: Evidence) -> Iterator[Finding]:
-    for raised, keys in _grouped(evidence, "collate"):
-        sentences = [f"It {raised.detail}."] if raised.detail else []
-        if raised.error:
-            sentences.append(f"Collating its batch raised {raised.error.rstrip('.')}.")
-        else:
-            sentences.append("Collation drops the field without an error.")
-        if len(raised.keys) < len(keys):
-            sentences.append(f"Likewise for {listed(keys[1:])}.")
-        where = place(raised.keys, evidence.settings.stream, raised.field)
-        fix = _collate_fix(raised, keys, evidence)
-        yield Finding("collate-fails", "fault", where, " ".join(sentences), fix)
-
-
-def _collate_fix(raised: Raised, keys: list[Key], evidence: Evidence) -> str:
-    detail = raised.detail
-    if "negative stride" in detail:
-        return "# In __getitem__, after flipping:\narray = np.ascontiguousarray(array)"
-    if "requires grad" in detail:
-        return "# In __getitem__:\ntensor = tensor.detach()"
-    if detail.startswith("is None"):
-        return _leave_out(keys, evidence)
-    if detail.startswith("is missing") or detail.endswith("is missing"):
-        return (
-            "# Give every sample the same fields, in __getitem__:\nsample = {**defaults, **sample}"
-        )
-    if "shape" in detail or "sequence of" in detail:
-        return (
-            "# Give every sample one shape in __getitem__ (resize it, or convert it to RGB),\n"
-            "# or pad the field in a collate_fn:\n"
-            "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)"
-        )
-    return (
-        "# Return tensors, arrays, numbers or strings, of one type in each field,\n"
-        "# or keep the samples as they are:\nDataLoader(dataset, collate_fn=list, ...)"
-    )
 
 
 def not_picklable(evidence: Evidence) -> Iterator[Finding]:
@@ -207,27 +159,3 @@ def not_picklable(evidence: Evidence) -> Iterator[Finding]:
 
 def _attribute(path: str) -> str:
     return path.rsplit(".", 1)[-1].split("[")[0]
-
-
-def shared_files(evidence: Evidence) -> list[FileMoved]:
-    if Noticed("lock") in evidence.all(Noticed):  # the workers take turns
-        return []
-    movers = defaultdict(set)
-    for moved in evidence.all(FileMoved):
-        movers[moved.descriptor].add(moved.worker)
-    return [moved for moved in evidence.all(FileMoved) if len(movers[moved.descriptor]) > 1]
-
-
-def shared_file_offset(evidence: Evidence) -> Iterator[Finding]:
-    for moved in sorted(shared_files(evidence), key=lambda moved: moved.descriptor):
-        yield Finding(
-            "shared-file-offset",
-            "fault",
-            moved.path or moved.file,
-            f"`{moved.file.rsplit('/', 1)[-1]}` was opened before the workers were forked, so they "
-            "share one position in it, and more than one of them moves it. A worker can get the "
-            "bytes that another one asked for.",
-            "# Open the file in the process that reads it:\n"
-            "if self.pid != os.getpid():  # None in __init__\n"
-            "    self.file, self.pid = open(self.path, 'rb'), os.getpid()",
-        )

@@ -15,13 +15,21 @@ from torch.utils.data import (
     WeightedRandomSampler,
 )
 
-from loaderlab.diagnosis.evidence import Misuse, Settings
-from loaderlab.diagnosis.journal import Journal
-from loaderlab.diagnosis.objects import is_global, shipped, walk
-from loaderlab.diagnosis.values import Key, explain
+from loaderlab.diagnosis.evidence import Settings
+from loaderlab.diagnosis.looking.objects import is_global, shipped, walk
+from loaderlab.diagnosis.looking.values import Key, explain
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.records import Misuse
 from loaderlab.objects import Named, is_a
 
 _HUGE = 1_000_000
+
+
+@dataclass(frozen=True)
+class SomeKeys:
+    """Keys for the other probes to read. Pickled, since they may be any object."""
+
+    pickled: bytes
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,10 @@ from typing import Any, NoReturn
 import psutil
 import torch
 
-from loaderlab.diagnosis import databases, gate, isolation
-from loaderlab.diagnosis.evidence import (
+from loaderlab.diagnosis.looking.values import explain
+from loaderlab.diagnosis.sandbox import databases, gate, isolation
+from loaderlab.diagnosis.sandbox.journal import Follower, Journal
+from loaderlab.diagnosis.sandbox.records import (
     Busy,
     CutOff,
     Declined,
@@ -37,8 +39,6 @@ from loaderlab.diagnosis.evidence import (
     Protected,
     Stalled,
 )
-from loaderlab.diagnosis.journal import Follower, Journal
-from loaderlab.diagnosis.values import explain
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL = 0.005

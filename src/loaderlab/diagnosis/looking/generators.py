@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from loaderlab.diagnosis.objects import walk
-from loaderlab.diagnosis.values import fingerprint
+from loaderlab.diagnosis.looking.objects import walk
+from loaderlab.diagnosis.looking.values import fingerprint
 from loaderlab.objects import is_a
 
 _KINDS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)

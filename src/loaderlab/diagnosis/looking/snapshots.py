@@ -13,10 +13,10 @@ import torch
 from PIL.Image import Image
 from torch.utils.data import Dataset
 
-from loaderlab.diagnosis.generators import is_generator
-from loaderlab.diagnosis.isolation import shared_mappings
-from loaderlab.diagnosis.objects import ARRAYS, SCALARS, is_proxy, walk
-from loaderlab.diagnosis.values import MOST_BYTES, array_bytes, fingerprint
+from loaderlab.diagnosis.looking.generators import is_generator
+from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_proxy, walk
+from loaderlab.diagnosis.looking.values import MOST_BYTES, array_bytes, fingerprint
+from loaderlab.diagnosis.sandbox.isolation import shared_mappings
 from loaderlab.objects import CONTAINERS, attributes, is_a
 
 MOST_VALUES = 20_000

@@ -5,6 +5,20 @@ and the verdict does not depend on how the workers happen to interleave.
 """
 
 import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loaderlab.diagnosis.evidence import Evidence, Noticed
+from loaderlab.diagnosis.findings import Finding
+
+
+@dataclass(frozen=True)
+class FileMoved:
+    worker: int
+    descriptor: int
+    path: str
+    file: str
 
 
 class InheritedFiles:
@@ -38,3 +52,27 @@ def _same_offset(descriptor: int, twin: int) -> bool:
         return False
     finally:
         os.lseek(twin, offset, os.SEEK_SET)
+
+
+def shared_files(evidence: Evidence) -> list[FileMoved]:
+    if Noticed("lock") in evidence.all(Noticed):  # the workers take turns
+        return []
+    movers = defaultdict(set)
+    for moved in evidence.all(FileMoved):
+        movers[moved.descriptor].add(moved.worker)
+    return [moved for moved in evidence.all(FileMoved) if len(movers[moved.descriptor]) > 1]
+
+
+def shared_file_offset(evidence: Evidence) -> Iterator[Finding]:
+    for moved in sorted(shared_files(evidence), key=lambda moved: moved.descriptor):
+        yield Finding(
+            "shared-file-offset",
+            "fault",
+            moved.path or moved.file,
+            f"`{moved.file.rsplit('/', 1)[-1]}` was opened before the workers were forked, so they "
+            "share one position in it, and more than one of them moves it. A worker can get the "
+            "bytes that another one asked for.",
+            "# Open the file in the process that reads it:\n"
+            "if self.pid != os.getpid():  # None in __init__\n"
+            "    self.file, self.pid = open(self.path, 'rb'), os.getpid()",
+        )

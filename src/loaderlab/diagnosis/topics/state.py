@@ -1,13 +1,56 @@
 """Checks on what a dataset holds: what reading changes, and what workers keep or miss."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
 
-from loaderlab.diagnosis.evidence import Crowd, Evidence, Overwritten, Reread, Stored, Update
-from loaderlab.diagnosis.findings import Finding, Level, place
-from loaderlab.diagnosis.values import Key, differences
-from loaderlab.draw import size
+from loaderlab.diagnosis.evidence import Evidence
+from loaderlab.diagnosis.findings import Finding, place
+from loaderlab.diagnosis.looking.values import Key, Prints, differences
 
 _COPY = "sample = copy.deepcopy(sample)  # or tensor.clone(), array.copy(), dict(row)"
+
+
+@dataclass(frozen=True)
+class Overwritten:
+    """A sample or a batch changed after it had been handed out."""
+
+    what: Literal["sample", "batch"]
+    key: Key
+    field: str
+    holder: str
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A piece of the dataset's state that changed while samples were read."""
+
+    path: str
+    kind: Literal["array", "container", "scalar", "memo"]
+    sizes: tuple[int, ...]  # at the start, half way, after one pass, after further passes
+    changed: tuple[bool, ...]  # in the first half, in the second, in further passes
+    shared: bool
+    blank: bool  # it began empty, or filled with one value
+    holds_data: bool  # as opposed to open files
+
+
+@dataclass(frozen=True)
+class Reread:
+    """The same samples, read twice from the same random state."""
+
+    keys: tuple[Key, ...]
+    first: tuple[Prints, ...]
+    again: tuple[Prints, ...]
+    written_through: bool  # the objects from the first pass changed too
+    saw_everything: bool
+
+
+@dataclass(frozen=True)
+class Update:
+    """What an update between epochs changed in private memory."""
+
+    call: str
+    paths: tuple[str, ...]
 
 
 def aliased(evidence: Evidence) -> Iterator[Finding]:
@@ -128,20 +171,4 @@ def cache_lost(evidence: Evidence) -> Iterator[Finding]:
             "thrown away at the end of the epoch.",
             "# Fill it before the workers start, or keep the workers:\n"
             "DataLoader(dataset, persistent_workers=True, ...)",
-        )
-
-
-def memory_grows(evidence: Evidence) -> Iterator[Finding]:
-    for crowd in evidence.all(Crowd):
-        # random_split makes such a list, and is nobody's mistake.
-        level: Level = "note" if crowd.path.endswith(".indices") else "risk"
-        yield Finding(
-            "worker-memory-grows",
-            level,
-            crowd.path,
-            f"It holds {crowd.items:,} Python objects on about {size(crowd.nbytes)} of pages. "
-            "Reading an object writes its reference count, so each forked worker comes to own a "
-            "copy of the pages that it reads.",
-            "# Keep each column in one array, whose items have no reference counts:\n"
-            "self.paths, self.labels = np.array(paths), np.array(labels)",
         )

@@ -21,12 +21,13 @@ from typing import Any, Self
 import psutil
 import torch
 
-from loaderlab.diagnosis import gate, pickling, sandbox
-from loaderlab.diagnosis.evidence import CutOff, Declined, Finished, Unchecked
-from loaderlab.diagnosis.journal import Follower, Journal
-from loaderlab.diagnosis.objects import is_proxy, shipped
-from loaderlab.diagnosis.probes.job import Job
-from loaderlab.diagnosis.values import explain
+from loaderlab.diagnosis.job import Job
+from loaderlab.diagnosis.looking import pickling
+from loaderlab.diagnosis.looking.objects import is_proxy, shipped
+from loaderlab.diagnosis.looking.values import explain
+from loaderlab.diagnosis.sandbox import forking, gate
+from loaderlab.diagnosis.sandbox.journal import Follower, Journal
+from loaderlab.diagnosis.sandbox.records import CutOff, Declined, Finished, Unchecked
 
 _HELPER = "LOADERLAB_DIAGNOSIS_HELPER"
 _START = (
@@ -105,7 +106,7 @@ class Spawner:
 
     def _watch(self, until: float, patience: float) -> list[Any]:
         poll = self.process.poll if self.process else lambda: 0
-        records = sandbox.watch(self.follower, until=until, patience=patience, status=poll)
+        records = forking.watch(self.follower, until=until, patience=patience, status=poll)
         if poll() is None and records and isinstance(records[-1], Finished):
             return records
         deadline = time.monotonic() + gate.GRACE

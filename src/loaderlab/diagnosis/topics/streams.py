@@ -2,20 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from itertools import combinations
 
-from loaderlab.diagnosis.checks.failures import shared_files
-from loaderlab.diagnosis.evidence import (
-    Draw,
-    Evidence,
-    Noticed,
-    Raised,
-    Read,
-    StreamEnded,
-    WholeStream,
-)
+from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed, Raised, Read
 from loaderlab.diagnosis.findings import Finding
-from loaderlab.diagnosis.values import Prints
+from loaderlab.diagnosis.looking.values import Prints
+from loaderlab.diagnosis.topics.files import shared_files
 
 _SPLIT = (
     "# In __iter__, give each worker its own share of the records or the files:\n"
@@ -23,6 +16,20 @@ _SPLIT = (
     "if info is not None:\n"
     "    records = itertools.islice(records, info.id, None, info.num_workers)"
 )
+
+
+@dataclass(frozen=True)
+class StreamEnded:
+    epoch: int
+    worker: int
+
+
+@dataclass(frozen=True)
+class WholeStream:
+    """The stream as a single process sees it."""
+
+    contents: tuple[Prints, ...]
+    complete: bool
 
 
 def _shares(evidence: Evidence, epoch: int) -> list[list[Prints]]:

@@ -24,8 +24,8 @@ import numpy as np
 import psutil
 import torch
 
-from loaderlab.diagnosis import databases
-from loaderlab.diagnosis.objects import is_proxy
+from loaderlab.diagnosis.looking.objects import is_proxy
+from loaderlab.diagnosis.sandbox import databases
 from loaderlab.objects import is_a
 
 LARGEST_FILE_COPY = 2**26

@@ -3,24 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from loaderlab.diagnosis.checks.failures import our_doing
-from loaderlab.diagnosis.evidence import (
-    Classes,
-    Collated,
-    Crashed,
-    CutOff,
-    Declined,
-    Died,
-    Draw,
-    EpochEnded,
-    Evidence,
-    Order,
-    Raised,
-    Read,
-    Stalled,
-    Unchecked,
-)
-from loaderlab.diagnosis.objects import is_global
+from loaderlab.diagnosis.evidence import Collated, Draw, EpochEnded, Evidence, Raised, Read
+from loaderlab.diagnosis.looking.objects import is_global
+from loaderlab.diagnosis.sandbox.records import Crashed, CutOff, Declined, Died, Stalled, Unchecked
+from loaderlab.diagnosis.topics.failures import our_doing
+from loaderlab.diagnosis.topics.order import Order
+from loaderlab.diagnosis.topics.weights import Classes
 
 
 def samples_read(evidence: Evidence) -> int:

@@ -12,16 +12,19 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
 from PIL.Image import Image
 
-from loaderlab.diagnosis.objects import ARRAYS, SCALARS, is_library
+from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_library
 from loaderlab.objects import Named, attributes, is_a
 
 MOST_FIELDS = 512
 DEEPEST = 8
 MAX_HELD = 2**25  # bytes of samples; a probe that holds this much keeps no more for comparing
 MOST_BYTES = 2**22  # of one array; a larger one is sampled at even steps
+
+_OURS = ("loaderlab.diagnosis", "loaderlab.observing")
 
 Key = int | str
 Prints = dict[str, int]
@@ -147,6 +150,16 @@ def explain(error: BaseException) -> str:
     text = shorten(f"{type(error).__name__}: {message}".removesuffix(": "), 300)
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         module = frame.f_globals.get("__name__", "")
-        if not is_library(module) and not module.startswith(__package__):
+        if not is_library(module) and not module.startswith(_OURS):
             return f"{text} (in {frame.f_code.co_qualname}, line {line})"
     return text
+
+
+def as_class(leaf: Any) -> Key | None:
+    if is_a(leaf, (*ARRAYS, np.generic)) and np.prod(leaf.shape) == 1:
+        leaf = leaf.item()
+    if isinstance(leaf, str):
+        return str(leaf)
+    if isinstance(leaf, int) or (isinstance(leaf, float) and leaf.is_integer()):
+        return int(leaf)
+    return None

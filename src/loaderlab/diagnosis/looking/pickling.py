@@ -6,6 +6,7 @@ import pickle
 import sys
 import types
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import islice
 from multiprocessing import connection, queues, sharedctypes, synchronize
 from multiprocessing.reduction import ForkingPickler
@@ -14,9 +15,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from loaderlab.diagnosis.evidence import Unpicklable
-from loaderlab.diagnosis.objects import SCALARS, is_library, is_proxy, walk
-from loaderlab.diagnosis.values import explain
+from loaderlab.diagnosis.looking.objects import SCALARS, is_library, is_proxy, walk
+from loaderlab.diagnosis.looking.values import explain
 from loaderlab.objects import is_a
 
 # These cross only while a process is being started, so they cannot be tried out beforehand.
@@ -30,6 +30,13 @@ _INHERITED = (
     queues.SimpleQueue,
 )
 _LONG = 10_000
+
+
+@dataclass(frozen=True)
+class Unpicklable:
+    path: str
+    error: str
+    interactive: bool = False  # it pickles, but a new process cannot import it
 
 
 class _Rehearsal(ForkingPickler):

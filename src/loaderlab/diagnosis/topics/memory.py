@@ -7,18 +7,30 @@ on how much of the epoch was read and on what else it allocated.
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import islice
 from mmap import PAGESIZE
 from typing import Any
 
 import numpy as np
 
-from loaderlab.diagnosis.evidence import Crowd
-from loaderlab.diagnosis.objects import ARRAYS, SCALARS, walk
+from loaderlab.diagnosis.evidence import Evidence
+from loaderlab.diagnosis.findings import Finding, Level
+from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, walk
+from loaderlab.draw import size
 from loaderlab.objects import CONTAINERS, attributes, is_a
 
 SMALLEST = 2**22
 _SAMPLE = 64
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """A container of many Python objects that reading depends on."""
+
+    path: str
+    items: int
+    nbytes: int
 
 
 def in_use(roots: Mapping[str, Any], read: Callable[[], Any]) -> Iterator[Crowd]:
@@ -73,3 +85,19 @@ def page_bytes(thing: Any, seen: set[int], depth: int = 0) -> int:
     if depth == 0:  # objects that recur, such as class names, turn up early in the sample
         sizes = sizes[len(sizes) // 4 * 2 :]
     return min(sys.getsizeof(thing), PAGESIZE) + sum(sizes) * count // max(1, len(sizes))
+
+
+def memory_grows(evidence: Evidence) -> Iterator[Finding]:
+    for crowd in evidence.all(Crowd):
+        # random_split makes such a list, and is nobody's mistake.
+        level: Level = "note" if crowd.path.endswith(".indices") else "risk"
+        yield Finding(
+            "worker-memory-grows",
+            level,
+            crowd.path,
+            f"It holds {crowd.items:,} Python objects on about {size(crowd.nbytes)} of pages. "
+            "Reading an object writes its reference count, so each forked worker comes to own a "
+            "copy of the pages that it reads.",
+            "# Keep each column in one array, whose items have no reference counts:\n"
+            "self.paths, self.labels = np.array(paths), np.array(labels)",
+        )

@@ -2,9 +2,22 @@
 
 from collections import Counter
 
-from loaderlab.diagnosis.checks import batches, failures, randomness, samplers, state, streams
-from loaderlab.diagnosis.evidence import Declined, Evidence
+from loaderlab.diagnosis.evidence import Evidence
 from loaderlab.diagnosis.findings import LEVELS, Finding
+from loaderlab.diagnosis.sandbox.records import Declined
+from loaderlab.diagnosis.topics import (
+    batches,
+    collation,
+    failures,
+    files,
+    memory,
+    order,
+    randomness,
+    speed,
+    state,
+    streams,
+    weights,
+)
 from loaderlab.lesson_links import FINDINGS
 
 MOST_OF_A_KIND = 3
@@ -13,33 +26,33 @@ CHECKS = (
     failures.worker_died,
     failures.sample_hangs,
     failures.sample_raises,
-    failures.collate_fails,
+    collation.collate_fails,
     failures.not_picklable,
-    failures.shared_file_offset,
+    files.shared_file_offset,
     randomness.shared_by_workers,
     randomness.repeats_each_epoch,
     randomness.seeded_by_sample,
     randomness.stream_order_repeats,
-    samplers.order_repeats,
-    samplers.wrong_length,
-    samplers.never_served,
-    samplers.ranks_padded,
-    samplers.weights_miscounted,
-    samplers.weights_misplaced,
+    order.order_repeats,
+    order.wrong_length,
+    order.never_served,
+    order.ranks_padded,
+    weights.weights_miscounted,
+    weights.weights_misplaced,
     streams.duplicated,
     streams.dropped,
     state.aliased,
     state.mutated,
     state.update_ignored,
     state.cache_lost,
-    state.memory_grows,
+    memory.memory_grows,
     batches.not_sendable,
     batches.transposed,
     batches.oversized,
     batches.not_pinnable,
     batches.float64,
-    batches.straggler,
-    batches.per_item_fetch,
+    speed.straggler,
+    speed.per_item_fetch,
 )
 
 

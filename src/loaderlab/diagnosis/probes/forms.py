@@ -10,10 +10,10 @@ import torch
 from torch.nn.utils.rnn import PackedSequence
 from torch.utils.data._utils.pin_memory import pin_memory
 
-from loaderlab.diagnosis.evidence import Field
-from loaderlab.diagnosis.objects import ARRAYS, SCALARS
-from loaderlab.diagnosis.pickling import obstacles
-from loaderlab.diagnosis.values import DEEPEST, explain, leaves, parts
+from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS
+from loaderlab.diagnosis.looking.pickling import obstacles
+from loaderlab.diagnosis.looking.values import DEEPEST, explain, leaves, parts
+from loaderlab.diagnosis.topics.batches import Field
 from loaderlab.draw import size
 from loaderlab.objects import is_a
 

@@ -4,13 +4,26 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Literal
 
-from loaderlab.diagnosis.checks import streams
-from loaderlab.diagnosis.evidence import Draw, Evidence, Habit, Noticed, SamplerFacts
+from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed
 from loaderlab.diagnosis.findings import Finding
-from loaderlab.diagnosis.objects import is_global
+from loaderlab.diagnosis.looking.objects import is_global
+from loaderlab.diagnosis.sandbox.records import Stage
+from loaderlab.diagnosis.topics import streams
+from loaderlab.diagnosis.topics.order import SamplerFacts
 
 _FEWEST = 3
+
+
+@dataclass(frozen=True)
+class Habit:
+    """How a generator behaves when the same call is repeated."""
+
+    stage: Stage
+    generator: str
+    seeding: Literal["never", "by sample", "constant"]
+    matters: bool
 
 
 @dataclass(frozen=True)

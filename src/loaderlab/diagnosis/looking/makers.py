@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from loaderlab.diagnosis.objects import is_library
+from loaderlab.diagnosis.looking.objects import is_library
 from loaderlab.objects import attributes, is_a
 
 listeners: list[Callable[[Any, types.FrameType], None]] = []

@@ -1,15 +1,18 @@
 """Work out which sample, and which field of it, made a collation fail."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import default_collate
 
-from loaderlab.diagnosis.objects import ARRAYS
-from loaderlab.diagnosis.values import DEEPEST, leaves, parts
+from loaderlab.diagnosis.evidence import Evidence, Raised
+from loaderlab.diagnosis.findings import Finding, listed, place
+from loaderlab.diagnosis.looking.objects import ARRAYS
+from loaderlab.diagnosis.looking.values import DEEPEST, Key, leaves, parts
+from loaderlab.diagnosis.topics.failures import grouped, leave_out
 from loaderlab.objects import is_a
 
 Collate = Callable[[Any], Any]
@@ -97,3 +100,41 @@ def _works(collate: Collate, samples: list[Any]) -> bool:
     except Exception:
         return False
     return True
+
+
+def collate_fails(evidence: Evidence) -> Iterator[Finding]:
+    for raised, keys in grouped(evidence, "collate"):
+        sentences = [f"It {raised.detail}."] if raised.detail else []
+        if raised.error:
+            sentences.append(f"Collating its batch raised {raised.error.rstrip('.')}.")
+        else:
+            sentences.append("Collation drops the field without an error.")
+        if len(raised.keys) < len(keys):
+            sentences.append(f"Likewise for {listed(keys[1:])}.")
+        where = place(raised.keys, evidence.settings.stream, raised.field)
+        fix = _collate_fix(raised, keys, evidence)
+        yield Finding("collate-fails", "fault", where, " ".join(sentences), fix)
+
+
+def _collate_fix(raised: Raised, keys: list[Key], evidence: Evidence) -> str:
+    detail = raised.detail
+    if "negative stride" in detail:
+        return "# In __getitem__, after flipping:\narray = np.ascontiguousarray(array)"
+    if "requires grad" in detail:
+        return "# In __getitem__:\ntensor = tensor.detach()"
+    if detail.startswith("is None"):
+        return leave_out(keys, evidence)
+    if detail.startswith("is missing") or detail.endswith("is missing"):
+        return (
+            "# Give every sample the same fields, in __getitem__:\nsample = {**defaults, **sample}"
+        )
+    if "shape" in detail or "sequence of" in detail:
+        return (
+            "# Give every sample one shape in __getitem__ (resize it, or convert it to RGB),\n"
+            "# or pad the field in a collate_fn:\n"
+            "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)"
+        )
+    return (
+        "# Return tensors, arrays, numbers or strings, of one type in each field,\n"
+        "# or keep the samples as they are:\nDataLoader(dataset, collate_fn=list, ...)"
+    )

@@ -1,0 +1,1 @@
+"""Ways to look at the user's objects: their contents, their generators, what they hold."""
