@@ -16,7 +16,7 @@ from torch.utils.data import ConcatDataset
 
 from loaderlab import diagnose
 from loaderlab.diagnosis.sandbox import forking, gate, isolation
-from loaderlab.diagnosis.probes import alone
+from loaderlab.diagnosis.experiments import alone
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 

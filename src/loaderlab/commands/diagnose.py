@@ -1,6 +1,7 @@
 """Look for faults in a DataLoader."""
 
 import argparse
+import functools
 import json
 import os
 import sys
@@ -21,7 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "target",
         metavar="TARGET",
-        help="package.module:function or file.py:function, a function that returns the loader",
+        help="package.module:function or file.py:function, a function that returns the loader, "
+        "or a (training, validation) pair",
     )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--seconds", type=float, default=10, help="time limit (default: 10)")
@@ -29,19 +31,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--before-epoch", metavar="TARGET", help="a function of (loader, epoch), as your loop does"
     )
     parser.add_argument("--label", metavar="TARGET", help="a function from sample to class")
+    parser.add_argument("--ranks", type=int, default=1, help="call it on this many ranks")
 
 
 def run(options: argparse.Namespace) -> int:
     try:
         with _apart_from_the_command(options.target):
-            make_loader = _resolve(options.target)
+            resolve = _resolve if options.ranks == 1 else _on_each_rank
+            make_loader = resolve(options.target)
             hooks = {
-                name: _resolve(target)
+                name: resolve(target)
                 for name in ("before_epoch", "label")
                 if (target := getattr(options, name))
             }
-            loader = _run_users(f"calling {options.target}", make_loader)
-            report = loaderlab.diagnose(loader, seconds=options.seconds, **hooks)
+            report = loaderlab.diagnose(
+                make_loader, seconds=options.seconds, ranks=options.ranks, **hooks
+            )
     except (TypeError, ValueError, OSError) as error:
         print(f"loaderlab diagnose: {error}", file=sys.stderr)
         return 2
@@ -62,6 +67,20 @@ def _apart_from_the_command(target: str) -> Iterator[None]:
         sys.argv = arguments
         os.dup2(output, 1)
         os.close(output)
+
+
+def _on_each_rank(target: str) -> Callable[..., Any]:
+    """As under torchrun, each rank runs the file itself, with its own variables and seeds."""
+    source, _, name = target.rpartition(":")
+    if not source or not name:
+        _resolve(target)  # raises
+    resolved = functools.cache(lambda: _resolve(target))
+
+    def call(*arguments: Any) -> Any:
+        return resolved()(*arguments)
+
+    call.__name__ = target
+    return call
 
 
 def _resolve(target: str) -> Callable[..., Any]:

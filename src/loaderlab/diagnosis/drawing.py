@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from loaderlab import draw
 from loaderlab.diagnosis.findings import LEVELS, Finding
-from loaderlab.diagnosis.sandbox.records import Unchecked
+from loaderlab.diagnosis.sandbox.records import Assumed, Unchecked
 from loaderlab.lesson_links import pointer
 
 _COLOURS = {"fault": draw.RED, "risk": draw.ORANGE, "note": draw.SKY}
@@ -25,7 +25,20 @@ def draw_report(
     if status != "fault":
         counts.insert(0, "no fault found" if status == "clean" else status)
     amount = f"{read:,} of {total:,} samples" if total and read <= total else f"{read:,} samples"
-    lines = [f"Read {amount}.", *(f"Not checked: {gap.what}. {gap.why}" for gap in not_checked)]
+    lines = [
+        f"Read {amount}.",
+        *(
+            f"Not checked: {gap.what}. {gap.why}"
+            for gap in not_checked
+            if not isinstance(gap, Assumed)
+        ),
+    ]
+    if assumed := [gap.what for gap in not_checked if isinstance(gap, Assumed)]:
+        lines.append(
+            f"Not checked either: {'; '.join(assumed)}."
+            if lines[1:]
+            else f"Not checked: {'; '.join(assumed)}."
+        )
     footer = draw.element(
         *(draw.element(draw.muted(draw.prose(line)), text=_wrapped(line, "")) for line in lines),
         joiner="\n",

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
+from loaderlab.diagnosis.looking.rows import Pass
 from loaderlab.diagnosis.looking.values import Key, Prints
 from loaderlab.diagnosis.looking.watching import Sign
 from loaderlab.diagnosis.sandbox.records import Stage
@@ -16,14 +17,23 @@ Record = TypeVar("Record")
 class Settings:
     """The loader's arguments, and the caller's."""
 
-    stream: bool
-    workers: int
-    start_method: str
-    persistent: bool
-    in_order: bool
-    has_before_epoch: bool
-    has_label: bool
-    has_init: bool
+    stream: bool = False
+    workers: int = 0
+    batch_size: int | None = None
+    drop_last: bool = False
+    start_method: str = "fork"
+    persistent: bool = False
+    in_order: bool = True
+    has_init: bool = False
+    library: str = ""  # the package of the dataset's class
+    loaders: int = 1  # the DataLoaders in what the loop iterates
+    wrapped: bool = False  # by a subclass or a wrapper, which may change the batches
+    has_before_epoch: bool = False
+    has_label: bool = False
+    has_factory: bool = False
+    role: Literal["training", "validation", "unknown"] = "unknown"
+    rank: int = 0
+    ranks: int = 1
 
     @property
     def forks(self) -> bool:
@@ -66,6 +76,8 @@ class Raised:
     epoch: int = 0
     field: str = ""
     detail: str = ""
+    file: str = ""  # the last that the read opened
+    handle: str = ""  # the path of something open, which the dataset had before workers began
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,7 @@ class Draw:
     before: int | None  # None: it was made during the call
     after: int
     kind: str  # the generator's class
+    reseeder: str = ""  # the path of a method by which its owner wants to be seeded
 
 
 @dataclass(frozen=True)
@@ -88,8 +101,16 @@ class Noticed:
     what: Sign
 
 
+@dataclass(frozen=True)
+class Offered:
+    """A method that a training loop may call: ``set_epoch`` and its like, or ``state_dict``."""
+
+    what: Literal["epoch", "state"]
+    path: str
+
+
 class Evidence:
-    """Every record, by type."""
+    """Every record about one loader on one rank, by type."""
 
     def __init__(self, settings: Settings, records: Iterable[Any] = ()) -> None:
         self.settings = settings
@@ -111,3 +132,16 @@ class Evidence:
     def size(self) -> int | None:
         size = self.first(Size)
         return size.samples if size else None
+
+    def passes(self, name: str = "served") -> list[Pass]:
+        return [one for one in self.all(Pass) if one.name == name]
+
+    @property
+    def everything(self) -> list[Any]:
+        return [record for records in self._records.values() for record in records]
+
+
+def by_role(gathered: list[Evidence]) -> tuple[list[Evidence], list[Evidence]]:
+    """The training loader's evidence from each rank, and the validation loader's."""
+    held = [evidence for evidence in gathered if evidence.settings.role == "validation"]
+    return [evidence for evidence in gathered if evidence not in held], held

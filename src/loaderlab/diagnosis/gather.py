@@ -1,147 +1,120 @@
-"""Decide which probes a loader needs, and share the time out among them."""
+"""Decide which experiments a loader needs, and share the time out among them."""
 
-import multiprocessing
 import pickle
-import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from torch.utils.data import DataLoader, IterableDataset
-
-from loaderlab.diagnosis.evidence import Evidence, Read, Settings
+from loaderlab.diagnosis.bench import Bench, Clock, Step
+from loaderlab.diagnosis.evidence import Evidence, Noticed, Offered, Read
+from loaderlab.diagnosis.experiments import alone, epochs, survey
+from loaderlab.diagnosis.experiments.classes import read_classes
+from loaderlab.diagnosis.experiments.relisting import serve_with_listings
+from loaderlab.diagnosis.experiments.resuming import run_and_save
+from loaderlab.diagnosis.experiments.serving import serve_epochs
 from loaderlab.diagnosis.job import Job, SomeKeys
-from loaderlab.diagnosis.probes import alone, epochs, survey
-from loaderlab.diagnosis.probes.samplers import read_classes
-from loaderlab.diagnosis.sandbox import forking, isolation, spawning
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import (
-    Crashed,
-    CutOff,
-    Declined,
-    Died,
-    Finished,
-    Misuse,
-    Stalled,
-    Unchecked,
-)
+from loaderlab.diagnosis.sandbox import forking
+from loaderlab.diagnosis.sandbox.records import Died, Stalled
+from loaderlab.diagnosis.topics.listings import LISTINGS, Listed, listing_matters
+from loaderlab.diagnosis.topics.order import SamplerFacts
+from loaderlab.diagnosis.topics.resume import Stopped, where_to_stop
+from loaderlab.diagnosis.topics.shuffling import Labelled
 from loaderlab.diagnosis.topics.state import Reread
 from loaderlab.diagnosis.topics.streams import WholeStream
 from loaderlab.diagnosis.topics.weights import Weights
 
-Probe = Callable[[Job, Journal], None]
-_ALWAYS = (CutOff, Declined)  # records that are kept from every probe
+
+def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
+    """The evidence on the training loader, and on the validation loader if there is one."""
+    clock = Clock.of(seconds)
+    with ExitStack() as stack:
+        benches = [stack.enter_context(Bench.opened(job, clock)) for job in jobs]
+        training, *others = benches
+        training.probe(survey.survey, "the sampler, and pickling", 0.3)
+        training.surveyed = True
+        saves = any(offered.what == "state" for offered in training.evidence.all(Offered))
+        steps: list[Step] = [(6, partial(look_inside, training))]
+        steps += [(2, partial(look_inside, bench)) for bench in others]
+        steps += [
+            (3 if others or bench.job.settings.wrapped else 1, partial(_serve, bench))
+            for bench in benches
+        ]
+        steps += [(5, partial(try_resuming, training))] * saves
+        steps += [(2 if training.job.factory else 0.2, partial(_relist, training))]
+        clock.share_out(steps)
+        return [bench.evidence for bench in benches]
 
 
-def gather(
-    loader: DataLoader[Any],
-    seconds: float,
-    before_epoch: Callable[[Any, int], object] | None,
-    label: Callable[[Any], object] | None,
-) -> Evidence:
-    settings = Settings(
-        stream=isinstance(loader.dataset, IterableDataset),
-        workers=loader.num_workers,
-        start_method=_start_method(loader),
-        persistent=loader.persistent_workers,
-        in_order=loader.in_order,
-        has_before_epoch=before_epoch is not None,
-        has_label=label is not None,
-        has_init=loader.worker_init_fn is not None,
-    )
-    others = (t.ident for t in threading.enumerate() if t is not threading.current_thread())
-    threads = frozenset(() if settings.workers else others)  # workers have none of them either
-    job = Job(loader, settings, before_epoch, label, loader.pin_memory, threads)
-    if forking.can_fork():
-        return _Gathering(job, seconds, partial(_in_fork, isolation.handles())).run()
-    with spawning.Spawner(job) as spawner:
-        gathering = _Gathering(job, seconds, spawner.run)
-        gathering.evidence.workers_run = 0
-        gathering.evidence.add(spawner.start(gathering.deadline))
-        return gathering.run() if spawner.ready else gathering.evidence
-
-
-def _start_method(loader: DataLoader[Any]) -> str:
-    if loader.multiprocessing_context is not None:
-        return str(loader.multiprocessing_context.get_start_method())
-    # Asking without allow_none would fix the default, and set_start_method would then raise.
-    chosen = multiprocessing.get_start_method(allow_none=True)
-    return chosen or multiprocessing.get_all_start_methods()[0]
-
-
-def _in_fork(
-    handles: list[Any], probe: Probe, job: Job, until: float, patience: float
-) -> list[Any]:
-    return forking.run(partial(survey.guarded, probe, job), handles, until=until, patience=patience)
-
-
-class _Gathering:
-    def __init__(
-        self, job: Job, seconds: float, runner: Callable[[Probe, Job, float, float], list[Any]]
-    ) -> None:
-        self.job, self.runner = job, runner
-        self.deadline = time.monotonic() + seconds * 0.95
-        self.patience = max(1.0, seconds * 0.4)
-        self.evidence = Evidence(job.settings)
-
-    def run(self) -> Evidence:
-        evidence, settings = self.evidence, self.job.settings
-        self.probe(survey.survey, "the sampler, and pickling", 0.4)
-        if keys := evidence.first(SomeKeys):
-            with suppress(Exception):
-                self.job = replace(self.job, keys=pickle.loads(keys.pickled))
-        if any(w.direct and w.count == evidence.size for w in evidence.all(Weights)):
-            self.probe(read_classes, "the sampler's weights against the classes", 0.3)
-        if settings.stream and evidence.workers_run:
-            self.probe(alone.read_whole_stream, "the stream in a single process", 0.3)
-            whole = evidence.first(WholeStream)
-            self.job = replace(self.job, long_stream=whole is not None and not whole.complete)
-        for _ in range(2):
-            records = self.probe(epochs.run_epochs, "two epochs", 1.0, work=0.55)
-            if not self.avoid_culprit(records):
-                break
-        if not evidence.all(Stalled) or any(read.keys for read in evidence.all(Read)):
-            self.reread()
-        return evidence
-
-    def reread(self) -> None:
+def look_inside(bench: Bench, briefly: bool = False) -> None:
+    """The experiments on the DataLoader itself: its sampler, its reads, its dataset."""
+    evidence, settings = bench.evidence, bench.job.settings
+    if not bench.surveyed:
+        bench.probe(survey.survey, "the sampler, and pickling", 0.4)
+    if not settings.loaders:
+        return
+    if keys := evidence.first(SomeKeys):
+        with suppress(Exception):
+            bench.job = replace(bench.job, keys=pickle.loads(keys.pickled))
+    if not briefly and any(w.direct and w.count == evidence.size for w in evidence.all(Weights)):
+        bench.probe(read_classes, "the sampler's weights against the classes", 0.3)
+    if settings.stream and evidence.workers_run and not briefly:
+        bench.probe(alone.read_whole_stream, "the stream in a single process", 0.3)
+        whole = evidence.first(WholeStream)
+        bench.job = replace(bench.job, long_stream=whole is not None and not whole.complete)
+    for _ in range(2):
+        end = (bench.probe(epochs.run_epochs, "two epochs", 1.0, work=0.6) or [None])[-1]
+        if not isinstance(end, Died | Stalled) or settings.stream:
+            break
+        bench.job = replace(bench.job, skip=bench.job.skip.union(end.doing.keys))  # go round it
+        if end.doing.stage != "sample":
+            break
+    if not briefly and (not evidence.all(Stalled) or any(r.keys for r in evidence.all(Read))):
         what = "what reading does to the dataset"
-        self.probe(alone.reread, what, 0.7)
-        reread = self.evidence.first(Reread)
+        bench.probe(alone.reread, what, 0.7)
+        reread = evidence.first(Reread)
         if reread and reread.first != reread.again:
             # A control: clocks and the like differ between two fresh copies as well.
-            self.probe(alone.reread, what, 1.0, keep=(Reread,))
+            bench.probe(alone.reread, what, 1.0, keep=(Reread,))
 
-    def probe(
-        self, probe: Probe, what: str, share: float, work: float = 0.6, keep: Any = object
-    ) -> list[Any]:
-        """Give a probe a ``share`` of the time left, and ask it to stop after ``work`` of that."""
-        if self.evidence.all(Declined):
-            return []
-        now = time.monotonic()
-        allowed = (self.deadline - now) * share
-        records = []
-        if allowed > 0:
-            job = replace(self.job, wind_up=now + allowed * work)
-            records = self.runner(probe, job, now + allowed, self.patience)
-        for record in records:
-            if isinstance(record, Misuse):
-                raise ValueError(record.message)
-        self.evidence.add(record for record in records if isinstance(record, (keep, *_ALWAYS)))
-        end = records[-1] if records else None
-        if isinstance(end, Finished) and end.error:
-            self.evidence.add([Crashed(what, f"The probe stopped at {end.error}.")])
-        elif not isinstance(end, Finished | Died | Stalled | Declined):
-            self.evidence.add([Unchecked(what, "Time ran out: pass a larger `seconds`.")])
-        return records
 
-    def avoid_culprit(self, records: list[Any]) -> bool:
-        """After a crash or a hang, whether there is a sample to go round."""
-        end = records[-1] if records else None
-        if not isinstance(end, Died | Stalled) or self.job.settings.stream:
-            return False
-        self.job = replace(self.job, skip=self.job.skip.union(end.doing.keys))
-        return end.doing.stage == "sample"
+def _serve(bench: Bench) -> None:
+    evidence, settings = bench.evidence, bench.job.settings
+    facts = evidence.first(SamplerFacts)
+    shuffled = facts is not None and bool(facts.shuffler) and not facts.custom
+    compared = settings.role != "unknown"
+    sets_epoch = any(offered.what == "epoch" for offered in evidence.all(Offered))
+    if (
+        compared
+        or settings.wrapped
+        or (settings.stream and sets_epoch)
+        or (evidence.all(Labelled) and not shuffled)
+    ):
+        what = "the order and the mix of the batches"
+        if (reads := bench.is_ready(what)) or compared:
+            bench.probe(partial(serve_epochs, reads=reads), what, 1.0)
+
+
+def try_resuming(bench: Bench) -> None:
+    evidence, what = bench.evidence, "a resume"
+    if not any(o.what == "state" for o in evidence.all(Offered)) or not bench.is_ready(what):
+        return
+    bench.probe(run_and_save, what, 0.3)
+    for epoch in range(2):
+        name = "unbroken"
+        for times in range(2):
+            if (saved := where_to_stop(evidence, name, epoch)) is None:
+                break
+            evidence.add([Stopped(saved)])
+            bench.probe(partial(run_and_save, start=saved), what, 1 / (4 - 2 * epoch - times))
+            name = saved.resumed
+
+
+def _relist(bench: Bench) -> None:
+    evidence, what = bench.evidence, "the order of directory listings"
+    lists = bench.job.factory is not None or Noticed("listing") in evidence.all(Noticed)
+    if lists and forking.can_fork() and bench.is_ready(what):
+        for i, name in enumerate(LISTINGS):
+            probe = partial(serve_with_listings, name=name, shuffled=name == "shuffled")
+            bench.probe(probe, what, 1 / (len(LISTINGS) - i))
+            if not evidence.all(Listed) or (i == 1 and not listing_matters(evidence)):
+                break

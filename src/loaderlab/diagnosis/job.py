@@ -1,26 +1,32 @@
 """What a probe is given."""
 
 import inspect
+import multiprocessing
+import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from torch.utils.data import (
     DataLoader,
     DistributedSampler,
+    IterableDataset,
     RandomSampler,
     Subset,
     WeightedRandomSampler,
 )
 
 from loaderlab.diagnosis.evidence import Settings
-from loaderlab.diagnosis.looking.objects import is_global, shipped, walk
-from loaderlab.diagnosis.looking.values import Key, explain
+from loaderlab.diagnosis.looking.objects import ARRAYS, is_global, shipped, walk
+from loaderlab.diagnosis.looking.values import Key, as_class, explain, length, plain
 from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.records import Misuse
-from loaderlab.objects import Named, is_a
+from loaderlab.objects import Named, attributes, is_a
+from loaderlab.observing.wrappers import loaders_in
+from loaderlab.tracing.traced import Traced
 
 _HUGE = 1_000_000
 
@@ -34,12 +40,14 @@ class SomeKeys:
 
 @dataclass(frozen=True)
 class Job:
-    loader: DataLoader[Any]
+    outer: Any  # what the training loop iterates
+    loader: DataLoader[Any]  # the first DataLoader in it; an empty one if it has none
     settings: Settings
     before_epoch: Callable[[Any, int], object] | None
     label: Callable[[Any], object] | None
     pins: bool
     threads: frozenset[int | None]  # the caller's other threads, if reading may rely on them
+    factory: Callable[[], Any] | None = None  # makes ``outer`` anew
     keys: tuple[Any, ...] = ()  # a few of the sampler's keys, from all over the dataset
     long_stream: bool = False  # its end is out of reach, so its start will do
     wind_up: float = 0  # when to stop taking on more work, by time.monotonic
@@ -53,17 +61,75 @@ class Job:
         """Call ``before_epoch``, as the training loop would."""
         if self.before_epoch is not None:
             try:
-                self.before_epoch(self.loader, epoch)
+                self.before_epoch(self.outer, epoch)
             except Exception as error:
                 journal.write(Misuse(f"before_epoch(loader, {epoch}) raised {explain(error)}"))
                 raise
 
+    def class_of(self, sample: Any, key: Key | None, journal: Journal) -> Key:
+        assert self.label is not None
+        try:
+            label = self.label(sample)
+        except Exception as error:
+            journal.write(
+                Misuse(
+                    f"label({'sample' if key is None else f'dataset[{key}]'}) raised {explain(error)}"
+                )
+            )
+            raise
+        return plain(label) if (found := as_class(label)) is None else found
 
-def length(thing: Any) -> int | None:
-    try:
-        return len(thing)
-    except Exception:  # streams and samplers say "no length" with all sorts of errors
-        return None
+
+def job_for(
+    outer: Any,
+    before_epoch: Callable[[Any, int], object] | None = None,
+    label: Callable[[Any], object] | None = None,
+    factory: Callable[[], Any] | None = None,
+    **known: Any,
+) -> Job:
+    """``known`` are further ``Settings``."""
+    outer = outer.loader if isinstance(outer, Traced) else outer
+    inside = [one.loader if isinstance(one, Traced) else one for one in loaders_in(outer)]
+    inside = list({id(one): one for one in inside}.values())
+    # A subclass may only hand on the batches of a loader that it holds.
+    inside = [one for one in inside if "dataset" in attributes(one)]
+    loader = inside[0] if inside else DataLoader(cast(Any, []))
+    settings = Settings(
+        stream=isinstance(loader.dataset, IterableDataset) or not inside,
+        workers=loader.num_workers,
+        batch_size=loader.batch_size,
+        drop_last=loader.drop_last,
+        start_method=_start_method(loader),
+        persistent=loader.persistent_workers,
+        in_order=loader.in_order,
+        has_init=loader.worker_init_fn is not None,
+        library=type(loader.dataset).__module__.partition(".")[0],
+        loaders=len(inside),
+        wrapped=type(outer).__iter__ is not DataLoader.__iter__,
+        has_before_epoch=before_epoch is not None,
+        has_label=label is not None,
+        has_factory=factory is not None,
+        **known,
+    )
+    others = (t.ident for t in threading.enumerate() if t is not threading.current_thread())
+    threads = frozenset(() if settings.workers else others)  # workers have none of them either
+    return Job(outer, loader, settings, before_epoch, label, loader.pin_memory, threads, factory)
+
+
+def _start_method(loader: DataLoader[Any]) -> str:
+    if loader.multiprocessing_context is not None:
+        return str(loader.multiprocessing_context.get_start_method())
+    # Asking without allow_none would fix the default, and set_start_method would then raise.
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    return chosen or multiprocessing.get_all_start_methods()[0]
+
+
+def call_setters(job: Job, epoch: int) -> None:
+    """Give the benefit of the doubt: where the loop is not shown, it probably calls these."""
+    if job.before_epoch is None:
+        for _, setter in list(epoch_setters(job.loader)):
+            with suppress(Exception):
+                setter(epoch)
 
 
 def far_keys(job: Job) -> list[Any]:
@@ -116,3 +182,16 @@ def shuffle_cheaply(loader: DataLoader[Any]) -> None:
         sampler.num_samples = min(sampler.num_samples, _HUGE // sampler.num_replicas)
         sampler.total_size = sampler.num_samples * sampler.num_replicas
         vars(sampler)["dataset"] = range(sampler.total_size)
+
+
+def index_sampler(loader: Any) -> Named:
+    """The object that torch iterates, under the name that the user gave it."""
+    if loader.batch_sampler is None:
+        return "sampler", loader.sampler
+    return "batch_sampler", loader.batch_sampler
+
+
+def keys_in(index: Any, batched: bool) -> list[Any]:
+    """The keys in one step of the sampler. With ``batch_size=None``, it may yield whole batches."""
+    whole = batched or (is_a(index, (list, range, *ARRAYS)) and length(index))
+    return list(index) if whole else [index]

@@ -1,19 +1,27 @@
-"""Judge the evidence. A check is a function from ``Evidence`` to findings, listed in ``CHECKS``."""
+"""Apply every rule to the evidence."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from loaderlab.diagnosis.evidence import Evidence
+from loaderlab.diagnosis.evidence import Evidence, by_role
 from loaderlab.diagnosis.findings import LEVELS, Finding
 from loaderlab.diagnosis.sandbox.records import Declined
 from loaderlab.diagnosis.topics import (
     batches,
     collation,
+    contents,
     failures,
     files,
+    listings,
     memory,
     order,
     randomness,
+    ranks,
+    resume,
+    shuffling,
     speed,
+    splits,
     state,
     streams,
     weights,
@@ -22,10 +30,11 @@ from loaderlab.lesson_links import FINDINGS
 
 MOST_OF_A_KIND = 3
 
-CHECKS = (
+RULES: tuple[Callable[[Evidence], Iterator[Finding]], ...] = (
     failures.worker_died,
     failures.sample_hangs,
     failures.sample_raises,
+    failures.loop_raises,
     collation.collate_fails,
     failures.not_picklable,
     files.shared_file_offset,
@@ -41,6 +50,16 @@ CHECKS = (
     weights.weights_misplaced,
     streams.duplicated,
     streams.dropped,
+    streams.swallowed,
+    streams.worker_idle,
+    contents.not_finite,
+    contents.value_range,
+    contents.padding,
+    shuffling.poorly_shuffled,
+    splits.validation_random,
+    resume.resume_differs,
+    listings.listing_order,
+    speed.oversubscribed,
     state.aliased,
     state.mutated,
     state.update_ignored,
@@ -56,14 +75,53 @@ CHECKS = (
 )
 
 
-def judge(evidence: Evidence) -> tuple[Finding, ...]:
-    """The findings of every check, the gravest first, one for each code and place."""
-    # Once the copy has been refused something, what goes wrong in it is not the loader's doing.
-    checks = [failures.not_picklable] if evidence.all(Declined) else CHECKS
-    found = [finding for check in checks for finding in check(evidence)]
+_ON_OTHER_RANKS = (
+    failures.worker_died,
+    failures.sample_raises,
+    failures.loop_raises,
+    collation.collate_fails,
+    contents.not_finite,
+)
+ACROSS_RANKS = (ranks.overlap_on_ranks, ranks.lost_on_ranks, ranks.uneven, ranks.same_draws)
+ACROSS_SPLITS = (splits.splits_overlap, splits.classes_differ)
+# Validation is meant to be the same in every epoch.
+_ONLY_IN_TRAINING = ("rng-shared-by-workers", "rng-repeats-each-epoch", "order-repeats-each-epoch")
+
+
+def judge(gathered: list[Evidence]) -> tuple[Finding, ...]:
+    """The findings of every rule, the gravest first, one for each code and place."""
+    training, validation = by_role(gathered)
+    found = _of_one_loader(training)
+    if validation:
+        found += [finding for rule in ACROSS_SPLITS for finding in rule(training, validation)]
+        known = {(finding.code, finding.where) for finding in found if finding.level != "fault"}
+        found += [
+            replace(finding, where=f"validation {finding.where}")
+            for finding in _of_one_loader(validation)
+            if finding.code not in _ONLY_IN_TRAINING and (finding.code, finding.where) not in known
+        ]
     found.sort(key=lambda f: (LEVELS.index(f.level), list(FINDINGS).index(f.code)))
     kept: dict[tuple[str, str], Finding] = {}
     for finding in found:
         if Counter(code for code, _ in kept)[finding.code] < MOST_OF_A_KIND:
             kept.setdefault((finding.code, finding.where), finding)
     return tuple(kept.values())
+
+
+def _of_one_loader(each_rank: list[Evidence]) -> list[Finding]:
+    found = [finding for rule in ACROSS_RANKS for finding in rule(each_rank)]
+    for evidence in each_rank:
+        # Once the copy has been refused something, what goes wrong in it is not the loader's doing.
+        rules = _ON_OTHER_RANKS if evidence.settings.rank else RULES
+        rules = (failures.not_picklable,) if evidence.all(Declined) else rules
+        own = [finding for rule in rules for finding in rule(evidence)]
+        if evidence.settings.ranks > 1:  # a rank serves only its share, whatever the length says
+            own = [
+                f
+                for f in own
+                if f.code != "samples-dropped"
+                or "__len__" not in f.where
+                or not evidence.settings.stream
+            ]
+        found += own
+    return found

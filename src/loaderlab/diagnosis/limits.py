@@ -3,46 +3,164 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from loaderlab.diagnosis.evidence import Collated, Draw, EpochEnded, Evidence, Raised, Read
+from loaderlab.diagnosis.evidence import (
+    Collated,
+    Draw,
+    EpochEnded,
+    Evidence,
+    Offered,
+    Raised,
+    Read,
+    by_role,
+)
 from loaderlab.diagnosis.looking.objects import is_global
-from loaderlab.diagnosis.sandbox.records import Crashed, CutOff, Declined, Died, Stalled, Unchecked
+from loaderlab.diagnosis.sandbox.records import (
+    Assumed,
+    Crashed,
+    CutOff,
+    Declined,
+    Died,
+    Stalled,
+    Unchecked,
+)
+from loaderlab.diagnosis.topics import ranks, splits
 from loaderlab.diagnosis.topics.failures import our_doing
 from loaderlab.diagnosis.topics.order import Order
+from loaderlab.diagnosis.topics.resume import Stopped
 from loaderlab.diagnosis.topics.weights import Classes
 
 
-def samples_read(evidence: Evidence) -> int:
-    if not evidence.settings.stream:
-        return len({key for read in evidence.all(Read) for key in read.keys})
+def samples_read(gathered: list[Evidence]) -> int:
+    """Of the training loader, on all its ranks."""
+    each_rank = by_role(gathered)[0]
+    if each_rank[0].settings.stream:
+        return sum(map(_longest_epoch, each_rank))
+    keys = {key for evidence in each_rank for read in evidence.all(Read) for key in read.keys}
+    keys |= {
+        row.key for e in each_rank for one in e.passes() for row in one.rows if row.key is not None
+    }
+    rows = sum(len(one.rows) for evidence in each_rank for one in evidence.passes()[:1])
+    return (
+        len(keys) if each_rank[0].settings.batch_size or len(keys) > rows else max(len(keys), rows)
+    )
+
+
+def _longest_epoch(evidence: Evidence) -> int:
     epochs: Counter[int] = Counter()
     for read in evidence.all(Read):
         epochs[read.epoch] += len(read.keys)
-    return max(epochs.values(), default=0)
+    return max([0, *epochs.values(), *(len(one.rows) for one in evidence.passes())])
 
 
-def blind_spots(evidence: Evidence) -> Iterator[Unchecked]:
+def is_blind(gathered: list[Evidence]) -> bool:
+    """Whether a report without a fault is inconclusive."""
+    across = (gap for side in by_role(gathered) if side for gap in ranks.unmatched(side))
+    main = (evidence for evidence in gathered if evidence.settings.rank == 0)
+    return any(isinstance(gap, Crashed) for gap in across) or any(
+        any(_blind_spots(e)) for e in main
+    )
+
+
+def not_checked(gathered: list[Evidence]) -> tuple[Unchecked, ...]:
+    training, validation = by_role(gathered)
+    gaps = [*_gaps(training[0]), *ranks.unmatched(training)]
+    for evidence in training[1:]:
+        gaps += [
+            Unchecked(f"rank {evidence.settings.rank}: {gap.what}", gap.why)
+            for gap in _stops(evidence)
+            if gap not in gaps
+        ]
+    if validation:
+        gaps += [
+            Unchecked(f"validation: {gap.what}", gap.why)
+            for gap in _gaps(validation[0])
+            if gap not in gaps
+        ]
+        gaps += splits.uncompared(training, validation)
+    return tuple(dict.fromkeys([*gaps, *_assumptions(training[0])]))
+
+
+def _assumptions(evidence: Evidence) -> Iterator[Unchecked]:
+    settings = evidence.settings
+    offered = {offered.what: offered.path for offered in reversed(evidence.all(Offered))}
+    if "epoch" in offered and not settings.has_before_epoch:
+        yield Assumed(
+            f"that your loop calls `{offered['epoch']}`",
+            "It is assumed. Show it with `before_epoch`.",
+        )
+    if settings.ranks == 1:
+        yield Assumed(
+            "several ranks",
+            "One rank is assumed. Pass a function that makes the loader, with `ranks=2`.",
+        )
+    else:
+        yield Assumed(
+            "seeds and settings from outside the function",
+            "Each rank began with fresh seeds, and ran only the function.",
+        )
+    if "state" not in offered:
+        yield Assumed(
+            "a resume",
+            "No resume is assumed: nothing that your loop would save has `state_dict` and `load_state_dict`.",
+        )
+    elif not evidence.all(Stopped):
+        yield Unchecked("a resume", "No state was saved in the middle of an epoch.")
+    if settings.role == "unknown":
+        yield Assumed("validation", "No loader was given as `validation`.")
+    if not settings.has_factory or settings.ranks > 1:
+        yield Assumed(
+            "the order of directory listings",
+            "It needs a function that makes the loader, and one rank.",
+        )
+
+
+def _blind_spots(evidence: Evidence) -> Iterator[Unchecked]:
     """Each of these makes a report without a fault inconclusive."""
     yield from evidence.all(Crashed)
     yield from filter(None, (our_doing(raised, evidence) for raised in evidence.all(Raised)))
-    if declined := evidence.first(Declined):
+    errors = (Raised("start", (), one.error) for one in evidence.passes() if one.error)
+    yield from filter(None, (our_doing(raised, evidence) for raised in errors))
+    served = any(one.batches for one in evidence.passes())
+    if (declined := evidence.first(Declined)) and not (served and declined.collective):
         yield Unchecked("samples and their order", declined.why)
-    elif not evidence.all(Collated) and not evidence.all(Raised):
+    elif not served and not evidence.all(Collated) and not evidence.all(Raised):
         why = "No batch was finished. If samples are slow, pass a larger `seconds`."
-        if any(end.complete for end in evidence.all(EpochEnded)) and not samples_read(evidence):
+        if any(end.complete for end in evidence.all(EpochEnded)) and not _longest_epoch(evidence):
             why = "The loader gives none."
         yield Unchecked("batches", why)
 
 
-def not_checked(evidence: Evidence) -> Iterator[Unchecked]:
-    settings, ends = evidence.settings, evidence.all(EpochEnded)
-    yield from (Unchecked(gap.what, gap.why) for gap in blind_spots(evidence))
+def _stops(evidence: Evidence) -> Iterator[Unchecked]:
+    yield from (Unchecked(gap.what, gap.why) for gap in _blind_spots(evidence))
     yield from evidence.all(Unchecked)
+    if (declined := evidence.first(Declined)) and declined.collective and evidence.passes():
+        yield Unchecked("the loader's insides", declined.why)
     if files := sorted({name for cut in evidence.all(CutOff) for name in cut.writing}):
         why = f"A read did not end in time, and was killed. Check or delete: {', '.join(files)}"
         yield Unchecked("whether files that it was writing are whole", why)
+
+
+def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
+    settings, ends = evidence.settings, evidence.all(EpochEnded)
+    yield from _stops(evidence)
+    if not settings.loaders:
+        yield Unchecked(
+            "workers, seeds and single samples",
+            "It holds no `DataLoader`, so only its batches were seen.",
+        )
+        return
+    if settings.loaders > 1:
+        yield Unchecked(
+            "the insides of its other DataLoaders",
+            "Only the first was examined. Pass each by itself.",
+        )
     if len(ends) < 2 and [*evidence.all(Died), *evidence.all(Stalled)]:
         yield Unchecked("the rest of the epoch", "Reading stopped at a crash or a long wait.")
-    elif ends and not any(end.complete for end in ends) and samples_read(evidence) != evidence.size:
+    elif (
+        ends
+        and not any(end.complete for end in ends)
+        and len({key for read in evidence.all(Read) for key in read.keys}) != evidence.size
+    ):
         why = "Only part of an epoch was read, so a rare bad sample could be missed."
         yield Unchecked("the other samples", why)
     if any(not order.complete for order in evidence.all(Order)):

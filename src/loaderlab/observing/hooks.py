@@ -1,4 +1,4 @@
-"""The only module that touches torch's private names. ``tests/observing`` holds torch to them.
+"""Hooks on torch's private names. ``tests/observing`` holds torch to them.
 
 A worker learns that it is observed from its order: the message with the indices of its next
 batch. The record of the fetch comes back with the batch. Both ride in a ``_Parcel``, which

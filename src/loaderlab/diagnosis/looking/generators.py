@@ -6,7 +6,8 @@ draw the same numbers, whatever they go on to do with them.
 
 import pickle
 import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -132,3 +133,23 @@ def is_unused(generator: Any) -> bool:
     return bits.seed_seq is not None and mark(generator) == mark(
         np.random.Generator(type(bits)(bits.seed_seq))
     )
+
+
+def seed(generator: Any, number: int) -> None:
+    if is_a(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(number).state
+    elif is_a(generator, torch.Generator):
+        generator.manual_seed(number)
+    else:
+        generator.seed(number)
+
+
+@contextmanager
+def kept() -> Iterator[None]:
+    """Put the global generators back afterwards."""
+    states = [(generator, save(generator)) for generator in find({}).values()]
+    try:
+        yield
+    finally:
+        for generator, state in states:
+            restore(generator, state)

@@ -49,8 +49,13 @@ def install() -> None:
     swaps: dict[int, Any] = {id(real): default_rng}
     for cls in (np.random.RandomState, np.random.Generator):
         swaps[id(cls)] = _StandIn(cls.__name__, (cls,), {"_stands_in": True})
+    swap(swaps, np.random)
+
+
+def swap(swaps: dict[int, Any], home: types.ModuleType) -> None:
+    """Replace objects, known by their ids, at ``home`` and wherever the user has imported them."""
     users = (module for name, module in list(sys.modules.items()) if not is_library(name))
-    for module in (np.random, *users):
+    for module in (home, *users):
         namespace = attributes(module) if is_a(module, types.ModuleType) else {}
         for name, value in namespace.items():
             if id(value) in swaps:

@@ -15,7 +15,7 @@ from torch.utils.data import Dataset
 
 from loaderlab.diagnosis.looking.generators import is_generator
 from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_proxy, walk
-from loaderlab.diagnosis.looking.values import MOST_BYTES, array_bytes, fingerprint
+from loaderlab.diagnosis.looking.values import MOST_BYTES, array_bytes, fingerprint, is_table
 from loaderlab.diagnosis.sandbox.isolation import shared_mappings
 from loaderlab.objects import CONTAINERS, attributes, is_a
 
@@ -52,7 +52,8 @@ class Snapshot:
                 is_generator(thing)
                 or is_proxy(thing)
                 or is_a(thing, sharedctypes.SynchronizedBase)
-                or _is_handle(thing)
+                or is_handle(thing)
+                or is_table(thing)
             ):
                 closed += (path + ".",)
             self.opaque |= is_a(thing, Iterator)
@@ -71,6 +72,8 @@ class Snapshot:
             return State(
                 "array", self._content(thing), size, shared, blank, True, id(thing), tensor
             )
+        if is_table(thing):
+            return State("array", fingerprint(thing), len(thing))
         if is_a(thing, Image) and attributes(thing).get("fp") is None:  # already decoded
             return State("array", fingerprint(thing))
         if is_a(thing, CONTAINERS):
@@ -81,7 +84,7 @@ class Snapshot:
                 + sum(not is_a(v, SCALARS) for v in values)
                 - sum(v is None for v in values)
             )
-            data = not is_a(thing, (set, frozenset)) and not any(map(_is_handle, values[:64]))
+            data = not is_a(thing, (set, frozenset)) and not any(map(is_handle, values[:64]))
             return State("container", self._content(thing), size, False, size == 0, data)
         if is_a(thing, sharedctypes.SynchronizedBase):
             return State("scalar", zlib.crc32(bytes(thing.get_obj())), 1, True, identity=id(thing))
@@ -133,7 +136,7 @@ class Snapshot:
         return is_a(array, np.memmap) or any(address in span for span in self.shared)
 
 
-def _is_handle(thing: Any) -> bool:
+def is_handle(thing: Any) -> bool:
     """An open file or connection: each worker should have its own, so it is not a cache."""
     if is_a(thing, (Image, Dataset)):
         return False

@@ -5,11 +5,15 @@ when the value itself has been overwritten in between.
 """
 
 import hashlib
+import math
 import operator
+import os
+import sys
 import traceback
+import types
 from collections import UserList, deque
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,7 +21,7 @@ import torch
 from PIL.Image import Image
 
 from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_library
-from loaderlab.objects import Named, attributes, is_a
+from loaderlab.objects import Named, attributes, is_a, items
 
 MOST_FIELDS = 512
 DEEPEST = 8
@@ -51,14 +55,26 @@ def parts(value: Any) -> list[Named]:
         return [(f"[{key!r}]", part) for key, part in islice(value.items(), MOST_FIELDS)]
     if is_a(value, (list, tuple, deque, UserList, set, frozenset)):
         return [(f"[{i}]", part) for i, part in enumerate(islice(value, MOST_FIELDS))]
+    if is_table(value):
+        return []
     module = type(value).__module__
     if is_library(module) and module not in ("types", "argparse") and not _holds_arrays(value):
         return []
     return [(f".{name}", part) for name, part in attributes(value).items()]
 
 
-def _holds_arrays(value: Any) -> bool:
-    return any(is_a(part, ARRAYS) for part in attributes(value).values())
+def _holds_arrays(value: Any, depth: int = 0) -> bool:
+    """Whether an object is a container, however a library has wrapped its contents."""
+    if is_a(value, (*SCALARS, *ARRAYS, type, types.ModuleType)) or depth > 3:
+        return is_a(value, ARRAYS)
+    held = chain(attributes(value).values(), (item for _, item in items(value)))
+    return any(_holds_arrays(part, depth + 1) for part in islice(held, 16))
+
+
+def is_table(value: Any) -> bool:
+    """A table of pandas, which keeps its arrays where no attribute leads."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and is_a(value, (pandas.Series, pandas.DataFrame))
 
 
 def leaves(value: Any) -> list[Named]:
@@ -97,6 +113,10 @@ def fingerprint(leaf: Any) -> int:
         content = repr(leaf).encode(errors="replace")
     elif is_a(leaf, Image):
         content = _pixels(leaf)
+    elif is_table(leaf):
+        content = array_bytes(leaf.to_numpy())
+    elif is_a(leaf, os.PathLike):
+        content = os.fsencode(leaf)
     else:
         content = type(leaf).__name__.encode()
     return int.from_bytes(hashlib.sha1(content, usedforsecurity=False).digest()[:8])
@@ -156,10 +176,17 @@ def explain(error: BaseException) -> str:
 
 
 def as_class(leaf: Any) -> Key | None:
-    if is_a(leaf, (*ARRAYS, np.generic)) and np.prod(leaf.shape) == 1:
+    if is_a(leaf, (*ARRAYS, np.generic)) and math.prod(leaf.shape) == 1:
         leaf = leaf.item()
     if isinstance(leaf, str):
         return str(leaf)
     if isinstance(leaf, int) or (isinstance(leaf, float) and leaf.is_integer()):
         return int(leaf)
     return None
+
+
+def length(thing: Any) -> int | None:
+    try:
+        return len(thing)
+    except Exception:  # streams and samplers say "no length" with all sorts of errors
+        return None

@@ -17,7 +17,7 @@ _MOVES = {"seek", "read", "read1", "readinto", "readline", "readlines"}
 SHUFFLES = {"shuffle", "permutation", "permuted", "randperm"}
 _OURS = __name__.rsplit(".", 2)[0]
 
-Sign = Literal["worker info", "lock", "shuffle"]
+Sign = Literal["worker info", "lock", "shuffle", "listing"]
 Move = tuple[int | None, int]
 
 
@@ -101,5 +101,7 @@ class Watcher:
                 self._meet(owner, frame)
             elif name in _MOVES and (descriptor := descriptor_of(owner)) is not None:
                 self.descriptors.add(descriptor)
+            elif name in ("listdir", "scandir") and "importlib" not in frame.f_code.co_filename:
+                self.noticed.add("listing")
             elif type(owner).__name__ == "SemLock" or name in ("flock", "lockf"):
                 self.noticed.add("lock")

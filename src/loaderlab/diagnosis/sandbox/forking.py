@@ -27,7 +27,7 @@ import psutil
 import torch
 
 from loaderlab.diagnosis.looking.values import explain
-from loaderlab.diagnosis.sandbox import databases, gate, isolation
+from loaderlab.diagnosis.sandbox import collectives, databases, gate, isolation
 from loaderlab.diagnosis.sandbox.journal import Follower, Journal
 from loaderlab.diagnosis.sandbox.records import (
     Busy,
@@ -108,7 +108,7 @@ def watch(
         now = time.monotonic()
         for pid, doing in busy.items():
             if doing.stage:
-                queued = _time_queued(pid)
+                queued = time_queued(pid)
                 began, queued_before = since.setdefault(pid, (now, queued))
                 waited = now - began - max(0, queued - queued_before)
                 if waited >= patience:
@@ -118,7 +118,7 @@ def watch(
         time.sleep(_POLL)
 
 
-def _time_queued(pid: int) -> float:
+def time_queued(pid: int) -> float:
     """Seconds spent waiting for a core: the machine's doing, which must not look like a hang."""
     try:
         return int(Path(f"/proc/{pid}/schedstat").read_text(encoding="utf-8").split()[1]) / 1e9
@@ -221,6 +221,7 @@ def _probe(probe: Callable[[Journal], None], handles: list[Any], journal: Journa
         vars(multiprocessing.util)["_run_after_forkers"]()  # its threads and locks are, too
         why = "The dataset writes to a database that you have open, which a copy must not do."
         databases.refuse_writes(handles, lambda: journal.write(Declined(why)))
+        collectives.cut_off(journal)
         before = isolation.writable_files()
         isolation.reopen_files(spare=journal.descriptor, callers=handles)
         if lost := before.keys() - isolation.writable_files().keys():

@@ -129,7 +129,7 @@ def _copy(descriptor: int) -> int:
     return twin
 
 
-class Mapping(NamedTuple):
+class Region(NamedTuple):
     start: int
     length: int
     offset: int
@@ -137,7 +137,7 @@ class Mapping(NamedTuple):
     name: str
 
 
-def shared_mappings() -> Iterator[Mapping]:
+def shared_mappings() -> Iterator[Region]:
     """The stretches of memory where a write would be seen by other processes."""
     for line in (
         _MAPS.read_text(errors="replace", encoding="utf-8").splitlines() if _MAPS.exists() else ()
@@ -148,7 +148,7 @@ def shared_mappings() -> Iterator[Mapping]:
             name = "".join(rest)
             device = name.startswith("/dev/") and not name.startswith(("/dev/shm", "/dev/zero"))
             if not device and not name.startswith("anon_inode"):
-                yield Mapping(start, end - start, int(offset, 16), int(inode), name)
+                yield Region(start, end - start, int(offset, 16), int(inode), name)
 
 
 def copy_shared_memory() -> None:
@@ -176,7 +176,7 @@ def copy_shared_memory() -> None:
             raise OSError(ctypes.get_errno(), f"could not copy the shared memory {mapping.name}")
 
 
-def _backing_file(mapping: Mapping) -> str | None:
+def _backing_file(mapping: Region) -> str | None:
     for name in (mapping.name, *(f"/proc/self/fd/{descriptor}" for descriptor in open_files())):
         with suppress(OSError):
             if os.stat(name).st_ino == mapping.inode:
@@ -184,7 +184,7 @@ def _backing_file(mapping: Mapping) -> str | None:
     return None
 
 
-def _backed_length(mapping: Mapping) -> int:
+def _backed_length(mapping: Region) -> int:
     """Databases map more than their file holds, and touching the excess is a bus error."""
     with suppress(OSError):
         return max(0, min(mapping.length, os.stat(mapping.name).st_size - mapping.offset))

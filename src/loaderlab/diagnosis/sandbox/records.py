@@ -34,6 +34,7 @@ class Declined:
     """The loader cannot be read without the caller losing something. No probe may go on."""
 
     why: str
+    collective: bool = False  # it needs the other ranks
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ class Crashed(Unchecked):
 
 @dataclass(frozen=True)
 class Misuse:
-    """``before_epoch`` or ``label`` raised."""
+    """The factory, ``before_epoch`` or ``label`` raised."""
 
     message: str
+
+
+@dataclass(frozen=True)
+class Assumed(Unchecked):
+    """Something that went unchecked because the call did not ask for it."""

@@ -4,7 +4,7 @@ Starting Python and importing torch takes seconds, so one helper process runs al
 on a freshly unpickled loader. The loader runs there without workers.
 """
 
-import copy
+import multiprocessing.context
 import multiprocessing.spawn
 import os
 import pickle
@@ -28,6 +28,8 @@ from loaderlab.diagnosis.looking.values import explain
 from loaderlab.diagnosis.sandbox import forking, gate
 from loaderlab.diagnosis.sandbox.journal import Follower, Journal
 from loaderlab.diagnosis.sandbox.records import CutOff, Declined, Finished, Unchecked
+from loaderlab.objects import is_a
+from loaderlab.observing import rehearsal
 
 _HELPER = "LOADERLAB_DIAGNOSIS_HELPER"
 _START = (
@@ -60,11 +62,8 @@ class Spawner:
             why = "This platform cannot fork, so the loader ran without them."
             records.append(Unchecked("random draws, streams and files across workers", why))
         try:
-            loader = copy.copy(job.loader)
-            vars(loader).update(_iterator=None, num_workers=0, persistent_workers=False)
-            loader.multiprocessing_context = None
             with (self.folder / "job").open("wb") as file:  # plain pickle shares no memory
-                _Copying(file).dump((loader, job.before_epoch, job.label))
+                _Copying(file).dump((job.outer, job.loader, job.before_epoch, job.label))
             problem = self._launch(until)
         except Exception as error:
             problem = explain(error)
@@ -137,6 +136,10 @@ class _Copying(pickle.Pickler):
     def reducer_override(self, thing: Any) -> Any:
         if is_proxy(thing):
             raise pickle.PicklingError("a copy would share its manager's objects with you")
+        if is_a(thing, rehearsal.LoaderIterator) or is_a(
+            thing, multiprocessing.context.BaseContext
+        ):
+            return type(None), ()  # the helper runs without workers
         return NotImplemented
 
 
@@ -165,8 +168,11 @@ def serve() -> None:
     while True:
         probe, rest, time_left = pickle.load(sys.stdin.buffer)
         try:
-            loader, before_epoch, label = pickle.loads(data)
-            job = Job(loader, before_epoch=before_epoch, label=label, threads=frozenset(), **rest)
+            outer, loader, before_epoch, label = pickle.loads(data)
+            vars(loader).update(num_workers=0, persistent_workers=False)
+            job = Job(
+                outer, loader, before_epoch=before_epoch, label=label, threads=frozenset(), **rest
+            )
             probe(replace(job, wind_up=time.monotonic() + time_left), journal)
             journal.write(Finished())
         except Exception as error:

@@ -17,6 +17,7 @@ from loaderlab.objects import is_a
 
 Collate = Callable[[Any], Any]
 _ABSENT = "is missing"
+_SPARE = "is a field that the collate function cannot take: without it, the batch is made"
 
 
 def outline(value: Any, path: str = "", depth: int = 0) -> dict[str, str]:
@@ -37,13 +38,19 @@ def outline(value: Any, path: str = "", depth: int = 0) -> dict[str, str]:
     return found
 
 
-def blame(samples: list[Any], collate: Collate, good: list[Any]) -> tuple[int | None, str, str]:
+def blame(
+    samples: list[Any], collate: Collate, good: list[Any], custom: bool
+) -> tuple[int | None, str, str]:
     """The culprit's position in the batch, its field, and what is wrong with it.
 
     ``good`` holds samples from other batches. They break the tie in a batch of two.
     """
     samples = samples[:256]
     alone = [i for i, sample in enumerate(samples) if not _works(collate, [sample])]
+    if len(alone) == len(samples) and samples and all(is_a(s, Mapping) for s in samples):
+        for name in samples[0] if custom else ():
+            if _works(collate, [{k: v for k, v in s.items() if k != name} for s in samples]):
+                return 0, f"[{name!r}]", _SPARE
     odd = _odd_fields(samples, good)
     if 0 < len(alone) < len(samples):
         odd = [entry for entry in odd if entry[0] == alone[0]]
@@ -109,7 +116,7 @@ def collate_fails(evidence: Evidence) -> Iterator[Finding]:
             sentences.append(f"Collating its batch raised {raised.error.rstrip('.')}.")
         else:
             sentences.append("Collation drops the field without an error.")
-        if len(raised.keys) < len(keys):
+        if len(raised.keys) < len(keys) and raised.detail != _SPARE:
             sentences.append(f"Likewise for {listed(keys[1:])}.")
         where = place(raised.keys, evidence.settings.stream, raised.field)
         fix = _collate_fix(raised, keys, evidence)
@@ -118,6 +125,8 @@ def collate_fails(evidence: Evidence) -> Iterator[Finding]:
 
 def _collate_fix(raised: Raised, keys: list[Key], evidence: Evidence) -> str:
     detail = raised.detail
+    if detail == _SPARE:
+        return f"# Leave it out of each sample, or remove its column from the dataset:\ndel sample{raised.field}"
     if "negative stride" in detail:
         return "# In __getitem__, after flipping:\narray = np.ascontiguousarray(array)"
     if "requires grad" in detail:

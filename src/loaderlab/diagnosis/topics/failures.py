@@ -14,6 +14,11 @@ from loaderlab.diagnosis.looking.values import Key
 from loaderlab.diagnosis.sandbox.records import Busy, Crashed, Died, Protected, Stalled
 
 _LONG_WAIT = 3.0
+_OPEN_LATE = (
+    "# Open it in each worker, on first use, and not in __init__:\n"
+    "if self.pid != os.getpid():  # None in __init__\n"
+    "    self.handle, self.pid = self.open(), os.getpid()"
+)
 
 
 def _where(doing: Busy, evidence: Evidence) -> str:
@@ -107,6 +112,7 @@ def grouped(evidence: Evidence, *stages: str) -> list[tuple[Raised, list[Key]]]:
 
 def sample_raises(evidence: Evidence) -> Iterator[Finding]:
     for raised, keys in grouped(evidence, "sample"):
+        healthy = {key for read in evidence.all(Read) for key in read.keys}
         if raised.epoch and _only_on_second_reading(raised, evidence):
             when = "It was read once, and reading it again raised"
         else:
@@ -116,7 +122,16 @@ def sample_raises(evidence: Evidence) -> Iterator[Finding]:
         fix = leave_out(keys, evidence)
         if not any(read.keys for read in evidence.all(Read)):
             fix = "# No sample could be read. For the whole traceback:\nnext(iter(loader))"
-        yield Finding("sample-fails", "fault", where, f"{when} {raised.error}.{others}", fix)
+        elif healthy.issuperset(keys) and not evidence.settings.stream:  # the samples are sound
+            fix = "# The same sample can be read at other times. Look at what reading uses up:\n"
+            fix += "for epoch in range(2):\n    for batch in loader: pass"
+        if raised.handle and not raised.file and (healthy.issuperset(keys) or not healthy):
+            where, fix = raised.handle, _OPEN_LATE
+            others = f" It happened at {place(raised.keys, evidence.settings.stream)}. Forked workers inherit this open handle."
+        file = (
+            f" The file is {raised.file}" if raised.file and raised.file not in raised.error else ""
+        )
+        yield Finding("sample-fails", "fault", where, f"{when} {raised.error}.{others}{file}", fix)
     for raised, _ in grouped(evidence, "sampler") or grouped(evidence, "start"):
         yield Finding(
             "sample-fails",
@@ -125,6 +140,17 @@ def sample_raises(evidence: Evidence) -> Iterator[Finding]:
             f"Iterating raised {raised.error}.",
             "# For the whole traceback:\nfor batch in loader: pass",
         )
+
+
+def loop_raises(evidence: Evidence) -> Iterator[Finding]:
+    """What only a plain loop meets, such as an error in a wrapper."""
+    for one in [one for one in evidence.passes() if one.error][:1]:
+        if not our_doing(Raised("start", (), one.error), evidence):
+            seen = f"Step {len(one.batches)} of epoch {one.epoch} raised {one.error}."
+            fix = (
+                "# For the whole traceback:\nfor epoch in range(2):\n    for batch in loader: pass"
+            )
+            yield Finding("sample-fails", "fault", "loader", seen, fix)
 
 
 def _only_on_second_reading(raised: Raised, evidence: Evidence) -> bool:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from loaderlab.diagnosis.evidence import Evidence
 from loaderlab.diagnosis.findings import Finding, Level, listed
 from loaderlab.diagnosis.looking.values import Key
+from loaderlab.diagnosis.topics.matching import same_order
 
 _FLUSH = "# At the end of __iter__, serve what is left:\nif batch:\n    yield batch"
 
@@ -29,7 +31,9 @@ class SamplerFacts:
     custom: bool  # the user's own code decides which keys are served
     own_batches: bool  # and how they are grouped
     informed: bool  # it holds a table, such as labels, that may guide its choice
-    selective: bool  # its settings ask for part of the dataset
+    chosen: bool  # a list of indices, or a switch, accounts for the samples that it leaves out
+    hinted: bool  # its settings suggest that it leaves them out on purpose
+    sorted_by_table: bool
     built_for: int | None  # the length of another dataset that it was given
 
 
@@ -39,19 +43,30 @@ class Ranks:
     ranks: int
     served: int
     repeated: tuple[Key, ...]
+    ignores_rank: bool = False
 
 
 def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     orders, facts = evidence.all(Order), evidence.first(SamplerFacts)
-    if not facts or not facts.shuffler or len(orders) < 3:
+    if not facts or len(orders) < 3:
         return
     shortest = min(len(order.keys) for order in orders)
     keys = orders[0].keys[:shortest]
     if any(order.keys[:shortest] != keys for order in orders) or len(set(keys)) < 6:
         return
-    if list(keys) == sorted(keys, key=lambda key: (isinstance(key, str), key)):
+    places = [(isinstance(key, str), key) for key in keys]
+    falls = sum(one > other for one, other in pairwise(places)) / len(keys)
+    if not falls or not (facts.shuffler or (facts.custom and 0.3 < falls < 0.7)):
         return
-    seen = f"It shuffles, yet three epochs had the same order, beginning {listed(list(keys[:5]))}."
+    passes = evidence.passes() if evidence.settings.wrapped else []
+    if (
+        facts.sorted_by_table
+        and not facts.can_set_epoch
+        or (len(passes) > 1 and not same_order(*passes))
+    ):
+        return  # a wrapper may set the epoch, or shuffle again
+    seen = f"three epochs had the same order, beginning {listed(list(keys[:5]))}."
+    seen = f"It shuffles, yet {seen}" if facts.shuffler else f"Its order looks shuffled, yet {seen}"
     fix = "# In __iter__, shuffle anew, with a seed that changes:\n"
     fix += "seed = int(torch.randint(2**31, ()))"
     if facts.can_set_epoch:
@@ -61,9 +76,11 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
         seen += " Calling `before_epoch` did not change that."
     else:
         seen += " If your loop sees to this, show it with `before_epoch`."
-        if _is_endless(orders[0], evidence.size):
-            level = "note"
-    yield Finding("order-repeats-each-epoch", level, facts.shuffler, seen, fix)
+    # A wrapper may move on to the next order only when an epoch has really ended.
+    unfinished = evidence.settings.wrapped and not (passes and passes[0].complete)
+    endless = level == "risk" and _is_endless(orders[0], evidence.size)
+    level = "note" if unfinished or endless or not facts.shuffler else level
+    yield Finding("order-repeats-each-epoch", level, facts.shuffler or facts.path, seen, fix)
 
 
 def _is_endless(order: Order, size: int | None) -> bool:
@@ -83,6 +100,7 @@ def wrong_length(evidence: Evidence) -> Iterator[Finding]:
     elif not served[0] and evidence.size:
         seen = f"An epoch has no batches, though the dataset has {evidence.size:,} samples."
         fix = "DataLoader(dataset, drop_last=False, ...)  # or a smaller batch_size"
+        fix = fix if evidence.settings.drop_last else _FLUSH
         yield Finding("samples-dropped", "fault", facts.path, seen, fix)
     elif all(o.promised and len(o.batch_sizes) not in o.promised for o in orders):
         yield Finding(
@@ -106,14 +124,15 @@ def never_served(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("samples-dropped", "fault", facts.path, seen, fix)
     first = orders[0]
     served = set(first.keys)
-    if not facts.custom or facts.selective or not first.complete or len(served) < len(first.keys):
+    if not facts.custom or facts.chosen or not first.complete or len(served) < len(first.keys):
         return
     if not all(isinstance(key, int) and 0 <= key < size for key in served):
         return
     missing: list[Key] = [key for key in range(min(size, 4 * len(served))) if key not in served]
     if missing and (cause := _why_missing(facts, orders, missing, size)):
         seen = f"An epoch served {len(served):,} of {size:,} samples, without {listed(missing)}. "
-        yield Finding("samples-dropped", "fault", facts.path, seen + cause[0], cause[1])
+        level: Level = "note" if facts.hinted else "fault"
+        yield Finding("samples-dropped", level, facts.path, seen + cause[0], cause[1])
 
 
 def _why_missing(
@@ -123,7 +142,7 @@ def _why_missing(
     first = orders[0]
     if first.left_behind:
         return f"They were still waiting in `{first.left_behind}` when it stopped.", _FLUSH
-    if len(first.keys) <= size / 2:
+    if len(first.keys) <= (size + 1) / 2:  # as one rank's share is
         return None
     always = all(set(order.keys) == set(first.keys) for order in orders)
     step = first.batch_sizes[0]
@@ -142,7 +161,17 @@ def _why_missing(
 
 def ranks_padded(evidence: Evidence) -> Iterator[Finding]:
     for ranks in evidence.all(Ranks):
-        if ranks.repeated:
+        if ranks.ignores_rank and evidence.settings.ranks == 1:
+            yield Finding(
+                "ranks-overlap",
+                "note" if evidence.settings.role == "validation" else "fault",
+                ranks.path,
+                f"It is made for {ranks.ranks} ranks, and serves the same samples whatever its "
+                "`rank` is.",
+                "# In __iter__, after shuffling with a seed that all ranks share:\n"
+                "order = order[self.rank :: world_size]",
+            )
+        elif ranks.repeated and not ranks.ignores_rank and evidence.settings.role != "training":
             yield Finding(
                 "ranks-padded",
                 "risk",

@@ -2,15 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Literal
+from typing import Any, Literal
 
-from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed
-from loaderlab.diagnosis.findings import Finding
+from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed, Offered, Read
+from loaderlab.diagnosis.findings import Finding, listed
 from loaderlab.diagnosis.looking.objects import is_global
 from loaderlab.diagnosis.sandbox.records import Stage
 from loaderlab.diagnosis.topics import streams
+from loaderlab.diagnosis.topics.matching import same_order
 from loaderlab.diagnosis.topics.order import SamplerFacts
 
 _FEWEST = 3
@@ -88,7 +89,8 @@ def _seeding_in_stream(draws: list[Draw], evidence: Evidence) -> str:
     return "order" if streams.draws_only_reorder(evidence) else "never"
 
 
-def _repair(use: _Use) -> str:
+def _repair(uses: list[_Use]) -> str:
+    use = uses[0]
     if use.seeding == "constant" or use.name.startswith("a generator made"):
         return (
             "# Take the seed from torch, which is seeded afresh for each worker and epoch:\n"
@@ -100,21 +102,52 @@ def _repair(use: _Use) -> str:
             "# For repeatable runs, seed once:\n"
             "DataLoader(..., generator=torch.Generator().manual_seed(0))"
         )
-    if not use.name.startswith("dataset.") or "<" in use.name or "__" in use.name:
+    if not _is_reachable(use):
         return (
             "# Draw from a global generator, which the loader seeds in each worker:\n"
             "torch.rand(()), random.random(), np.random.random()"
         )
-    target, kind = f"info.{use.name}", use.draws[0].kind
-    line = {
-        "Generator": f"{target} = np.random.default_rng(info.seed)",
-        "RandomState": f"{target}.seed(info.seed % 2**32)",
-        "Random": f"{target}.seed(info.seed)",
-    }.get(kind, f"{target}.manual_seed(info.seed)")
-    return (
-        "def reseed(worker_id):  # pass worker_init_fn=reseed\n"
-        f"    info = torch.utils.data.get_worker_info()\n    {line}"
+    lines: list[str] = []
+    for use in uses:
+        target, draw = f"info.{use.name}", use.draws[0]
+        seed = f"info.seed + {len(lines)}" if lines else "info.seed"
+        short = f"({seed}) % 2**32" if lines else "info.seed % 2**32"
+        if draw.reseeder:
+            if not any(line.startswith(f"info.{draw.reseeder}(") for line in lines):
+                lines.append(f"info.{draw.reseeder}({short})")
+        elif draw.kind == "Generator":
+            lines.append(
+                f"{target}.bit_generator.state = np.random.default_rng({seed}).bit_generator.state"
+                if len(uses) > 1
+                else f"{target} = np.random.default_rng({seed})"
+            )
+        else:
+            lines.append(f"{target}.{'manual_seed' if draw.kind == 'torch' else 'seed'}({short})")
+    return "\n    ".join(
+        [
+            "def reseed(worker_id):  # pass worker_init_fn=reseed",
+            "info = torch.utils.data.get_worker_info()",
+            *lines,
+        ]
     )
+
+
+def _is_reachable(use: _Use) -> bool:
+    return use.name.startswith("dataset.") and "<" not in use.name and "__" not in use.name
+
+
+def _one_for_each_cause(code: str, found: list[tuple[_Use, str]]) -> Iterator[Finding]:
+    """Generators that one change would mend get one finding."""
+    groups: dict[tuple[str, str], list[_Use]] = defaultdict(list)
+    for use, seen in found:
+        alike = _is_reachable(use) and use.seeding == "never"
+        groups["" if alike else _repair([use]), "" if alike else seen].append(use)
+    said = {use.name: seen for use, seen in found}
+    for uses in groups.values():
+        where, seen = uses[0].name, said[uses[0].name]
+        if others := [f"`{use.name}`" for use in uses[1:]]:
+            seen += f" Likewise for {listed(list(others), 3)}."
+        yield Finding(code, "fault", where, seen, _repair(uses))
 
 
 def _drifted_apart(use: _Use, evidence: Evidence) -> bool:
@@ -128,25 +161,54 @@ def _drifted_apart(use: _Use, evidence: Evidence) -> bool:
     return use.in_stream and alike and only and streams.differs_from_one_process(evidence)
 
 
+def _is_shared(use: _Use, evidence: Evidence) -> bool:
+    if use.seeding == "constant":
+        return use.shared and use.replayed
+    return use.seeding == "never" and (use.shared or _drifted_apart(use, evidence))
+
+
 def shared_by_workers(evidence: Evidence) -> Iterator[Finding]:
+    found = []
     for use in _uses(evidence):
-        if use.seeding == "never" and (use.shared or _drifted_apart(use, evidence)):
+        if _is_shared(use, evidence):
             seen = "Workers draw from it in the same state, so they get the same random numbers."
-        elif use.seeding == "constant" and use.shared and use.replayed:
-            seen = "It is given the same seed in every call, so all workers draw the same numbers."
-        else:
-            continue
-        yield Finding("rng-shared-by-workers", "fault", use.name, seen, _repair(use))
+            if use.seeding == "constant":
+                seen = (
+                    "It is given the same seed in every call, so all workers draw the same numbers."
+                )
+            found.append((use, seen + " Each epoch replays them, too." * use.replayed))
+    yield from _one_for_each_cause("rng-shared-by-workers", found)
+
+
+def shared_between(one: Evidence, other: Evidence) -> list[str]:
+    """The generators that two ranks draw from in the same state, unless workers share them too."""
+    theirs = {(use.name, use.draws[0].stage): use for use in _uses(other)}
+    names = []
+    for use in _uses(one):
+        twin = theirs.get((use.name, use.draws[0].stage))
+        if twin and use.seeding == twin.seeding == "never" and not _is_shared(use, one):
+            for worker in {draw.worker for draw in use.draws}:
+                draws = [
+                    replace(d, worker=rank)
+                    for rank, u in enumerate((use, twin))
+                    for d in u.draws
+                    if d.worker == worker
+                ]
+                if replace(use, draws=draws).shared:
+                    names.append(use.name)
+    return names
 
 
 def repeats_each_epoch(evidence: Evidence) -> Iterator[Finding]:
+    found = []
     for use in _uses(evidence):
-        if use.seeding in ("never", "constant") and use.replayed:
+        if use.seeding in ("never", "constant") and use.replayed and not _is_shared(use, evidence):
             seen = "The second epoch draws from it in the same state as the first did, and so "
             seen += "replays the same random numbers."
             if use.seeding == "constant":
                 seen = "It is seeded alike for every sample, and again so in the next epoch."
-            yield Finding("rng-repeats-each-epoch", "fault", use.name, seen, _repair(use))
+            found.append((use, seen))
+    yield from _one_for_each_cause("rng-repeats-each-epoch", found)
 
 
 def seeded_by_sample(evidence: Evidence) -> Iterator[Finding]:
@@ -178,3 +240,26 @@ def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
                 "workers:\ninfo = torch.utils.data.get_worker_info()\n"
                 "seed = info.seed - info.id if info else int(torch.randint(2**31, ()))",
             )
+            return
+    setters = [offered.path for offered in evidence.all(Offered) if offered.what == "epoch"]
+    plain = evidence.passes()  # these ran without the setters, and the epochs ran with them
+    if (
+        setters
+        and evidence.settings.stream
+        and len(plain) > 1
+        and not evidence.settings.has_before_epoch
+    ):
+        if same_order(*plain[:2]) and len(_first_samples(evidence)) > 1:
+            yield Finding(
+                "order-repeats-each-epoch",
+                "note",
+                setters[0],
+                "Unless your loop calls this, every epoch has the same order. If it does, show that with `before_epoch`.",
+                f"# At the start of every epoch:\nloader.{setters[0]}(epoch)",
+            )
+
+
+def _first_samples(evidence: Evidence) -> set[Any]:
+    """How each of the two epochs began."""
+    reads = [r for r in evidence.all(Read) if r.first and r.worker == 0 and r.epoch < 2]
+    return {tuple(tuple(content.values()) for content in read.contents) for read in reads}

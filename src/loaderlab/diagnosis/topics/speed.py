@@ -1,13 +1,19 @@
 """What makes an epoch slower than it need be."""
 
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
+import psutil
+import threadpoolctl
+
 from loaderlab.diagnosis.evidence import Evidence, Read
 from loaderlab.diagnosis.findings import Finding, place
 from loaderlab.draw import duration
+from loaderlab.resources import cores
 
 _SLOW = 0.05  # seconds: anything quicker is lost in the noise of a busy machine
 
@@ -18,6 +24,40 @@ class Rows:
 
     path: str
     batch_size: int
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A worker computes on a pool of several threads."""
+
+    library: str
+    threads: int
+    cores: float
+
+
+def thread_pools(all_threads: float, this_thread: float) -> Iterator[Pool]:
+    """In a worker, given its CPU times at the start. A pool that is never used does no harm."""
+    own = time.thread_time() - this_thread
+    others = time.process_time() - all_threads - own
+    if psutil.Process().num_threads() > threading.active_count() and others > own / 20:
+        for pool in threadpoolctl.threadpool_info():
+            yield Pool(pool["internal_api"], pool["num_threads"], cores())
+
+
+def oversubscribed(evidence: Evidence) -> Iterator[Finding]:
+    workers = evidence.settings.workers * evidence.settings.ranks
+    for pool in sorted(evidence.all(Pool), key=lambda pool: -pool.threads)[:1]:
+        if pool.threads > 1 and workers * pool.threads > pool.cores:
+            yield Finding(
+                "threads-oversubscribed",
+                "note",
+                pool.library,
+                f"Each of {workers} workers computes on {pool.threads} threads, and there are "
+                f"{pool.cores:g} cores. torch limits only its own threads in a worker.",
+                "def one_thread(worker_id):  # pass worker_init_fn=one_thread\n"
+                "    import threadpoolctl\n"
+                "    threadpoolctl.threadpool_limits(1)",
+            )
 
 
 def straggler(evidence: Evidence) -> Iterator[Finding]:

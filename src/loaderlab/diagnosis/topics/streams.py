@@ -9,7 +9,10 @@ from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed, Raised, Read
 from loaderlab.diagnosis.findings import Finding
 from loaderlab.diagnosis.looking.values import Prints
 from loaderlab.diagnosis.topics.files import shared_files
+from loaderlab.draw import count
 
+NUDGED_EPOCH = 2  # a stream's third epoch shows what its draws decide
+FROZEN_EPOCH = 3  # in its fourth, every sample gets the same draws
 _SPLIT = (
     "# In __iter__, give each worker its own share of the records or the files:\n"
     "info = torch.utils.data.get_worker_info()\n"
@@ -30,6 +33,13 @@ class WholeStream:
 
     contents: tuple[Prints, ...]
     complete: bool
+
+
+@dataclass(frozen=True)
+class Swallowed:
+    """In the first epoch, a read caught this error and only gave a warning."""
+
+    error: str
 
 
 def _shares(evidence: Evidence, epoch: int) -> list[list[Prints]]:
@@ -87,8 +97,45 @@ def duplicated(evidence: Evidence) -> Iterator[Finding]:
         seen = _overlap_in_whole(shares, alone, total, evidence)
     else:
         seen = _overlap_in_part(shares, alone, evidence)
-    if seen:
-        yield Finding("stream-duplicated", "fault", "dataset.__iter__", seen, _SPLIT)
+    if seen := seen or _overlap_when_frozen(evidence, alone, total):
+        fix = _SPLIT
+        if evidence.settings.library == "webdataset":
+            fix = "# Put this stage straight after the list of shards:\nwds.split_by_worker"
+        yield Finding("stream-duplicated", "fault", "dataset.__iter__", seen, fix)
+
+
+def _overlap_when_frozen(evidence: Evidence, alone: WholeStream | None, total: int | None) -> str:
+    """Augmentation hides copies. With the same draws for every sample, they are equal again."""
+    shares = [_column(share[2:], None) for share in _shares(evidence, FROZEN_EPOCH) if share[2:]]
+    if len(shares) < 2 or not alone or any(len(set(s)) < 0.9 * len(s) for s in shares):
+        return ""
+    if any(_draws_its_samples(evidence, field, partly=True) for field in alone.contents[0]):
+        return ""
+    common, smaller = max(
+        (len(set(a) & set(b)), min(len(a), len(b))) for a, b in combinations(shares, 2)
+    )
+    needed = 0.85 * smaller
+    if alone.complete and total is not None:
+        if total <= len(alone.contents):
+            return ""
+        if total < len(shares) * len(alone.contents):
+            needed = min(needed, (total - len(alone.contents)) / len(shares) / 2)
+    elif _tailored(evidence):
+        return ""
+    if common < max(4, needed):
+        return ""
+    return f"Two workers serve the same records, and only their augmentations differ: with equal random draws, {common:,} samples were equal."
+
+
+def _draws_its_samples(evidence: Evidence, field: str | None, partly: bool = False) -> bool:
+    """Whether a single process serves other samples in each epoch, so that repeats are chance.
+
+    With ``partly``, some must recur as well, which they would not in an augmented field.
+    """
+    wholes = [whole for whole in evidence.all(WholeStream) if whole.complete and whole.contents]
+    sets = [set(_column(whole.contents, field)) for whole in wholes]
+    differ = [(a, b) for a, b in combinations(sets, 2) if a != b]
+    return any(len(a & b) > 4 for a, b in differ) if partly else bool(differ)
 
 
 def _overlap_in_whole(
@@ -112,6 +159,8 @@ def _overlap_in_whole(
         copies = all(Counter(column) == usual for column in columns)
         if field is None and not random and counts.keys() <= usual.keys() and extra:
             return f"{seen} Their shares overlap in {extra:,}."
+        if _draws_its_samples(evidence, field) and columns[0] != columns[1]:
+            continue
         if (distinct and extra > (field is not None)) or (copies and len(usual) > 1):
             return f"{seen} Their shares overlap in {extra:,}."
     return ""
@@ -196,5 +245,44 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
         where = "dataset.__len__"
         seen = f"`len(dataset)` is {evidence.size:,}, and an epoch served {first:,} samples."
         fix = "# Return the number that __iter__ yields over all workers, or remove __len__."
+    elif seen := _tails(evidence):
+        where = "drop_last"
+        fix = "DataLoader(dataset, drop_last=False, ...)  # or give workers whole batches"
     if seen:
         yield Finding("samples-dropped", "fault", where, seen, fix)
+
+
+def _tails(evidence: Evidence) -> str:
+    """``drop_last`` promises to lose less than a batch, and does so in each worker."""
+    step, shares = evidence.settings.batch_size or 1, _shares(evidence, 0)
+    lost = sum(len(share) % step for share in shares)
+    if not evidence.settings.drop_last or lost < step:
+        return ""
+    total = sum(map(len, shares))
+    return f"Each worker drops its own last batch, so an epoch loses {lost:,} of {total:,} samples. One process would lose {total % step:,}."
+
+
+def swallowed(evidence: Evidence) -> Iterator[Finding]:
+    if errors := evidence.all(Swallowed):
+        yield Finding(
+            "samples-dropped",
+            "risk",
+            "dataset",
+            f"In one epoch, reading caught {count(len(errors), 'error')} and only gave warnings, so "
+            f"those samples were probably skipped. The first was {errors[0].error}.",
+            '# To stop at the first one, and see its traceback:\nwarnings.simplefilter("error")',
+        )
+
+
+def worker_idle(evidence: Evidence) -> Iterator[Finding]:
+    busy = {read.worker for read in evidence.all(Read) if read.epoch == 0 and read.keys}
+    idle = sorted({end.worker for end in evidence.all(StreamEnded) if end.epoch == 0} - busy)
+    if busy and idle and not any(dropped(evidence)):
+        yield Finding(
+            "worker-idle",
+            "risk",
+            "dataset.__iter__",
+            f"Of {evidence.workers_run} workers, {len(idle)} got nothing from the stream. It may "
+            "have fewer files or shards than there are workers.",
+            f"DataLoader(dataset, num_workers={evidence.workers_run - len(idle)}, ...)  # or write more shards",
+        )

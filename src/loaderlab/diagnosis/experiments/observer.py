@@ -1,7 +1,9 @@
 """What one worker notices while it reads: draws, file offsets, and values that change."""
 
 import os
+import sys
 import time
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,23 +15,38 @@ import torch
 from torch.utils.data import default_collate, default_convert, get_worker_info
 
 from loaderlab.diagnosis.evidence import Collated, Draw, Noticed
+from loaderlab.diagnosis.experiments import forms, habits
 from loaderlab.diagnosis.job import Job, far_keys, read_one
 from loaderlab.diagnosis.looking import generators
-from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, walk
-from loaderlab.diagnosis.looking.values import Key, Prints, differences, leaves, plain, prints
+from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_global, walk
+from loaderlab.diagnosis.looking.rows import row_of
+from loaderlab.diagnosis.looking.snapshots import is_handle
+from loaderlab.diagnosis.looking.values import (
+    Key,
+    Prints,
+    differences,
+    explain,
+    leaves,
+    plain,
+    prints,
+    shorten,
+)
 from loaderlab.diagnosis.looking.watching import Watcher
-from loaderlab.diagnosis.probes import forms, habits
-from loaderlab.diagnosis.sandbox import gate
+from loaderlab.diagnosis.sandbox import forking, gate
 from loaderlab.diagnosis.sandbox.isolation import descriptor_of
 from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.records import Busy, Stage
+from loaderlab.diagnosis.topics import contents, speed
 from loaderlab.diagnosis.topics.files import FileMoved, InheritedFiles
+from loaderlab.diagnosis.topics.shuffling import Labelled
 from loaderlab.diagnosis.topics.state import Overwritten
+from loaderlab.diagnosis.topics.streams import FROZEN_EPOCH, NUDGED_EPOCH, Swallowed
 from loaderlab.objects import is_a
 
 WATCHED = 32  # calls of each kind, in each epoch
 STUDIES = 8
-NUDGED_EPOCH = 2  # a stream's third epoch shows what its draws decide
+_queued = 0.0
+_RESEEDERS = ("set_random_seed", "set_random_state")  # of albumentations and of MONAI
 
 
 class Observer:
@@ -53,10 +70,31 @@ class Observer:
         self.earlier_collations: list[Callable[[], Any]] = []
         self.by_handle = by_handle
         files.settle()
+        handles = (
+            path
+            for path, thing in walk({"dataset": dataset})
+            if is_handle(thing) and not is_a(thing, type) and not is_global(path)
+        )
+        self.inherited_handle = next(handles, "") if job.settings.forks else ""
+        self.reseeders = [
+            f"{path}.{name}"
+            for path, thing in walk({"dataset": dataset})
+            for name in _RESEEDERS
+            if not is_a(thing, type) and hasattr(type(thing), name)
+        ]
+        self.began = time.process_time(), time.thread_time()
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = self._warned
+
+    def _warned(self, message: Any, *_: Any, **__: Any) -> None:
+        error = sys.exception()
+        if error is not None and not isinstance(error, ImportError) and self.epoch == 0:
+            self.journal.write(Swallowed(shorten(explain(error), 200)))
 
     def begin(self, epoch: int) -> None:
         self.epoch, self.watcher = epoch, Watcher(self.roots)
         self.calls: Counter[Stage] = Counter()
+        self.moved: Counter[str] = Counter()
         self.previous: tuple[tuple[Key, ...], Any, Prints] | None = None
 
     def say(self, records: Iterable[Any]) -> None:
@@ -98,7 +136,10 @@ class Observer:
     def _note(self, stage: Stage) -> None:
         for name, (before, after) in self.watcher.moves.items():
             kind = generators.kind(self.watcher.generators[name])
-            self.journal.write(Draw(self.epoch, self.worker, stage, name, before, after, kind))
+            owners = (r for r in self.reseeders if name.startswith(r.rpartition(".")[0] + "."))
+            draw = Draw(self.epoch, self.worker, stage, name, before, after, kind, next(owners, ""))
+            if self.epoch != FROZEN_EPOCH:
+                self.journal.write(draw)
         if stage == "sample":
             self.say(map(Noticed, self.watcher.noticed))
         for descriptor in self.files.newly_moved(self.watcher.descriptors):
@@ -111,6 +152,10 @@ class Observer:
         if again is None:
             for name in self.watcher.moves if self.epoch == NUDGED_EPOCH else ():
                 generators.nudge(self.watcher.generators[name])
+            self.moved.update(list(self.watcher.moves))
+            for name, times in self.moved.items() if self.epoch == FROZEN_EPOCH else ():
+                if times > 1:  # one that draws only now and then may be choosing files
+                    generators.seed(self.watcher.generators[name], 0)
             return
         new = [name for name in self.watcher.moves if (stage, name) not in self.understood]
         if new and self.studies[stage] < STUDIES and self.job.time_left > 0:
@@ -130,9 +175,9 @@ class Observer:
         read = partial(read_one, self.job, self.dataset)
         return [self.announced("sample", (plain(key),), partial(read, key)) for key in keys]
 
-    def compare(self, keys: tuple[Key, ...], samples: list[Any], contents: list[Prints]) -> None:
+    def compare(self, keys: tuple[Key, ...], samples: list[Any], earlier: list[Prints]) -> None:
         """See whether samples still hold what they held when they were read."""
-        for key, sample, content in zip(keys[:-1], samples, contents, strict=False):
+        for key, sample, content in zip(keys[:-1], samples, earlier, strict=False):
             if keys.count(key) == 1 and (changed := differences(content, prints(sample))):
                 self._overwritten("sample", key, sample, changed[0])
                 return
@@ -160,8 +205,15 @@ class Observer:
         self.say([Collated()])
         if settings.workers:
             self.say(forms.unsendable(batch))
+        if not settings.wrapped:  # else the loop's batches are other ones
+            for record in contents.look(batch, keys, samples, closely):
+                self.journal.write(record)
         if not closely:
             return
+        if any(row_of(sample).classes for sample in samples[:1] or [batch]):
+            self.say([Labelled()])
+        if settings.workers and self.calls["collate"] in (2, 8):
+            self.say(speed.thread_pools(*self.began))
         self.say(forms.doubles(batch))
         if samples:
             self.say(forms.transposed(samples, batch))
@@ -184,9 +236,16 @@ class Observer:
 
 
 def _timed(function: Callable[[], Any]) -> tuple[Any, float]:
+    """Time spent waiting for a core is the machine's doing, and does not count."""
+    global _queued
     with gate.reading():
-        began = time.perf_counter()
-        return function(), time.perf_counter() - began
+        began, computed = time.perf_counter(), time.thread_time()
+        result = function()
+        took = time.perf_counter() - began
+    if took > 0.01:
+        before, _queued = _queued, forking.time_queued(os.getpid())
+        took = max(time.thread_time() - computed, took - max(0, _queued - before))
+    return result, took
 
 
 def _same_object(one: Any, other: Any) -> bool:

@@ -4,10 +4,12 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from loaderlab.diagnosis.job import Job
+from loaderlab.diagnosis.evidence import Offered
+from loaderlab.diagnosis.experiments.resuming import holders
+from loaderlab.diagnosis.experiments.samplers import run_sampler
+from loaderlab.diagnosis.job import Job, epoch_setters, index_sampler
 from loaderlab.diagnosis.looking import pickling
 from loaderlab.diagnosis.looking.objects import shipped, walk
-from loaderlab.diagnosis.probes.samplers import index_sampler, run_sampler
 from loaderlab.diagnosis.sandbox import isolation
 from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.records import Declined
@@ -18,6 +20,7 @@ def guarded(probe: Callable[[Job, Journal], None], job: Job, journal: Journal) -
     """Run a probe once the loader's last ties to the caller are cut."""
     path, sampler = index_sampler(job.loader)
     roots = shipped(job.loader) | {path: sampler, "before_epoch": job.before_epoch}
+    roots |= {"loader": job.outer}
     held = list(walk(roots))
     for reason in _obstacles(held, job):
         for record in (*_unpicklable(job), Declined(reason)):
@@ -32,7 +35,12 @@ def guarded(probe: Callable[[Job, Journal], None], job: Job, journal: Journal) -
 def survey(job: Job, journal: Journal) -> None:
     for record in _unpicklable(job):
         journal.write(record)
-    run_sampler(job, journal)
+    for path in holders(job):
+        journal.write(Offered("state", path))
+    for path, _ in epoch_setters(job.loader):
+        journal.write(Offered("epoch", path))
+    if job.settings.loaders:
+        run_sampler(job, journal)
 
 
 def _unpicklable(job: Job) -> Iterator[Any]:

@@ -9,19 +9,27 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, cast
 
 import numpy as np
-from torch.utils.data import _utils, default_collate
+from torch.utils.data import default_collate
 
-from loaderlab.diagnosis.job import Job, epoch_setters, length, read_one, reads_whole_batches
+from loaderlab.diagnosis.experiments.epochs import STREAM_SWEEP
+from loaderlab.diagnosis.experiments.observer import overlap
+from loaderlab.diagnosis.job import Job, epoch_setters, read_one, reads_whole_batches
 from loaderlab.diagnosis.looking import generators
 from loaderlab.diagnosis.looking.objects import ARRAYS, walk
 from loaderlab.diagnosis.looking.snapshots import Snapshot, State
-from loaderlab.diagnosis.looking.values import MAX_HELD, Prints, bytes_of, leaves, plain, prints
-from loaderlab.diagnosis.probes.epochs import STREAM_SWEEP
-from loaderlab.diagnosis.probes.observer import overlap
+from loaderlab.diagnosis.looking.values import (
+    MAX_HELD,
+    Prints,
+    bytes_of,
+    leaves,
+    length,
+    plain,
+    prints,
+)
 from loaderlab.diagnosis.sandbox import gate
 from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.records import Unchecked
@@ -30,34 +38,44 @@ from loaderlab.diagnosis.topics.speed import Rows
 from loaderlab.diagnosis.topics.state import Reread, Stored, Update
 from loaderlab.diagnosis.topics.streams import WholeStream
 from loaderlab.objects import is_a
+from loaderlab.observing import rehearsal
 
 STREAM_SAMPLES = 32
 _FAILED = {"": 0}
 
 
 def read_whole_stream(job: Job, journal: Journal) -> None:
-    job.begin_epoch(0, journal)
-    try:
-        journal.write(_whole_stream(job))
-    except Exception:  # it may count on being in a worker
-        _become_worker(job, workers=1)
-        journal.write(_whole_stream(job))
+    """Three times, if time allows: a stream that draws its samples is another one each time."""
+    for epoch in range(3):
+        job.begin_epoch(epoch, journal)
+        whole = _whole_stream(job)
+        if whole is None and not epoch:  # it may count on being in a worker
+            _become_worker(job, workers=1)
+            whole = _whole_stream(job)
+        if whole is None:
+            return
+        journal.write(whole)
+        if not whole.complete:
+            return
 
 
-def _whole_stream(job: Job) -> WholeStream:
+def _whole_stream(job: Job) -> WholeStream | None:
+    """None if reading raises, which the epochs report."""
     contents: list[Prints] = []
-    stream = iter(cast(Iterable[Any], job.loader.dataset))
+    stream = chain.from_iterable([cast(Iterable[Any], job.loader.dataset)])  # starts when asked
     while True:
-        with gate.reading():
-            samples = list(islice(stream, 1))
+        try:
+            with gate.reading():
+                samples = list(islice(stream, 1))
+        except Exception:
+            return None
         contents += map(prints, samples)
         if not samples or len(contents) >= STREAM_SWEEP // 2 or job.time_left < 0:
             return WholeStream(tuple(contents), not samples)
 
 
 def _become_worker(job: Job, workers: int) -> None:
-    info = _utils.worker.WorkerInfo(id=0, num_workers=workers, seed=0, dataset=job.loader.dataset)
-    vars(_utils.worker)["_worker_info"] = info
+    rehearsal.become_worker(job.loader.dataset, workers)
     if job.loader.worker_init_fn is not None:
         job.loader.worker_init_fn(0)
 
@@ -216,7 +234,7 @@ class _Bench:
         """Updates that change what is read, through memory that workers cannot see."""
         calls: list[tuple[str, Callable[[int], Any]]] = list(epoch_setters(self.loader))
         if self.job.before_epoch:
-            calls = [("before_epoch", partial(self.job.before_epoch, self.loader))]
+            calls = [("before_epoch", partial(self.job.before_epoch, self.job.outer))]
         for name, call in islice(calls, 4):
             with suppress(Exception):  # a schedule may be shorter than the epochs tried here
                 call(0)

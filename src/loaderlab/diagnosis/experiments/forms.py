@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn.utils.rnn import PackedSequence
-from torch.utils.data._utils.pin_memory import pin_memory
 
 from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS
 from loaderlab.diagnosis.looking.pickling import obstacles
@@ -16,6 +15,7 @@ from loaderlab.diagnosis.looking.values import DEEPEST, explain, leaves, parts
 from loaderlab.diagnosis.topics.batches import Field
 from loaderlab.draw import size
 from loaderlab.objects import is_a
+from loaderlab.observing import rehearsal
 
 
 def tensors(batch: Any) -> list[tuple[str, torch.Tensor]]:
@@ -104,7 +104,7 @@ def unpinned(batch: Any) -> Iterator[Field]:
     held = tensors(batch)
     setattr(torch.Tensor, "pin_memory", pin)  # noqa: B010
     try:
-        result = pin_memory(batch)
+        result = rehearsal.pin(batch)
     except Exception as error:
         if "accelerator" not in str(error) and "CUDA" not in str(error):
             yield Field("unpinned", "", f"makes the pinning step raise {explain(error)}")

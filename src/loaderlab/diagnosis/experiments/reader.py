@@ -3,6 +3,7 @@
 It carries on after an error, so that one bad sample does not hide the rest of the epoch.
 """
 
+import functools
 import operator
 import os
 import time
@@ -15,7 +16,9 @@ from typing import Any
 from torch.utils.data import default_collate
 
 from loaderlab.diagnosis.evidence import Raised, Read
+from loaderlab.diagnosis.experiments.observer import Observer
 from loaderlab.diagnosis.job import Job, reads_whole_batches
+from loaderlab.diagnosis.looking import opened
 from loaderlab.diagnosis.looking.values import (
     MAX_HELD,
     Key,
@@ -25,7 +28,6 @@ from loaderlab.diagnosis.looking.values import (
     plain,
     prints,
 )
-from loaderlab.diagnosis.probes.observer import Observer
 from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.records import Busy, Stage
 from loaderlab.diagnosis.topics import collation
@@ -49,12 +51,14 @@ class Enough:
 
 
 class Reader:
+    sends = False  # batches have been examined where they are made, and sending them is slow
+
     def __init__(
         self, job: Job, journal: Journal, observer: Observer, quota: Quota, batched: bool
     ) -> None:
         self.job, self.journal, self.observer, self.quota = job, journal, observer, quota
         self.dataset, self.collate, self.batched = observer.dataset, observer.collate, batched
-        self.stream: Any = None
+        self.opened: list[str] = []
         self.count = self.errors = 0
         self.ended = False
         self.good: list[Any] = []
@@ -71,7 +75,7 @@ class Reader:
             self.journal.write(Busy(os.getpid(), None))
             raise
         self.journal.write(Busy(os.getpid(), None))
-        return batch
+        return batch if self.sends or isinstance(batch, Enough) else None
 
     def _spent(self) -> bool:
         late = time.monotonic() > self.quota.until and self.count >= 4
@@ -127,15 +131,19 @@ class Reader:
         self.journal.write(Read(self.quota.epoch, worker, tuple(keys), tuple(seconds), first, kept))
         return tuple(keys), samples, contents
 
+    @functools.cached_property
+    def dataset_iter(self) -> Any:
+        """Under the name that torch's fetcher gives it, since ``StatefulDataLoader`` asks."""
+        return iter(self.dataset)
+
     def _next(self) -> Any:
-        if self.stream is None:
-            self.stream = iter(self.dataset)
-        return next(self.stream)
+        return next(self.dataset_iter)
 
     def _timed(self, key: Key, read: Callable[[], Any]) -> tuple[Any, float]:
         self.journal.write(Busy(os.getpid(), "sample", (key,), self.count == 0))
         self.count += 1
-        return self.observer.call("sample", read)
+        with opened.files() as self.opened:
+            return self.observer.call("sample", read)
 
     def _read_together(self, wanted: list[Any], index: Any) -> Any:
         keys, first = tuple(map(plain, wanted)), self.count == 0
@@ -159,7 +167,11 @@ class Reader:
     def _failing(self, wanted: list[Any]) -> tuple[Key, ...]:
         for raw in wanted:
             try:
-                self.observer.announced("sample", (plain(raw),), self.dataset.__getitems__)([raw])
+                with opened.files() as self.opened:
+                    read = self.observer.announced(
+                        "sample", (plain(raw),), self.dataset.__getitems__
+                    )
+                    read([raw])
             except Exception:
                 return (plain(raw),)
         return ()
@@ -174,7 +186,11 @@ class Reader:
         except Exception as error:
             single = self.collate if self.batched else lambda one: self.collate(one[0])
             single = self.observer.announced("collate", keys, single)
-            self._collate_failed(keys, explain(error), collation.blame(rows, single, self._usual()))
+            self._collate_failed(
+                keys,
+                explain(error),
+                collation.blame(rows, single, self._usual(), self.collate is not default_collate),
+            )
             return None
         if self.collate is default_collate and rows and (lost := collation.lost_key(rows)):
             self._collate_failed(keys, "", lost)
@@ -201,4 +217,7 @@ class Reader:
 
     def _raised(self, stage: Stage, keys: tuple[Key, ...], error: Exception) -> None:
         self.errors += 1
-        self.journal.write(Raised(stage, keys, explain(error), self.quota.epoch))
+        file, handle = opened.culprit(error, self.opened), self.observer.inherited_handle
+        self.journal.write(
+            Raised(stage, keys, explain(error), self.quota.epoch, file=file, handle=handle)
+        )

@@ -1,37 +1,34 @@
 """Run the sampler for three epochs without reading a sample, and look at how it is put together."""
 
-import copy
-import dis
 import pickle
-import random
 import types
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils import data
-from torch.utils.data import WeightedRandomSampler
 
 from loaderlab.diagnosis.evidence import Raised, Size
-from loaderlab.diagnosis.job import Job, SomeKeys, length, shuffle_cheaply
+from loaderlab.diagnosis.job import Job, SomeKeys, index_sampler, keys_in, shuffle_cheaply
 from loaderlab.diagnosis.looking import generators
 from loaderlab.diagnosis.looking.objects import ARRAYS, is_global, walk
-from loaderlab.diagnosis.looking.values import Key, as_class, explain, leaves, plain
+from loaderlab.diagnosis.looking.values import Key, as_class, explain, length, plain
 from loaderlab.diagnosis.looking.watching import SHUFFLES, Watcher
-from loaderlab.diagnosis.probes.subclasses import has_own_iter, one_epoch
-from loaderlab.diagnosis.sandbox import gate
+from loaderlab.diagnosis.sandbox import collectives
 from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Misuse
+from loaderlab.diagnosis.sandbox.launching import MAX_RANKS
 from loaderlab.diagnosis.topics.order import Order, Ranks, SamplerFacts
-from loaderlab.diagnosis.topics.weights import Classes, Weights
+from loaderlab.diagnosis.topics.weights import Weights
 from loaderlab.objects import Named, attributes, is_a
 
 MOST_KEYS = 200_000
 KEYS_TO_READ = 32
-MOST_SAMPLES = 5_000
+
 _RANK_COUNTS = ("num_replicas", "world_size", "num_ranks", "num_shards", "world", "replicas")
 _LISTS = (list, tuple, range, *ARRAYS)
 
@@ -43,12 +40,9 @@ def run_sampler(job: Job, journal: Journal) -> None:
         return
     shuffle_cheaply(loader)
     path, sampler = index_sampler(loader)
-    watcher, draws, order = Watcher({path: sampler}), False, None
+    watcher = Watcher({path: sampler})
     for epoch in range(3):
         job.begin_epoch(epoch, journal)
-        if has_own_iter(loader):
-            with suppress(Exception):  # an epoch of no batches, for the sake of its side effects
-                list(islice(one_epoch(loader, start=lambda: iter(())), 1))
         promised = length(loader)
         try:
             with watcher.watching():
@@ -59,23 +53,15 @@ def run_sampler(job: Job, journal: Journal) -> None:
         except Exception as error:
             journal.write(Raised("sampler", (), explain(error), epoch, path))
             return
-        draws |= bool(watcher.moves)
-        if epoch == 0:
-            with suppress(Exception):
-                journal.write(SomeKeys(pickle.dumps(_some_keys(loader, taken))))
         order = _order(loader, taken, complete, (promised, length(loader)), frame)
         journal.write(order)
         if epoch == 0:
-            journal.write(_facts(loader, order, draws))
-            for record in (*_weights(loader), *_ranks(loader)):
-                journal.write(record)
-
-
-def index_sampler(loader: Any) -> Named:
-    """The object that torch iterates, under the name that the user gave it."""
-    if loader.batch_sampler is None:
-        return "sampler", loader.sampler
-    return "batch_sampler", loader.batch_sampler
+            with suppress(pickle.PicklingError, TypeError, AttributeError):
+                journal.write(SomeKeys(pickle.dumps(_some_keys(loader, taken))))
+            first, draws = order, bool(watcher.moves)
+    journal.write(_facts(job, first, draws))
+    for record in (*_weights(loader), *_ranks(job)):
+        journal.write(record)
 
 
 def chain(loader: Any) -> list[Named]:
@@ -110,10 +96,7 @@ def _take(steps: Iterator[Any], taken: list[Any], job: Job) -> bool:
 
 
 def _batches(loader: Any, taken: list[Any]) -> list[list[Any]]:
-    if loader.batch_sampler is not None:
-        return [list(step) for step in taken]
-    whole = (list, range, *ARRAYS)  # batch_size=None, with a sampler that yields batches
-    return [list(step) if is_a(step, whole) and length(step) else [step] for step in taken]
+    return [keys_in(step, loader.batch_sampler is not None) for step in taken]
 
 
 def _some_keys(loader: Any, taken: list[Any]) -> tuple[Any, ...]:
@@ -158,7 +141,8 @@ def _left_behind(frame: types.FrameType, served: set[Key], size: int | None) -> 
     return ""
 
 
-def _facts(loader: Any, order: Order, draws: bool) -> SamplerFacts:
+def _facts(job: Job, order: Order, draws: bool) -> SamplerFacts:
+    loader = job.loader
     found, size = samplers(loader), length(loader.dataset)
     asked = [path for path, sampler in found if _asks_to_shuffle(sampler)]
     drew = any(generators.is_generator(t) and not generators.is_unused(t) for _, t in chain(loader))
@@ -175,7 +159,8 @@ def _facts(loader: Any, order: Order, draws: bool) -> SamplerFacts:
         source = attributes(sampler).get("data_source", attributes(sampler).get("dataset"))
         if is_a(source, data.Dataset) and length(source) != size:
             built_for = length(source)
-    selective = _is_selective(loader, set(order.keys), size or 0)
+    served = set(order.keys)
+    partial_epoch = custom and order.complete and len(served) < (size or 0)
     return SamplerFacts(
         path=found[0][0],
         shuffler=shuffler,
@@ -183,7 +168,9 @@ def _facts(loader: Any, order: Order, draws: bool) -> SamplerFacts:
         custom=custom,
         own_batches=type(loader.batch_sampler) is not data.BatchSampler,
         informed=any(_is_table(thing) for _, thing in chain(loader)),
-        selective=selective,
+        chosen=partial_epoch and (_holds_just(loader, served) or _is_a_switch(job, served)),
+        hinted=partial_epoch and _hints_at_a_part(loader, served),
+        sorted_by_table=custom and _is_sorted_by_a_table(loader, order.keys),
         built_for=built_for,
     )
 
@@ -197,34 +184,67 @@ def _is_table(thing: Any) -> bool:
 
 
 def _asks_to_shuffle(sampler: Any) -> bool:
-    """It says so, or it shuffles when it is made and has no branch that could skip that."""
+    """A guess, which only decides how grave an order that never changes is."""
     if "shuffle" in attributes(sampler):
         return attributes(sampler)["shuffle"] is True
     made = type(sampler).__init__
-    if not is_a(made, types.FunctionType) or not SHUFFLES.intersection(made.__code__.co_names):
-        return False
-    return not any("_IF_" in step.opname for step in dis.get_instructions(made))
+    return is_a(made, types.FunctionType) and bool(SHUFFLES.intersection(made.__code__.co_names))
 
 
-def _is_selective(loader: Any, served: set[Key], size: int) -> bool:
-    """Whether a setting accounts for the samples that are left out."""
-    for path, sampler in samplers(loader):
-        if is_a(sampler, _LISTS) and path == "sampler":
-            return True
-        for name, value in attributes(sampler).items():
-            if (
-                ("drop" in name and value is True)
-                or name in ("weights", "replacement")
-                and (value is not False)
-            ):
-                return True
-            if type(value) is int and value == len(served) and loader.batch_size is not None:
-                return True
-            if name in _RANK_COUNTS and type(value) is int and value > 1:
-                return True
-            if is_a(value, (*_LISTS, set)) and len(served) <= (length(value) or -1) < size:
+def _is_sorted_by_a_table(loader: Any, keys: tuple[Key, ...]) -> bool:
+    """Whether the order follows from something that is stored for each sample, such as a length."""
+    size, held = length(loader.dataset), [*chain(loader), *walk({"dataset": loader.dataset})]
+    tables = [t for _, t in held if is_a(t, _LISTS) and length(t) == size]
+    indices = [key for key in keys[:500] if isinstance(key, int) and 0 <= key < (size or 0)]
+    for table in tables:
+        values = [length(table[i]) or as_class(table[i]) for i in indices]
+        if all(isinstance(value, int) for value in values) and len(set(values)) > 1:
+            numbers = np.diff(np.array(values))
+            if min((numbers > 0).sum(), (numbers < 0).sum()) <= len(numbers) / 8:
                 return True
     return False
+
+
+def _holds_just(loader: Any, served: set[Key]) -> bool:
+    """Whether the sampler was given a part of the dataset, as a list of indices."""
+    lists = [t for _, t in chain(loader) if is_a(t, (*_LISTS, set)) and length(t)]
+    size = length(loader.dataset) or 0
+    return any(len(served) <= len(t) < size and served <= set(map(plain, t)) for t in lists)
+
+
+def _is_a_switch(job: Job, served: set[Key]) -> bool:
+    """Whether one of the sampler's own switches, such as ``drop_last``, brings samples back."""
+    outermost = index_sampler(job.loader)[1]
+    for _, sampler in samplers(job.loader):
+        for name, value in attributes(sampler).items():
+            if type(value) is bool:
+                keys = _keys_with(job, outermost, sampler, name, not value)
+                if len(set(keys)) > len(served):
+                    return True
+    return False
+
+
+def _keys_with(job: Job, listed: Any, sampler: Any, name: str, value: Any) -> list[Key]:
+    """An epoch of ``listed`` with one attribute changed, and the same random draws each time."""
+    usual, taken = attributes(sampler)[name], list[Any]()
+    for generator in generators.find({"sampler": listed}).values():
+        generators.seed(generator, 0)
+    with suppress(Exception):
+        setattr(sampler, name, value)
+        try:
+            _take(iter(listed), taken, job)
+        finally:
+            setattr(sampler, name, usual)
+    return [plain(key) for step in taken for key in keys_in(step, False)]
+
+
+def _hints_at_a_part(loader: Any, served: set[Key]) -> bool:
+    """A guess from its settings, which only decides how grave the loss is."""
+    held = [item for _, sampler in samplers(loader) for item in attributes(sampler).items()]
+    counted = loader.batch_size is not None and any(
+        type(v) is int and v == len(served) for _, v in held
+    )
+    return counted or any("drop" in name and value is True for name, value in held)
 
 
 def _weights(loader: Any) -> Iterator[Weights]:
@@ -244,54 +264,31 @@ def _weights(loader: Any) -> Iterator[Weights]:
                     yield Weights(f"{path}.{name}", count, False, False)
 
 
-def _ranks(loader: Any) -> Iterator[Ranks]:
-    """Play every rank of an unshuffled distributed sampler."""
-    for path, sampler in samplers(loader):
+def _ranks(job: Job) -> Iterator[Ranks]:
+    """Play every rank of a sampler that is told the number of ranks."""
+    for path, sampler in samplers(job.loader):
         held = attributes(sampler)
-        ranks = next((held[name] for name in _RANK_COUNTS if type(held.get(name)) is int), 1)
-        if ranks < 2 or "rank" not in held or held.get("shuffle"):
+        count = next((name for name in _RANK_COUNTS if type(held.get(name)) is int), "")
+        if (ranks := held.get(count, 1)) < 2 or type(held.get("rank")) is not int:
             continue
         if type(sampler).__iter__ is data.DistributedSampler.__iter__:
             size = len(sampler.dataset)
-            extra = range(min(size, max(0, sampler.total_size - size)))
+            extra = range(0 if sampler.shuffle else min(size, max(0, sampler.total_size - size)))
             yield Ranks(path, ranks, sampler.total_size, tuple(extra))
             continue
-        with suppress(Exception):
-            shares = []
-            for rank in range(ranks):
-                twin = copy.copy(sampler)
-                twin.rank = rank
-                shares.append([plain(key) for key in islice(twin, MOST_KEYS // ranks)])
-            counts = Counter(key for share in shares for key in share)
-            if shares[0] != shares[1] and 0 < counts.total() - len(counts) < ranks:
-                repeated = tuple(key for key, times in counts.items() if times > 1)
+        play = partial(_keys_with, job, sampler, sampler)
+        shares = [play("rank", rank) for rank in range(min(ranks, MAX_RANKS))]
+        counts = Counter(key for share in shares for key in share)
+        repeated = tuple(key for key, times in counts.items() if times > 1)
+        if shares[0] != shares[1]:
+            if 0 < counts.total() - len(counts) < ranks and not held.get("shuffle"):
                 yield Ranks(path, ranks, counts.total(), repeated)
-
-
-def read_classes(job: Job, journal: Journal) -> None:
-    path, sampler = next((p, s) for p, s in samplers(job.loader) if is_a(s, WeightedRandomSampler))
-    size = len(sampler.weights)
-    keys, columns = [], defaultdict(list)
-    for key in random.Random(0).sample(range(size), min(size, MOST_SAMPLES)):
-        if job.time_left < 0:
-            break
-        try:
-            with gate.reading():
-                sample = job.loader.dataset[key]
-        except Exception:  # the epochs report it
-            continue
-        found = {field: as_class(leaf) for field, leaf in leaves(sample)}
-        if job.label is not None:
-            try:
-                label = job.label(sample)
-            except Exception as error:
-                journal.write(Misuse(f"label(dataset[{key}]) raised {explain(error)}"))
-                return
-            found["label"] = plain(label) if as_class(label) is None else as_class(label)
-        keys.append(key)
-        for field, value in found.items():
-            if value is not None:
-                columns[field].append(value)
-    whole = {field: tuple(values) for field, values in columns.items() if len(values) == len(keys)}
-    weights = tuple(float(sampler.weights[key]) for key in keys)
-    journal.write(Classes(f"{path}.weights", tuple(keys), weights, whole))
+        elif own := set(shares[0]):
+            # It may have worked its share out when it was made, or keep the rank under another name.
+            whole = len(own) == length(job.loader.dataset)
+            numbers = [name for name, value in held.items() if type(value) is int]
+            aware = any(
+                keys and own.isdisjoint(keys) for keys in (play(n, held[n] + 1) for n in numbers)
+            )
+            if whole or (play(count, 1) != shares[0] and not aware and not collectives.is_live()):
+                yield Ranks(path, ranks, counts.total(), repeated, ignores_rank=True)

@@ -1,0 +1,80 @@
+"""Build and run the loader again, with every directory listed in another order."""
+
+import glob
+import os
+import random
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from loaderlab.diagnosis.experiments.serving import Server
+from loaderlab.diagnosis.job import Job, job_for
+from loaderlab.diagnosis.looking import generators, makers
+from loaderlab.diagnosis.sandbox import gate
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.topics.listings import Listed
+
+
+def serve_with_listings(job: Job, journal: Journal, *, name: str, shuffled: bool) -> None:
+    listed: set[str] = set()
+
+    def arrange(folder: Any, entries: list[Any], key: Any = None) -> list[Any]:
+        entries.sort(key=key)
+        if len(entries) > 1 and not isinstance(folder, int):
+            folder = os.path.abspath(os.fsdecode(folder))
+            if not folder.startswith((sys.prefix, sys.base_prefix, "/proc", "/sys")):
+                if folder not in listed and len(listed) < 8:
+                    listed.add(folder)
+                    journal.write(Listed(folder))
+                if shuffled:  # each folder in an order of its own, which is never the sorted one
+                    usual, chance = list(entries), random.Random(folder)
+                    while entries == usual:
+                        chance.shuffle(entries)
+        return entries
+
+    _replace_listings(arrange)
+    if job.factory is not None:
+        for generator in generators.find({}).values():
+            generators.seed(generator, 0)
+        with gate.reading():
+            job = replace(job_for(job.factory(), job.before_epoch), wind_up=job.wind_up)
+    if job.settings.stream or listed:
+        server = Server(job, journal)
+        for epoch in range(2):
+            job.begin_epoch(epoch, journal)
+            server.serve(name, epoch, (0.6, 1)[epoch], 2_000)
+
+
+class _Entries:
+    """What ``os.scandir`` returns: an iterator that is also a context manager."""
+
+    def __init__(self, entries: list[Any]) -> None:
+        self.entries = iter(entries)
+
+    def __iter__(self) -> "_Entries":
+        return self
+
+    def __next__(self) -> Any:
+        return next(self.entries)
+
+    def close(self, *_: object) -> None:
+        self.entries = iter(())
+
+    __enter__, __exit__ = __iter__, close
+
+
+def _replace_listings(arrange: Callable[..., list[Any]]) -> None:
+    """``glob``, ``pathlib`` and ``os.walk`` all go through these two."""
+    real_listdir, real_scandir = os.listdir, os.scandir
+
+    def listdir(path: Any = ".") -> list[Any]:
+        return arrange(path or ".", real_listdir(path))
+
+    def scandir(path: Any = ".") -> _Entries:
+        return _Entries(arrange(path or ".", list(real_scandir(path)), lambda entry: entry.name))
+
+    makers.swap({id(real_listdir): listdir, id(real_scandir): scandir}, os)
+    if globber := getattr(glob, "_StringGlobber", None):  # Python 3.13's pathlib keeps its own
+        if globber.scandir is real_scandir:
+            globber.scandir = staticmethod(scandir)

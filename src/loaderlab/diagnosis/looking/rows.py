@@ -1,0 +1,147 @@
+"""Reduce a sample to a ``Row``: enough to know it again in another epoch, rank or split.
+
+A row's fields are the sample's own, and those that tell where it came from. The second kind stays
+the same when the sample is augmented.
+"""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from PIL.Image import Image
+from torch.utils.data import get_worker_info
+
+from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS
+from loaderlab.diagnosis.looking.values import (
+    DEEPEST,
+    MOST_FIELDS,
+    Key,
+    Prints,
+    array_bytes,
+    as_class,
+    fingerprint,
+    parts,
+)
+from loaderlab.objects import Named, is_a
+
+FILE, STORED, SLOT = "file:", "stored:", "slot:"  # what a field of the second kind begins with
+_PROSE = 20  # characters
+
+
+class Row(NamedTuple):
+    key: Key | None
+    prints: Prints
+    bulk: dict[
+        str, bool
+    ]  # fields that hold more than a number or a name; True if too varied to recur by chance
+    classes: dict[str, Key]  # the values that could be its class
+    worker: int = 0
+
+
+@dataclass(frozen=True)
+class Pass:
+    """What a loop got in one epoch, or in a part of one."""
+
+    name: str  # of the experiment
+    epoch: int
+    batches: tuple[tuple[Row, ...], ...]
+    complete: bool = True
+    prints: tuple[int, ...] = ()  # of each collated batch
+    fetched: bool = True  # by this process and its workers, and not by another rank
+    error: str = ""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for batch in self.batches for row in batch]
+
+
+def row_of(sample: Any, key: Key | None = None, origin: Mapping[str, Any] | None = None) -> Row:
+    """
+    >>> row = row_of({"x": torch.rand(9), "y": 3, "length": 9})
+    >>> row.bulk, row.classes
+    ({"['x']": True}, {"['y']": 3})
+    """
+    own = dict(islice(whole_fields(sample), MOST_FIELDS))
+    found = own | dict(origin or {})
+    arrays = {path: leaf for path, leaf in found.items() if is_a(leaf, ARRAYS) and leaf.ndim}
+    bulk = {path: rich for path, leaf in found.items() if (rich := _is_rich(leaf)) is not None}
+    lengths = {leaf.shape[0] for leaf in arrays.values() if leaf.ndim == 1}
+    classes = {
+        path: value
+        for path, leaf in own.items()
+        if path not in bulk and (value := as_class(leaf)) is not None
+        if not (value in lengths and "len" in path)
+    }
+    info = get_worker_info()
+    marks = {path: fingerprint(leaf) for path, leaf in found.items()}
+    marks |= {path: fingerprint(value) for path, value in classes.items()}  # 3 equals tensor(3)
+    return Row(key, marks, bulk, classes, info.id if info else 0)
+
+
+def whole_fields(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:
+    """Like ``values.fields``, but a list of numbers or words, such as tokens, is one field."""
+    if is_a(value, Sample):
+        yield from value.items()
+        return
+    inside = parts(value) if depth < DEEPEST else []
+    if is_a(value, list) and len(value) > 2 and len({type(item) for item in value}) == 1:
+        if is_a(value[0], SCALARS):
+            value, inside = np.array(value), []
+    if not inside:
+        yield path, value
+    for step, part in inside:
+        yield from whole_fields(part, path + step, depth + 1)
+
+
+def _is_rich(leaf: Any) -> bool | None:
+    """None for a number or a name."""
+    if is_a(leaf, str):
+        return True if os.path.isabs(leaf) or (len(leaf) >= _PROSE and " " in leaf) else None
+    if is_a(leaf, (bytes, Image)):
+        return not is_a(leaf, bytes) or len(leaf) >= _PROSE
+    if not is_a(leaf, ARRAYS) or math.prod(leaf.shape) < 2:
+        return None
+    return len(set(array_bytes(leaf)[:4096])) >= 12  # different bytes
+
+
+def split(batch: Any, size: int | None = None) -> list[Any] | None:
+    """The samples of a collated batch, as dicts by field. None if it does not look like a batch.
+
+    >>> split((torch.zeros(2, 3), ["a", "b"]))[1]["[1]"]
+    'b'
+    """
+    columns = dict(_columns(batch))
+    lengths = {len(column) for column in columns.values()}
+    if size is None and len(lengths) != 1:
+        return None
+    size = lengths.pop() if size is None else size
+    columns = {path: column for path, column in columns.items() if len(column) == size}
+    return (
+        [Sample({path: column[i] for path, column in columns.items()}) for i in range(size)]
+        if columns
+        else None
+    )
+
+
+def _columns(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:
+    if is_a(value, ARRAYS):
+        if (
+            value.ndim
+            and getattr(value, "layout", torch.strided) == torch.strided
+            and not getattr(value, "is_nested", False)
+        ):
+            yield path, value
+    elif is_a(value, (list, tuple)) and value and all(is_a(item, SCALARS) for item in value):
+        yield path, value
+    elif depth < DEEPEST:
+        for step, part in parts(value):
+            yield from _columns(part, path + step, depth + 1)
+
+
+class Sample(dict[str, Any]):
+    """A sample that is in fields already."""

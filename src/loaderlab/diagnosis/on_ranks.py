@@ -1,0 +1,97 @@
+"""Build the loaders on real ranks, and run the experiments on each."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from loaderlab.diagnosis.bench import Bench, Clock, Step, how_it_ended, in_fork
+from loaderlab.diagnosis.evidence import Evidence, Settings
+from loaderlab.diagnosis.experiments.serving import serve_epochs
+from loaderlab.diagnosis.gather import look_inside, try_resuming
+from loaderlab.diagnosis.job import Job
+from loaderlab.diagnosis.sandbox import forking, gate, isolation
+from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.launching import Pace, launch
+from loaderlab.diagnosis.sandbox.records import Declined, Misuse
+from loaderlab.diagnosis.topics.ranks import may_lose_samples
+
+
+def gather_on_ranks(make: Callable[..., list[Job]], ranks: int, seconds: float) -> list[Evidence]:
+    """``make(rank=..., ranks=...)`` builds one rank's loaders."""
+    clock = Clock.of(seconds)
+    if not forking.can_fork():
+        why = "Ranks are started as forks, and this platform cannot fork."
+        return [Evidence(Settings(ranks=ranks), [Declined(why)])]
+    found = _launch(make, ranks, clock, clock.left * 0.85, inside=True)
+    training = [evidence for evidence in found if evidence.settings.role != "validation"]
+    if may_lose_samples(training):
+        alone = _launch(make, 1, clock, clock.left, inside=False)[0]
+        training[0].add(replace(one, name="one rank") for one in alone.passes())
+        training[0].add(replace(one, name="one rank, listed") for one in alone.passes("listed"))
+    return found
+
+
+def _launch(
+    make: Callable[..., list[Job]], ranks: int, clock: Clock, seconds: float, inside: bool
+) -> list[Evidence]:
+    until = time.monotonic() + seconds
+
+    def work(journal: Journal, rank: int, pace: Pace) -> None:
+        try:
+            with gate.reading():
+                jobs = make(rank=rank, ranks=ranks)
+        except (TypeError, ValueError) as error:
+            journal.write(Misuse(f"on rank {rank}, {error}"))
+            raise
+        own = Clock(until - seconds * 0.05, clock.patience)
+        benches = [Bench(job, own, in_fork(isolation.handles())) for job in jobs]
+        steps: list[Step] = [(3, partial(look_inside, benches[0], briefly=rank > 0))] * inside
+        if inside and rank == 0:
+            steps += [(1, partial(look_inside, bench)) for bench in benches[1:]]
+            steps += [(1, partial(try_resuming, benches[0]))]
+        with gate.reading(), own.within(0.55):
+            own.share_out(steps)
+        for bench in benches:
+            journal.write(bench.evidence)
+        # Last, and not in a fork: only this process can talk to the other ranks.
+        reads = torch.tensor(
+            [bench.can_be_served(own.left / len(benches)) for bench in benches]
+        ).int()
+        dist.all_reduce(reads, dist.ReduceOp.MIN)
+        for i, bench in enumerate(benches):
+            job = replace(bench.job, wind_up=time.monotonic() + own.left * 0.7 / (len(benches) - i))
+            serve_epochs(job, _Labelled(journal, job.settings), pace, reads=bool(reads[i]))
+
+    def probe(journal: Journal) -> None:
+        launch(partial(work, journal), ranks, journal)
+
+    records = forking.run(probe, isolation.handles(), until=until, patience=math.inf)
+    found: dict[tuple[bool, int], Evidence] = {}
+    for record in records:
+        if isinstance(record, Evidence):
+            place = record.settings.role == "validation", record.settings.rank
+            found.setdefault(place, Evidence(record.settings)).add(record.everything)
+    main = found.setdefault((False, 0), Evidence(Settings(ranks=ranks)))
+    main.add(record for record in records if not isinstance(record, Evidence))
+    main.add(how_it_ended(records, "the ranks"))
+    for misuse in (misuse for evidence in found.values() for misuse in evidence.all(Misuse)):
+        if inside:
+            raise ValueError(misuse.message)
+    return [found[place] for place in sorted(found)]
+
+
+class _Labelled(Journal):
+    """Says of each record which loader and rank it is about."""
+
+    def __init__(self, journal: Journal, settings: Settings) -> None:
+        super().__init__(journal.path)
+        self.settings = settings
+
+    def write(self, record: Any) -> None:
+        super().write(Evidence(self.settings, [record]))

@@ -1,0 +1,216 @@
+"""Several ranks: whether together they serve each sample once, in step, with draws of their own.
+
+Each rule takes one loader's evidence from every rank.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations
+
+from loaderlab.diagnosis.evidence import Evidence, Settings
+from loaderlab.diagnosis.findings import Finding, Level
+from loaderlab.diagnosis.looking.rows import SLOT, Pass
+from loaderlab.diagnosis.sandbox.records import Crashed, Unchecked
+from loaderlab.diagnosis.topics.matching import Signature, by_fields, signatures, steady_fields
+from loaderlab.diagnosis.topics.randomness import shared_between
+
+_SHARD = (
+    "# Split once, with a seed that all ranks share:\n"
+    "sampler = torch.utils.data.DistributedSampler(dataset)  # and call sampler.set_epoch(epoch)"
+)
+_STRIDE = (
+    "# In __iter__, split once, by rank and by worker. Shuffle with a seed that all ranks share.\n"
+    "info = torch.utils.data.get_worker_info()\n"
+    "worker, workers = (info.id, info.num_workers) if info else (0, 1)\n"
+    "records = itertools.islice(records, rank * workers + worker, None, world_size * workers)"
+)
+
+
+def _epochs(ranks: list[Evidence]) -> list[tuple[Pass, ...]]:
+    """Each epoch that all ranks ran. The samplers' own lists reach further than reading does."""
+    if len(ranks) < max(2, ranks[0].settings.ranks):
+        return []
+    served = list(zip(*(evidence.passes() for evidence in ranks), strict=False))
+    served = [passes for passes in served if not any(one.error for one in passes)]
+    if served and all(one.complete for one in served[0]):
+        return served
+    return served + list(zip(*(evidence.passes("listed") for evidence in ranks), strict=False))
+
+
+def _hold_one_dataset(ranks: list[Evidence]) -> bool:
+    """Whether a key means the same sample on every rank."""
+    spreads = [evidence.passes("spread") for evidence in ranks]
+    if len({evidence.size for evidence in ranks}) > 1 or not all(spreads):
+        return False
+    steady = set.intersection(*map(steady_fields, ranks)) - {SLOT}
+    # Both reads had equal seeds, so even an augmented sample is equal, unless the rank seeds it.
+    whole = by_fields([f for row in spreads[0][0].rows[:1] for f in row.prints if f != SLOT])
+    rows = list(zip(*(spread[0].rows for spread in spreads), strict=False))
+    if len(rows) > 1 and all(len(set(map(whole, same))) == 1 for same in rows):
+        return True
+    known = signatures([spread[0].rows for spread in spreads], steady)
+    known.pop("name", None)
+    return any(all(len(set(map(one, same))) == 1 for same in rows) for one in known.values())
+
+
+def _signature(ranks: list[Evidence], passes: tuple[Pass, ...]) -> Signature | None:
+    sides = [one.rows for one in passes]
+    if all(side and side[0].key is not None for side in sides) and _hold_one_dataset(ranks):
+        return lambda row: row.key
+    known = signatures(sides, set.intersection(*map(steady_fields, ranks)))
+    if "name" in known and sides[0][0].key is not None and sides[0][0].bulk:
+        numbers = [row for row in sides[0] if row.key in row.classes.values()]
+        if len(numbers) == len(sides[0]):  # each rank counts its own samples from 0
+            return None
+    return next(iter(known.values()), None)
+
+
+def _shared(ranks: list[Evidence], passes: tuple[Pass, ...]) -> int:
+    """Samples on several ranks, beyond padding, and beyond what repeats within one rank predict."""
+    if (signature := _signature(ranks, passes)) is None:
+        return 0
+    counts = [Counter(map(signature, one.rows)) for one in passes]
+    sizes = [count.total() for count in counts]
+    within = sum(math.comb(n, 2) for count in counts for n in count.values())
+    across = sum(a[value] * b[value] for a, b in combinations(counts, 2) for value in a)
+    pairs = sum(a * b for a, b in combinations(sizes, 2))
+    chance = within / max(1, sum(math.comb(n, 2) for n in sizes)) * pairs
+    extra = sum(map(len, counts)) - len(set().union(*counts))
+    in_step = all(
+        list(map(signature, one.rows)) == list(map(signature, passes[0].rows)) for one in passes
+    )
+    if in_step and len(counts[0]) > 3:
+        return extra
+    return (
+        extra if extra > _padding(passes) and across > 1.5 * chance + 4 * math.sqrt(chance) else 0
+    )
+
+
+def _padding(passes: tuple[Pass, ...]) -> int:
+    """How many samples may be added or left out to give all ranks equal, full batches."""
+    sizes = {len(batch) for one in passes for batch in one.batches}
+    step = sizes.pop() if len(sizes) == 1 else 1
+    return min(len(passes) * step - 1, max(len(passes) - 1, len(passes[0].rows) - 1))
+
+
+def overlap_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
+    settings = ranks[0].settings
+    for passes in _epochs(ranks):
+        if extra := _shared(ranks, passes):
+            total = sum(len(one.rows) for one in passes)
+            seen = (
+                f"The ranks serve the same samples: of {total:,} that {len(passes)} ranks served "
+            )
+            seen += f"in epoch {passes[0].epoch}, {extra:,} were also served by another rank."
+            level: Level = "note" if settings.role == "validation" else "fault"
+            yield Finding("ranks-overlap", level, _where(settings), seen, _fix(settings))
+            return
+
+
+def _where(settings: Settings) -> str:
+    return "dataset.__iter__" if settings.stream else "sampler"
+
+
+def _fix(settings: Settings) -> str:
+    return _STRIDE if settings.stream else _SHARD
+
+
+def _whole_epoch(ranks: list[Evidence]) -> tuple[Pass, ...] | None:
+    return next((passes for passes in _epochs(ranks) if all(p.complete for p in passes)), None)
+
+
+def may_lose_samples(ranks: list[Evidence]) -> bool:
+    """Whether it is worth asking how many samples a single rank would serve."""
+    if (passes := _whole_epoch(ranks)) is None or any(overlap_on_ranks(ranks)):
+        return False
+    if ranks[0].settings.stream or not _hold_one_dataset(ranks):
+        return True
+    return sum(len(one.rows) for one in passes) + _padding(passes) < (ranks[0].size or 0)
+
+
+def lost_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
+    """A sampler may choose a part of its dataset, so a job of one rank is the yardstick."""
+    settings, passes = ranks[0].settings, _whole_epoch(ranks)
+    alone = [one for name in ("one rank", "one rank, listed") for one in ranks[0].passes(name)]
+    counts = [len(one.rows) for one in alone if one.complete]
+    if passes is None or not counts:
+        return
+    served, readers = (
+        sum(len(one.rows) for one in passes),
+        max(1, settings.workers * settings.stream),
+    )
+    steady = max(counts) == min(
+        counts
+    )  # a random filter lets more through in one epoch than in another
+    spare = _padding(passes) * (readers if settings.drop_last else 1) + (
+        0 if steady else 4 * math.sqrt(max(counts))
+    )
+    if served + spare < min(counts):
+        seen = f"Together, {len(passes)} ranks serve {served:,} samples in an epoch, and a job of "
+        seen += (
+            f"one rank serves {min(counts):,}. No rank serves the rest. Is the data split twice?"
+        )
+        yield Finding("samples-dropped", "fault", _where(settings), seen, _fix(settings))
+
+
+def uneven(ranks: list[Evidence]) -> Iterator[Finding]:
+    settings = ranks[0].settings
+    for passes in _epochs(ranks):
+        steps = [len(one.batches) for one in passes]
+        if any(one.complete and len(one.batches) < max(steps) for one in passes):
+            counts = ", ".join(
+                f"{n:,}{'' if one.complete else ' or more'}"
+                for n, one in zip(steps, passes, strict=True)
+            )
+            yield Finding(
+                "ranks-uneven",
+                "risk" if settings.role == "validation" else "fault",
+                _where(settings),
+                f"The ranks take different numbers of steps in epoch {passes[0].epoch}: {counts}. "
+                "If each step has a collective, the last rank waits for ever.",
+                "# Give every rank the same number of batches, or let the early ones stand by:\n"
+                "with model.join():  # model is the DistributedDataParallel\n"
+                "    for batch in loader: ...",
+            )
+            return
+
+
+def same_draws(ranks: list[Evidence]) -> Iterator[Finding]:
+    if ranks[0].settings.role == "validation" or any(overlap_on_ranks(ranks)):
+        return  # identical batches have a graver cause
+    reading = [e for e in ranks if all(one.fetched for one in e.passes())]
+    for first, second in combinations(reading, 2):
+        if names := shared_between(first, second):
+            seeding = "torch.manual_seed(seed + rank)  # after building the model, and likewise for"
+            yield Finding(
+                "rng-shared-by-ranks",
+                "risk",
+                names[0],
+                f"Ranks {first.settings.rank} and {second.settings.rank} draw from it in the same "
+                "state, so their samples get the same augmentations.",
+                f"# Add the rank to every seed that augmentation depends on:\n{seeding} the others\n"
+                "generator = torch.Generator().manual_seed(seed + rank)  # if the loader gets one",
+            )
+            return
+
+
+def unmatched(ranks: list[Evidence]) -> Iterator[Unchecked]:
+    if ranks[0].settings.ranks == 1:
+        return
+    if not (epochs := _epochs(ranks)):
+        yield Crashed("the ranks against each other", "They did not all get through a pass.")
+    elif not any(_signature(ranks, passes) for passes in epochs):
+        yield Unchecked("whether ranks overlap", "No field tells one sample from another.")
+    elif _whole_epoch(ranks) is None:
+        yield Unchecked("the ranks' numbers of steps", "The epoch is too long to finish.")
+    elif may_lose_samples(ranks) and ranks[0].settings.role != "validation":
+        if not any(
+            one.complete
+            for name in ("one rank", "one rank, listed")
+            for one in ranks[0].passes(name)
+        ):
+            yield Unchecked(
+                "whether some rank serves each sample",
+                "A job of one rank, for comparison, did not finish an epoch.",
+            )

@@ -1,0 +1,211 @@
+"""Training against validation: shared samples, random validation, and the numbers of the classes."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from loaderlab.diagnosis.evidence import Draw, Evidence
+from loaderlab.diagnosis.findings import Finding, listed
+from loaderlab.diagnosis.looking.objects import is_global, walk
+from loaderlab.diagnosis.looking.rows import FILE, SLOT, STORED, Row
+from loaderlab.diagnosis.looking.values import length
+from loaderlab.diagnosis.sandbox.records import Unchecked
+from loaderlab.diagnosis.topics.matching import (
+    Signature,
+    by_fields,
+    kind_of,
+    same_order,
+    signatures,
+    steady_fields,
+)
+from loaderlab.objects import is_a
+
+_MOST_NAMES = 50_000
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """A table that gives each class, or each word, its number."""
+
+    path: str
+    numbers: dict[str, int]
+
+
+def class_tables(dataset: Any) -> Iterator[Numbering]:
+    size = length(dataset)
+    for path, thing in walk({"dataset": dataset}):
+        if is_global(path) or path.endswith("]") or not is_a(thing, (dict, list, tuple)):
+            continue
+        if path.endswith(".classes") and not is_a(thing, dict) and len(thing) <= _MOST_NAMES:
+            if all(is_a(name, str) for name in thing) and len(set(thing)) == len(thing):
+                yield Numbering(path, {str(name): i for i, name in enumerate(thing)})
+        elif (
+            is_a(thing, dict)
+            and 0 < len(thing) <= _MOST_NAMES
+            and (len(thing) != size or path.endswith(".class_to_idx"))
+        ):
+            numbers = list(thing.values())
+            if all(is_a(name, str) for name in thing) and all(type(n) is int for n in numbers):
+                if (
+                    sorted(numbers) == list(range(min(numbers), min(numbers) + len(numbers)))
+                    and min(numbers) < 5
+                ):
+                    yield Numbering(path, {str(name): n for name, n in thing.items()})
+
+
+def classes_differ(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
+    tables = [
+        {table.path.rpartition(".")[2]: table for table in reversed(side[0].all(Numbering))}
+        for side in (training, validation)
+    ]
+    names = tables[0].keys() & tables[1].keys()
+    for name in sorted(names - {"classes"} or names):  # a list may be stale beside a shared dict
+        ours, theirs = (side[name].numbers for side in tables)
+        common = [word for word in theirs if word in ours]
+        wrong = [word for word in common if ours[word] != theirs[word]]
+        if wrong and len(common) >= len(theirs) / 2:
+            yield Finding(
+                "classes-differ",
+                "fault",
+                tables[1][name].path,
+                f"{wrong[0]!r} is number {ours[wrong[0]]} in training, and {theirs[wrong[0]]} in "
+                f"validation. Of {len(common):,} names in both, {len(wrong):,} differ.",
+                "# Number the classes once, and make the validation labels from that table:\n"
+                f"numbers = training.{tables[0][name].path}",
+            )
+            return
+
+
+def _ways(
+    training: list[Evidence], validation: list[Evidence], name: str
+) -> Iterator[tuple[str, Signature, list[Row], list[Row]]]:
+    """Each way to know a validation sample among the training samples, with the rows of both."""
+    trained, held = (
+        [
+            row
+            for evidence in side
+            for one in evidence.passes(name)[:most]
+            for row in one.rows
+            if row.prints
+        ]
+        for side, most in ((training, 2), (validation, 1))
+    )
+    once = [row for one in training[0].passes(name)[:1] for row in one.rows if row.prints]
+    steady = steady_fields(training[0]) & steady_fields(validation[0])
+    known = signatures([once, held], steady)
+    if "name" in known and any(row.bulk for row in held[:8]):
+        # The content is augmented, and each split may simply count its own samples.
+        numbers = [{row.classes.get(field) for row in held} for field in held[0].classes]
+        counts = any(
+            found <= set(range(len(held) + 1)) and len(found) > len(held) / 2 for found in numbers
+        )
+        texts = any(isinstance(value, str) for value in held[0].classes.values())
+        known = {} if counts or texts else known
+    if len(training) == 1 and all(rows and SLOT in rows[0].prints for rows in (once, held)):
+        known[SLOT] = by_fields([SLOT])
+    for how, signature in known.items():
+        yield how, signature, trained, held
+
+
+def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
+    found = []
+    for name in ("served", "listed"):
+        for how, signature, trained, held in _ways(training, validation, name):
+            seen = set(map(signature, trained))
+            shared = [row for row in held if signature(row) in seen]
+            if how == "content" and any(any(row.bulk.values()) for row in held):
+                shared = [row for row in shared if any(row.bulk.values())]  # not the blank ones
+            # Small values can be equal by chance. Repeats within validation show how often.
+            poor = how == "content" and not any(any(row.bulk.values()) for row in shared)
+            repeats = len(held) - len(set(map(signature, held)))
+            chance = (repeats + 1) / max(1, math.comb(len(held), 2)) * len(seen) * len(held)
+            coarse = poor and len({row.key for row in held}) == len(held) and repeats
+            if shared and not (coarse and len(shared) <= 3 * chance):
+                found.append((len(shared), len(held), how, shared))
+    if found:
+        number, total, how, shared = max(found, key=lambda entry: entry[0])
+        means = {
+            FILE: "They are read from equal files.",
+            SLOT: "Both splits take them from the same dataset.",
+            STORED: "Both datasets store the same values for them.",
+        }
+        keys = [row.key for row in shared if row.key is not None]
+        seen_at = f" In validation: {listed(keys)}." if keys else ""
+        yield Finding(
+            "splits-overlap",
+            "fault",
+            "validation",
+            f"{number:,} of {total:,} validation samples are also trained on. "
+            f"{means.get(how, 'Their values are equal.')}{seen_at}",
+            "# Remove duplicates, shuffle once with a fixed seed, and cut both splits from that:\n"
+            "generator = torch.Generator().manual_seed(0)\n"
+            "training, validation = torch.utils.data.random_split(dataset, [0.8, 0.2], generator)",
+        )
+
+
+def uncompared(training: list[Evidence], validation: list[Evidence]) -> Iterator[Unchecked]:
+    passes = [(e.passes()[:1] + e.passes("listed")) for e in (training[0], validation[0])]
+    if not any(any(_ways(training, validation, name)) for name in ("served", "listed")):
+        why = (
+            "No field tells one sample from another."
+            if all(passes)
+            else "One of them gave no batch."
+        )
+        yield Unchecked("whether the splits overlap", why)
+    elif not all(e.passes() and e.passes()[0].complete for e in (training[0], validation[0])):
+        yield Unchecked(
+            "the contents of all samples, for overlap between the splits",
+            "Only part of an epoch was read.",
+        )
+
+
+def validation_random(evidence: Evidence) -> Iterator[Finding]:
+    passes = evidence.passes()
+    if evidence.settings.role != "validation" or len(passes) < 2 or any(p.error for p in passes):
+        return
+    first, second = passes[0].rows, passes[1].rows
+    whole = passes[0].complete and passes[1].complete
+    own = [field for row in first[:1] for field in row.prints if not kind_of(field)]
+    earlier = {row.key: row for row in first if row.key is not None}
+    changed, seen = [], ""
+    if earlier:
+        pairs = [(earlier[row.key], row) for row in second if row.key in earlier]
+        changed = [f for f in own if any(a.prints.get(f) != b.prints.get(f) for a, b in pairs)]
+        if whole and Counter(row.key for row in first) != Counter(row.key for row in second):
+            seen = "Two passes served different samples."
+    elif whole or (evidence.all(Draw) and same_order(*passes[:2])):
+        count = None if whole else min(len(first), len(second))
+        changed = [
+            f
+            for f in own
+            if Counter(r.prints.get(f) for r in first[:count])
+            != Counter(r.prints.get(f) for r in second[:count])
+        ]
+    changed = [
+        field for field in changed if evidence.all(Draw) or field in first[0].bulk
+    ]  # not a clock
+    if changed:
+        seen = f"Two passes served different values in `sample{changed[0]}`."
+    steps = zip(
+        passes[0].batches, passes[1].batches, passes[0].prints, passes[1].prints, strict=False
+    )
+    if (
+        not seen
+        and evidence.all(Draw)
+        and any([r.prints for r in a] == [r.prints for r in b] and x != y for a, b, x, y in steps)
+    ):
+        seen = "Two passes collated the same samples into different batches."
+    if seen:
+        draw = evidence.first(Draw)
+        yield Finding(
+            "validation-random",
+            "risk",
+            f"sample{changed[0]}" if changed else "loader",
+            seen
+            + (f" Reading draws from {draw.generator}." if draw else "")
+            + " One model then gets a different score each time.",
+            "# Give validation a dataset of its own, with no random transform, and serve all of it:\n"
+            "validation = DataLoader(torch.utils.data.Subset(plain_dataset, indices), batch_size)",
+        )
