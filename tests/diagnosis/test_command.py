@@ -105,3 +105,27 @@ def test_the_target_gets_neither_our_arguments_nor_our_output(capfd):
     assert main(["diagnose", "training.data:script", "--json"]) == 0
     printed = capfd.readouterr()
     assert json.loads(printed.out)["status"] == "clean" and "from a subprocess" in printed.err
+
+
+def test_each_rank_runs_the_file_itself(tmp_path, capsys):
+    (tmp_path / "job.py").write_text(
+        """
+import os
+from torch.utils.data import DataLoader
+
+RANK, WORLD = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+
+def pair(first=RANK):
+    return DataLoader(range(32), sampler=range(first, 32, WORLD)), DataLoader(range(40, 48))
+
+def same():
+    return pair(0)
+""",
+        encoding="utf-8",
+    )
+    for name, status, codes in (("pair", 0, ["ranks-overlap"]), ("same", 1, ["ranks-overlap"] * 2)):
+        assert (
+            main(["diagnose", f"{tmp_path}/job.py:{name}", "--ranks=2", "--json", "--seconds=60"])
+            == status
+        )
+        assert [f["code"] for f in json.loads(capsys.readouterr().out)["findings"]] == codes

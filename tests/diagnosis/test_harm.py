@@ -15,8 +15,8 @@ from diagnosis_cases import Flow, Made, loader
 from torch.utils.data import ConcatDataset
 
 from loaderlab import diagnose
-from loaderlab.diagnosis.sandbox import forking, gate, isolation
 from loaderlab.diagnosis.experiments import alone
+from loaderlab.diagnosis.sandbox import forking, gate, isolation
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 

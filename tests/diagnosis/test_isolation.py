@@ -204,4 +204,7 @@ def test_a_loader_that_never_ends_is_cut_into_epochs():
 
     report = diagnose(Endless(Made(int), batch_size=4, shuffle=True))
     assert (report.findings, report.samples_read) == ((), 24)
-    assert [gap.what for gap in report.not_checked] == ["what would happen in workers"]
+    assert [gap.what for gap in report.not_checked][:2] == [
+        "what would happen in workers",
+        "several ranks",
+    ]

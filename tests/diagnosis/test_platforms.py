@@ -13,6 +13,7 @@ from nbclient import NotebookClient
 
 from loaderlab import diagnose
 from loaderlab.diagnosis.sandbox import forking
+from loaderlab.diagnosis.sandbox.records import Assumed
 
 CELL = """
 import multiprocessing, numpy as np, psutil, torch, loaderlab
@@ -83,7 +84,9 @@ def test_without_fork_one_process_is_checked(no_fork):
     before, data = set(psutil.Process().children()), Frames()
     report = diagnose(loader(data, multiprocessing_context="spawn"), seconds=120)
     assert [finding.code for finding in report.findings] == ["samples-aliased"]
-    assert ["cannot fork" in gap.why for gap in report.not_checked] == [True]
+    assert [
+        "cannot fork" in gap.why for gap in report.not_checked if not isinstance(gap, Assumed)
+    ] == [True]
     assert not data.scratch.any()
     assert set(psutil.Process().children()) <= before
 

@@ -126,7 +126,9 @@ class Bench:
         ready = self.can_be_served(self.clock.left)
         if not ready and not self.evidence.all(Declined):
             why = "Its batches are too slow for the time that was left: pass a larger `seconds`."
-            if any(map(self.evidence.all, _STOPS)) or any(not_sendable(self.evidence)):
+            if any(isinstance(record, _STOPS) for record in self.evidence.everything) or any(
+                not_sendable(self.evidence)
+            ):
                 why = "A plain loop does not get through an epoch."
             self.evidence.add([Unchecked(what, why)])
         return ready

@@ -23,6 +23,8 @@ from loaderlab.diagnosis.topics.state import Reread
 from loaderlab.diagnosis.topics.streams import WholeStream
 from loaderlab.diagnosis.topics.weights import Weights
 
+_LISTINGS = "the order of directory listings"
+
 
 def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
     """The evidence on the training loader, and on the validation loader if there is one."""
@@ -32,6 +34,8 @@ def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
         training, *others = benches
         training.probe(survey.survey, "the sampler, and pickling", 0.3)
         training.surveyed = True
+        if training.job.factory and forking.can_fork():
+            training.probe(serve_with_listings, _LISTINGS, 0.2)
         saves = any(offered.what == "state" for offered in training.evidence.all(Offered))
         steps: list[Step] = [(6, partial(look_inside, training))]
         steps += [(2, partial(look_inside, bench)) for bench in others]
@@ -40,7 +44,7 @@ def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
             for bench in benches
         ]
         steps += [(5, partial(try_resuming, training))] * saves
-        steps += [(2 if training.job.factory else 0.2, partial(_relist, training))]
+        steps += [(3 if training.evidence.all(Listed) else 0.5, partial(_relist, training))]
         clock.share_out(steps)
         return [bench.evidence for bench in benches]
 
@@ -110,11 +114,10 @@ def try_resuming(bench: Bench) -> None:
 
 
 def _relist(bench: Bench) -> None:
-    evidence, what = bench.evidence, "the order of directory listings"
-    lists = bench.job.factory is not None or Noticed("listing") in evidence.all(Noticed)
-    if lists and forking.can_fork() and bench.is_ready(what):
+    evidence = bench.evidence
+    lists = evidence.all(Listed) or Noticed("listing") in evidence.all(Noticed)
+    if lists and forking.can_fork() and bench.is_ready(_LISTINGS):
         for i, name in enumerate(LISTINGS):
-            probe = partial(serve_with_listings, name=name, shuffled=name == "shuffled")
-            bench.probe(probe, what, 1 / (len(LISTINGS) - i))
-            if not evidence.all(Listed) or (i == 1 and not listing_matters(evidence)):
+            bench.probe(partial(serve_with_listings, name=name), _LISTINGS, 1 / (len(LISTINGS) - i))
+            if name == "shuffled" and not listing_matters(evidence):
                 break

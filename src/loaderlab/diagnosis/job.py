@@ -73,7 +73,8 @@ class Job:
         except Exception as error:
             journal.write(
                 Misuse(
-                    f"label({'sample' if key is None else f'dataset[{key}]'}) raised {explain(error)}"
+                    f"label({'sample' if key is None else f'dataset[{key}]'}) raised "
+                    f"{explain(error)}"
                 )
             )
             raise

@@ -42,6 +42,7 @@ RULES: tuple[Callable[[Evidence], Iterator[Finding]], ...] = (
     randomness.repeats_each_epoch,
     randomness.seeded_by_sample,
     randomness.stream_order_repeats,
+    randomness.epoch_not_set,
     order.order_repeats,
     order.wrong_length,
     order.never_served,
@@ -100,6 +101,11 @@ def judge(gathered: list[Evidence]) -> tuple[Finding, ...]:
             for finding in _of_one_loader(validation)
             if finding.code not in _ONLY_IN_TRAINING and (finding.code, finding.where) not in known
         ]
+    # Opening a handle in each worker mends both what it breaks under fork, and its pickling.
+    opened = {f.where for f in found if f.code in ("sample-fails", "shared-file-offset")}
+    found = [
+        f for f in found if (f.code, f.level) != ("not-picklable", "risk") or f.where not in opened
+    ]
     found.sort(key=lambda f: (LEVELS.index(f.level), list(FINDINGS).index(f.code)))
     kept: dict[tuple[str, str], Finding] = {}
     for finding in found:

@@ -14,6 +14,7 @@ from loaderlab.diagnosis.evidence import (
     by_role,
 )
 from loaderlab.diagnosis.looking.objects import is_global
+from loaderlab.diagnosis.sandbox import forking
 from loaderlab.diagnosis.sandbox.records import (
     Assumed,
     Crashed,
@@ -101,16 +102,22 @@ def _assumptions(evidence: Evidence) -> Iterator[Unchecked]:
     if "state" not in offered:
         yield Assumed(
             "a resume",
-            "No resume is assumed: nothing that your loop would save has `state_dict` and `load_state_dict`.",
+            "No resume is assumed: nothing that your loop would save has `state_dict` and "
+            "`load_state_dict`.",
         )
     elif not evidence.all(Stopped):
         yield Unchecked("a resume", "No state was saved in the middle of an epoch.")
+    elif not settings.loaders:
+        yield Assumed(
+            "a resume with other seeds",
+            "The global generators were seeded at the start of each epoch.",
+        )
     if settings.role == "unknown":
         yield Assumed("validation", "No loader was given as `validation`.")
-    if not settings.has_factory or settings.ranks > 1:
+    if not settings.has_factory or settings.ranks > 1 or not forking.can_fork():
         yield Assumed(
             "the order of directory listings",
-            "It needs a function that makes the loader, and one rank.",
+            "It needs a function that makes the loader, one rank, and fork.",
         )
 
 

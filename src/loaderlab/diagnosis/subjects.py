@@ -68,7 +68,8 @@ def _checked(loader: Any) -> Any:
     name = type(loader).__name__
     if is_a(loader, (types.GeneratorType, rehearsal.LoaderIterator)):
         raise TypeError(
-            f"diagnose needs a DataLoader, and a {name} can be read only once. Pass the loader itself."
+            f"diagnose needs a DataLoader, and a {name} can be read only once. Pass the "
+            "loader itself."
         )
     is_data = is_a(loader, Dataset) or hasattr(type(loader), "__getitem__")
     if not hasattr(type(loader), "__iter__") and is_a(getattr(loader, "loader", None), DataLoader):

@@ -5,6 +5,7 @@ A case is a function that takes a scratch folder and returns a loader.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 
 from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
@@ -17,6 +18,11 @@ class Case:
     level: str
     where: str
     options: dict
+    also: tuple  # other codes that are right as well
+    factory: bool  # diagnose gets the function, and not its result
+
+    def subject(self, folder):
+        return partial(self.make, folder) if self.factory else self.make(folder)
 
     @property
     def name(self):
@@ -26,9 +32,9 @@ class Case:
 _CASES = []
 
 
-def broken(code, where="", level="fault", **options):
+def broken(code, where="", level="fault", also=(), factory=False, **options):
     def register(make):
-        _CASES.append(Case(make, code, level, where, options))
+        _CASES.append(Case(make, code, level, where, options, also, factory or "ranks" in options))
         return make
 
     return register
@@ -39,7 +45,7 @@ def healthy(**options):
 
 
 def all_cases():
-    for module in ("batches", "failures", "randomness", "samplers", "state", "streams"):
+    for module in ("batches", "failures", "randomness", "runs", "samplers", "state", "streams"):
         import_module(f"{__name__}.{module}")
     return sorted(_CASES, key=lambda case: case.name)
 

@@ -145,8 +145,9 @@ for make in (endless_split, cycled_split, constant, synthetic_for_ever, with_rep
     _case(healthy(), make, batch_size=16)
 for make in (shuffled_alike_then_split, repetitive, synthetic, numbered_locally, only_in_workers):
     _case(healthy(), make)
-for make in (thinned, generated_by_record, buffered, partial(noisy, torch.initial_seed)):
-    _case(healthy(), make, drop_last=True)
+_case(healthy(), thinned)
+for make in (generated_by_record, buffered, partial(noisy, torch.initial_seed)):
+    _case(healthy(), make, batch_size=7, drop_last=True)
 _case(broken("samples-dropped"), remainder_lost)
 _case(broken("order-repeats-each-epoch", level="risk"), always_the_same_shuffle)
 _case(broken("rng-shared-by-workers"), partial(noisy, int))
@@ -167,7 +168,7 @@ def three_files():
     return records(i for file in mine(range(3)) for i in range(10 * file, 10 * file + 10))
 
 
-@healthy()
+@broken("worker-idle", level="risk")
 def more_workers_than_files(_):
     return loader(Flow(three_files), workers=4)
 
@@ -200,7 +201,7 @@ def promises_more_than_it_has(_):
 
 @healthy()
 def knows_its_length(_):
-    return loader(Sized(split, 30), drop_last=True)
+    return loader(Sized(split, 30), batch_size=7, drop_last=True)
 
 
 class Reshuffled(IterableDataset):

@@ -188,6 +188,11 @@ class _Bench:
         self.collate(again)
         again += self.read(halves[1], restart=not again)
         stored = list(self.without_histories(_changes(snapshots), at_first))
+        if self.job.settings.stream:  # a cache outlasts a new start, and a buffer does not
+            self.read(keys[:1])
+            now = self.snapshot().states
+            kept = {r.path for r in stored if r.path in now and now[r.path].size >= r.sizes[-1]}
+            stored = [r if r.path in kept else replace(r, holds_data=False) for r in stored]
         contents = (tuple(content for _, content in results) for results in (first, again))
         seen = not snapshots[0].partial or snapshots[-1].opaque
         for record in (*stored, *self.rows(first[0][0])):

@@ -10,13 +10,17 @@ from typing import Any
 
 from loaderlab.diagnosis.experiments.serving import Server
 from loaderlab.diagnosis.job import Job, job_for
-from loaderlab.diagnosis.looking import generators, makers
+from loaderlab.diagnosis.looking import generators, makers, opened
+from loaderlab.diagnosis.looking.rows import Pass
+from loaderlab.diagnosis.looking.values import explain
 from loaderlab.diagnosis.sandbox import gate
 from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.diagnosis.sandbox.records import Unchecked
 from loaderlab.diagnosis.topics.listings import Listed
 
 
-def serve_with_listings(job: Job, journal: Journal, *, name: str, shuffled: bool) -> None:
+def serve_with_listings(job: Job, journal: Journal, name: str = "") -> None:
+    """``name`` is one of ``LISTINGS``. Without it, only learn whether any folder is listed."""
     listed: set[str] = set()
 
     def arrange(folder: Any, entries: list[Any], key: Any = None) -> list[Any]:
@@ -27,7 +31,9 @@ def serve_with_listings(job: Job, journal: Journal, *, name: str, shuffled: bool
                 if folder not in listed and len(listed) < 8:
                     listed.add(folder)
                     journal.write(Listed(folder))
-                if shuffled:  # each folder in an order of its own, which is never the sorted one
+                if (
+                    name == "shuffled"
+                ):  # each folder in an order of its own, which is never the sorted one
                     usual, chance = list(entries), random.Random(folder)
                     while entries == usual:
                         chance.shuffle(entries)
@@ -37,9 +43,18 @@ def serve_with_listings(job: Job, journal: Journal, *, name: str, shuffled: bool
     if job.factory is not None:
         for generator in generators.find({}).values():
             generators.seed(generator, 0)
-        with gate.reading():
-            job = replace(job_for(job.factory(), job.before_epoch), wind_up=job.wind_up)
-    if job.settings.stream or listed:
+        try:
+            with gate.reading(), opened.no_writes_outside(journal.path.parent):
+                made = job.factory()
+        except Exception as error:
+            if name == "shuffled":
+                journal.write(Pass(name, 0, (), False, error=explain(error)))
+            else:
+                why = f"Calling the function again raised {explain(error)}."
+                journal.write(Unchecked("the order of directory listings", why))
+            return
+        job = replace(job_for(made, job.before_epoch), wind_up=job.wind_up)
+    if name:
         server = Server(job, journal)
         for epoch in range(2):
             job.begin_epoch(epoch, journal)
@@ -75,6 +90,6 @@ def _replace_listings(arrange: Callable[..., list[Any]]) -> None:
         return _Entries(arrange(path or ".", list(real_scandir(path)), lambda entry: entry.name))
 
     makers.swap({id(real_listdir): listdir, id(real_scandir): scandir}, os)
-    if globber := getattr(glob, "_StringGlobber", None):  # Python 3.13's pathlib keeps its own
-        if globber.scandir is real_scandir:
-            globber.scandir = staticmethod(scandir)
+    globber: Any = getattr(glob, "_StringGlobber", None)  # Python 3.13's pathlib keeps its own
+    if getattr(globber, "scandir", None) is real_scandir:
+        globber.scandir = staticmethod(scandir)

@@ -13,6 +13,7 @@ import torch
 from loaderlab.diagnosis.experiments.samplers import samplers
 from loaderlab.diagnosis.experiments.serving import Server
 from loaderlab.diagnosis.job import Job, call_setters
+from loaderlab.diagnosis.looking import generators
 from loaderlab.diagnosis.looking.objects import is_library
 from loaderlab.diagnosis.looking.rows import Pass
 from loaderlab.diagnosis.looking.values import explain
@@ -66,6 +67,8 @@ def run_and_save(job: Job, journal: Journal, start: Saved | None = None) -> None
 
     for epoch in (first, first + 1):
         call_setters(job, epoch)
+        for generator in () if job.settings.loaders else generators.find({}).values():
+            generators.seed(generator, epoch)  # we cannot see its sampler, so it gets this help
         if start and epoch == first:
             try:
                 for path, state in pickle.loads(start.state).items():

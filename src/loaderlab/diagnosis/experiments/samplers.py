@@ -1,6 +1,7 @@
 """Run the sampler for three epochs without reading a sample, and look at how it is put together."""
 
 import pickle
+import re
 import types
 from collections import Counter
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ MOST_KEYS = 200_000
 KEYS_TO_READ = 32
 
 _RANK_COUNTS = ("num_replicas", "world_size", "num_ranks", "num_shards", "world", "replicas")
+_DROPS = re.compile("drop_?(last|rem|inc|small|short|part|tail)")
 _LISTS = (list, tuple, range, *ARRAYS)
 
 
@@ -168,7 +170,7 @@ def _facts(job: Job, order: Order, draws: bool) -> SamplerFacts:
         custom=custom,
         own_batches=type(loader.batch_sampler) is not data.BatchSampler,
         informed=any(_is_table(thing) for _, thing in chain(loader)),
-        chosen=partial_epoch and (_holds_just(loader, served) or _is_a_switch(job, served)),
+        chosen=partial_epoch and (_holds_just(loader, served) or _drops_on_request(job, served)),
         hinted=partial_epoch and _hints_at_a_part(loader, served),
         sorted_by_table=custom and _is_sorted_by_a_table(loader, order.keys),
         built_for=built_for,
@@ -212,13 +214,13 @@ def _holds_just(loader: Any, served: set[Key]) -> bool:
     return any(len(served) <= len(t) < size and served <= set(map(plain, t)) for t in lists)
 
 
-def _is_a_switch(job: Job, served: set[Key]) -> bool:
-    """Whether one of the sampler's own switches, such as ``drop_last``, brings samples back."""
+def _drops_on_request(job: Job, served: set[Key]) -> bool:
+    """Whether the samples come back when its own ``drop_last`` is turned off."""
     outermost = index_sampler(job.loader)[1]
     for _, sampler in samplers(job.loader):
         for name, value in attributes(sampler).items():
-            if type(value) is bool:
-                keys = _keys_with(job, outermost, sampler, name, not value)
+            if value is True and _DROPS.search(name):
+                keys = _keys_with(job, outermost, sampler, name, False)
                 if len(set(keys)) > len(served):
                     return True
     return False
@@ -244,7 +246,7 @@ def _hints_at_a_part(loader: Any, served: set[Key]) -> bool:
     counted = loader.batch_size is not None and any(
         type(v) is int and v == len(served) for _, v in held
     )
-    return counted or any("drop" in name and value is True for name, value in held)
+    return counted or any(_DROPS.search(name) and value is True for name, value in held)
 
 
 def _weights(loader: Any) -> Iterator[Weights]:
@@ -284,7 +286,7 @@ def _ranks(job: Job) -> Iterator[Ranks]:
             if 0 < counts.total() - len(counts) < ranks and not held.get("shuffle"):
                 yield Ranks(path, ranks, counts.total(), repeated)
         elif own := set(shares[0]):
-            # It may have worked its share out when it was made, or keep the rank under another name.
+            # It may have worked out its share when it was made, or from another attribute.
             whole = len(own) == length(job.loader.dataset)
             numbers = [name for name, value in held.items() if type(value) is int]
             aware = any(

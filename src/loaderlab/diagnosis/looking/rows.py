@@ -89,9 +89,9 @@ def whole_fields(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:
         yield from value.items()
         return
     inside = parts(value) if depth < DEEPEST else []
-    if is_a(value, list) and len(value) > 2 and len({type(item) for item in value}) == 1:
-        if is_a(value[0], SCALARS):
-            value, inside = np.array(value), []
+    plain_list = is_a(value, list) and len(value) > 2 and is_a(value[0], SCALARS)
+    if plain_list and len({type(item) for item in value}) == 1:
+        value, inside = np.array(value), []
     if not inside:
         yield path, value
     for step, part in inside:

@@ -126,7 +126,10 @@ def collate_fails(evidence: Evidence) -> Iterator[Finding]:
 def _collate_fix(raised: Raised, keys: list[Key], evidence: Evidence) -> str:
     detail = raised.detail
     if detail == _SPARE:
-        return f"# Leave it out of each sample, or remove its column from the dataset:\ndel sample{raised.field}"
+        return (
+            "# Leave it out of each sample, or remove its column from the dataset:\ndel "
+            f"sample{raised.field}"
+        )
     if "negative stride" in detail:
         return "# In __getitem__, after flipping:\narray = np.ascontiguousarray(array)"
     if "requires grad" in detail:

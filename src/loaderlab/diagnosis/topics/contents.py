@@ -45,8 +45,8 @@ def look(batch: Any, keys: tuple[Key, ...], samples: list[Any], closely: bool) -
             what = "NaN" if np.isnan(values).any() else "infinity"
             yield NotFinite(path, _holders(path, finite, keys, samples), what)
         elif closely and (channels := _channels(values)) is not None:
-            if np.ptp(channels[:, :8], axis=2).any():  # else they are flat on purpose
-                yield Contrast(path, float(np.ptp(channels, axis=(1, 2)).max()))
+            drawn = np.ptp(channels, axis=2).any()  # else they are flat on purpose
+            yield from [Contrast(path, float(np.ptp(channels, axis=(1, 2)).max()))] if drawn else []
     if closely and is_a(batch, Mapping) and is_a(batch.get("attention_mask"), ARRAYS):
         padded, labels = torch.as_tensor(batch["attention_mask"]) == 0, batch.get("labels")
         targets = 0
@@ -162,7 +162,8 @@ def padding(evidence: Evidence) -> Iterator[Finding]:
             "mostly-padding",
             "note",
             "batch['attention_mask']",
-            f"{padded / positions:.0%} of all positions are padding, and the model computes on them too.",
+            f"{padded / positions:.0%} of all positions are padding, and the model computes "
+            "on them too.",
             "# Pad each batch to its own longest row, and put rows of like length together:\n"
             "torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)",
         )

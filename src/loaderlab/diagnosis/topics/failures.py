@@ -127,7 +127,10 @@ def sample_raises(evidence: Evidence) -> Iterator[Finding]:
             fix += "for epoch in range(2):\n    for batch in loader: pass"
         if raised.handle and not raised.file and (healthy.issuperset(keys) or not healthy):
             where, fix = raised.handle, _OPEN_LATE
-            others = f" It happened at {place(raised.keys, evidence.settings.stream)}. Forked workers inherit this open handle."
+            others = (
+                f" It happened at {place(raised.keys, evidence.settings.stream)}. Forked workers "
+                "inherit this open handle."
+            )
         file = (
             f" The file is {raised.file}" if raised.file and raised.file not in raised.error else ""
         )

@@ -31,7 +31,9 @@ class SamplerFacts:
     custom: bool  # the user's own code decides which keys are served
     own_batches: bool  # and how they are grouped
     informed: bool  # it holds a table, such as labels, that may guide its choice
-    chosen: bool  # a list of indices, or a switch, accounts for the samples that it leaves out
+    chosen: (
+        bool  # a list of indices, or its ``drop_last``, accounts for the samples that it leaves out
+    )
     hinted: bool  # its settings suggest that it leaves them out on purpose
     sorted_by_table: bool
     built_for: int | None  # the length of another dataset that it was given

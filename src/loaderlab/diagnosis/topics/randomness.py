@@ -79,7 +79,9 @@ def _uses(evidence: Evidence) -> Iterator[_Use]:
 
 def _seeding_in_stream(draws: list[Draw], evidence: Evidence) -> str:
     own = [draw for draw in draws if draw.epoch == 0 and draw.worker == draws[0].worker]
-    if len(own) < _FEWEST:
+    # Beside a generator that draws for every sample, one that seldom draws is arranging files.
+    busiest = Counter((d.generator, d.worker) for d in evidence.all(Draw) if d.epoch == 0)
+    if len(own) < max(_FEWEST, max(busiest.values(), default=0) / 4):
         return "once"
     if len({draw.after for draw in own}) == 1:
         return "constant"
@@ -241,22 +243,23 @@ def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
                 "seed = info.seed - info.id if info else int(torch.randint(2**31, ()))",
             )
             return
+
+
+def epoch_not_set(evidence: Evidence) -> Iterator[Finding]:
+    """The plain passes ran without a stream's ``set_epoch``, and the two epochs ran with it."""
+    settings, plain = evidence.settings, evidence.passes()
     setters = [offered.path for offered in evidence.all(Offered) if offered.what == "epoch"]
-    plain = evidence.passes()  # these ran without the setters, and the epochs ran with them
-    if (
-        setters
-        and evidence.settings.stream
-        and len(plain) > 1
-        and not evidence.settings.has_before_epoch
-    ):
-        if same_order(*plain[:2]) and len(_first_samples(evidence)) > 1:
-            yield Finding(
-                "order-repeats-each-epoch",
-                "note",
-                setters[0],
-                "Unless your loop calls this, every epoch has the same order. If it does, show that with `before_epoch`.",
-                f"# At the start of every epoch:\nloader.{setters[0]}(epoch)",
-            )
+    if not setters or not settings.stream or len(plain) < 2 or settings.has_before_epoch:
+        return
+    if same_order(*plain[:2]) and len(_first_samples(evidence)) > 1:
+        yield Finding(
+            "order-repeats-each-epoch",
+            "note",
+            setters[0],
+            "Unless your loop calls this, every epoch has the same order. If it does, show "
+            "that with `before_epoch`.",
+            f"# At the start of every epoch:\nloader.{setters[0]}(epoch)",
+        )
 
 
 def _first_samples(evidence: Evidence) -> set[Any]:

@@ -189,7 +189,8 @@ def same_draws(ranks: list[Evidence]) -> Iterator[Finding]:
                 names[0],
                 f"Ranks {first.settings.rank} and {second.settings.rank} draw from it in the same "
                 "state, so their samples get the same augmentations.",
-                f"# Add the rank to every seed that augmentation depends on:\n{seeding} the others\n"
+                f"# Add the rank to every seed that augmentation depends on:\n{seeding} the "
+                "others\n"
                 "generator = torch.Generator().manual_seed(seed + rank)  # if the loader gets one",
             )
             return
@@ -204,13 +205,16 @@ def unmatched(ranks: list[Evidence]) -> Iterator[Unchecked]:
         yield Unchecked("whether ranks overlap", "No field tells one sample from another.")
     elif _whole_epoch(ranks) is None:
         yield Unchecked("the ranks' numbers of steps", "The epoch is too long to finish.")
-    elif may_lose_samples(ranks) and ranks[0].settings.role != "validation":
-        if not any(
+    elif (
+        may_lose_samples(ranks)
+        and ranks[0].settings.role != "validation"
+        and not any(
             one.complete
             for name in ("one rank", "one rank, listed")
             for one in ranks[0].passes(name)
-        ):
-            yield Unchecked(
-                "whether some rank serves each sample",
-                "A job of one rank, for comparison, did not finish an epoch.",
-            )
+        )
+    ):
+        yield Unchecked(
+            "whether some rank serves each sample",
+            "A job of one rank, for comparison, did not finish an epoch.",
+        )

@@ -125,7 +125,8 @@ def resume_differs(evidence: Evidence) -> Iterator[Finding]:
             found.append(
                 (
                     "fault",
-                    f"{when}, the next epoch had {len(following.rows):,} samples in place of {min(usual):,}.",
+                    f"{when}, the next epoch had {len(following.rows):,} samples in place of "
+                    f"{min(usual):,}.",
                 )
             )
     if found:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from statistics import median
 
 import psutil
-import threadpoolctl
 
 from loaderlab.diagnosis.evidence import Evidence, Read
 from loaderlab.diagnosis.findings import Finding, place
@@ -40,6 +39,8 @@ def thread_pools(all_threads: float, this_thread: float) -> Iterator[Pool]:
     own = time.thread_time() - this_thread
     others = time.process_time() - all_threads - own
     if psutil.Process().num_threads() > threading.active_count() and others > own / 20:
+        import threadpoolctl  # only now, since few loaders get here
+
         for pool in threadpoolctl.threadpool_info():
             yield Pool(pool["internal_api"], pool["num_threads"], cores())
 

@@ -1,4 +1,4 @@
-"""Training against validation: shared samples, random validation, and the numbers of the classes."""
+"""Training against validation: shared samples, random validation, and the classes' numbers."""
 
 import math
 from collections import Counter
@@ -34,25 +34,22 @@ class Numbering:
 
 
 def class_tables(dataset: Any) -> Iterator[Numbering]:
-    size = length(dataset)
     for path, thing in walk({"dataset": dataset}):
         if is_global(path) or path.endswith("]") or not is_a(thing, (dict, list, tuple)):
             continue
-        if path.endswith(".classes") and not is_a(thing, dict) and len(thing) <= _MOST_NAMES:
-            if all(is_a(name, str) for name in thing) and len(set(thing)) == len(thing):
+        if not 0 < len(thing) <= _MOST_NAMES or not all(is_a(name, str) for name in thing):
+            continue
+        if not is_a(thing, dict):
+            if path.endswith(".classes") and len(set(thing)) == len(thing):
                 yield Numbering(path, {str(name): i for i, name in enumerate(thing)})
-        elif (
-            is_a(thing, dict)
-            and 0 < len(thing) <= _MOST_NAMES
-            and (len(thing) != size or path.endswith(".class_to_idx"))
-        ):
-            numbers = list(thing.values())
-            if all(is_a(name, str) for name in thing) and all(type(n) is int for n in numbers):
-                if (
-                    sorted(numbers) == list(range(min(numbers), min(numbers) + len(numbers)))
-                    and min(numbers) < 5
-                ):
-                    yield Numbering(path, {str(name): n for name, n in thing.items()})
+        elif all(type(number) is int for number in thing.values()):
+            numbers = sorted(thing.values())
+            counts_up = numbers[0] < 5 and numbers[-1] - numbers[0] + 1 == len(set(numbers)) == len(
+                numbers
+            )
+            # With an entry for each sample, it is an index of the samples.
+            if path.endswith(".class_to_idx") or (counts_up and len(thing) != length(dataset)):
+                yield Numbering(path, {str(name): number for name, number in thing.items()})
 
 
 def classes_differ(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
@@ -206,6 +203,7 @@ def validation_random(evidence: Evidence) -> Iterator[Finding]:
             seen
             + (f" Reading draws from {draw.generator}." if draw else "")
             + " One model then gets a different score each time.",
-            "# Give validation a dataset of its own, with no random transform, and serve all of it:\n"
+            "# Give validation a dataset of its own, with no random transform, and serve all "
+            "of it:\n"
             "validation = DataLoader(torch.utils.data.Subset(plain_dataset, indices), batch_size)",
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed, Raised, Read
-from loaderlab.diagnosis.findings import Finding
+from loaderlab.diagnosis.findings import Finding, Level
 from loaderlab.diagnosis.looking.values import Prints
 from loaderlab.diagnosis.topics.files import shared_files
 from loaderlab.draw import count
@@ -124,7 +124,10 @@ def _overlap_when_frozen(evidence: Evidence, alone: WholeStream | None, total: i
         return ""
     if common < max(4, needed):
         return ""
-    return f"Two workers serve the same records, and only their augmentations differ: with equal random draws, {common:,} samples were equal."
+    return (
+        "Two workers serve the same records, and only their augmentations differ: with equal "
+        f"random draws, {common:,} samples were equal."
+    )
 
 
 def _draws_its_samples(evidence: Evidence, field: str | None, partly: bool = False) -> bool:
@@ -232,6 +235,7 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
     # A random filter changes the count from one pass to the next.
     steady = not evidence.all(Draw) or first == second == _total(evidence, 2)
     where, seen, fix = "dataset.__iter__", "", _SPLIT
+    level: Level = "fault"
     if second == 0 and any(_shares(evidence, 0)):
         seen = "The second epoch was empty: the first one used the stream up."
         fix = "# Start again in every call:\ndef __iter__(self):\n"
@@ -247,19 +251,27 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
         fix = "# Return the number that __iter__ yields over all workers, or remove __len__."
     elif seen := _tails(evidence):
         where = "drop_last"
+        level = "fault" if _lost_in_tails(evidence) > first / 100 else "note"
         fix = "DataLoader(dataset, drop_last=False, ...)  # or give workers whole batches"
     if seen:
-        yield Finding("samples-dropped", "fault", where, seen, fix)
+        yield Finding("samples-dropped", level, where, seen, fix)
+
+
+def _lost_in_tails(evidence: Evidence) -> int:
+    return sum(len(share) % (evidence.settings.batch_size or 1) for share in _shares(evidence, 0))
 
 
 def _tails(evidence: Evidence) -> str:
     """``drop_last`` promises to lose less than a batch, and does so in each worker."""
     step, shares = evidence.settings.batch_size or 1, _shares(evidence, 0)
-    lost = sum(len(share) % step for share in shares)
+    lost = _lost_in_tails(evidence)
     if not evidence.settings.drop_last or lost < step:
         return ""
     total = sum(map(len, shares))
-    return f"Each worker drops its own last batch, so an epoch loses {lost:,} of {total:,} samples. One process would lose {total % step:,}."
+    return (
+        f"Each worker drops its own last batch, so an epoch loses {lost:,} of {total:,} samples. "
+        f"One process would lose {total % step:,}."
+    )
 
 
 def swallowed(evidence: Evidence) -> Iterator[Finding]:
@@ -268,7 +280,8 @@ def swallowed(evidence: Evidence) -> Iterator[Finding]:
             "samples-dropped",
             "risk",
             "dataset",
-            f"In one epoch, reading caught {count(len(errors), 'error')} and only gave warnings, so "
+            f"In one epoch, reading caught {count(len(errors), 'error')} and only gave "
+            "warnings, so "
             f"those samples were probably skipped. The first was {errors[0].error}.",
             '# To stop at the first one, and see its traceback:\nwarnings.simplefilter("error")',
         )
@@ -284,5 +297,6 @@ def worker_idle(evidence: Evidence) -> Iterator[Finding]:
             "dataset.__iter__",
             f"Of {evidence.workers_run} workers, {len(idle)} got nothing from the stream. It may "
             "have fewer files or shards than there are workers.",
-            f"DataLoader(dataset, num_workers={evidence.workers_run - len(idle)}, ...)  # or write more shards",
+            f"DataLoader(dataset, num_workers={evidence.workers_run - len(idle)}, ...)  # or "
+            "write more shards",
         )

@@ -158,7 +158,7 @@ def _pile(heading: str, stack: tuple[str, ...], older: tuple[str, ...]) -> draw.
     pile = draw.element(
         *reversed(chips),
         style="display:flex;flex-direction:column;justify-content:flex-end;gap:3px;padding:4px;"
-        "min-width:120px;max-width:220px;min-height:124px;word-break:break-word;"
+        "min-width:120px;max-width:220px;min-height:124px;overflow-wrap:break-word;"
         f"border:2px solid {draw.GREY.css(0.6)};border-top:none",
         text=f"[{', '.join(stack)}]",
     )

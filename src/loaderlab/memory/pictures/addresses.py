@@ -19,7 +19,7 @@ _KINDS = {
     "kernel": (draw.GREY, "provided by the kernel"),
 }
 _BOX = "max-width:560px;box-sizing:border-box;padding:4px 10px"
-_FACT = "display:inline-block;margin-right:10px;word-break:break-word"
+_FACT = "display:inline-block;margin-right:10px;overflow-wrap:break-word"
 
 
 @pictured.register

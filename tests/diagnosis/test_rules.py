@@ -1,0 +1,112 @@
+"""The rules on plain records, with no loader and no process."""
+
+import random
+
+import pytest
+
+from loaderlab.diagnosis.evidence import Evidence, Offered, Read, Settings
+from loaderlab.diagnosis.judge import judge
+from loaderlab.diagnosis.looking.rows import Pass, Row
+from loaderlab.diagnosis.topics.contents import NotFinite
+from loaderlab.diagnosis.topics.resume import Saved, Stopped
+from loaderlab.diagnosis.topics.speed import Pool
+
+
+def served(samples, name="served", epoch=0, complete=True, label=lambda sample: sample % 2):
+    rows = [Row(None, {"x": n, "[1]": label(n)}, {"x": True}, {"[1]": label(n)}) for n in samples]
+    return Pass(
+        name, epoch, tuple(tuple(rows[i : i + 8]) for i in range(0, len(rows), 8)), complete
+    )
+
+
+def verdicts(*gathered):
+    return [(finding.code, finding.level) for finding in judge(list(gathered))]
+
+
+def on_ranks(*shares, alone=None):
+    ranks = [
+        Evidence(Settings(stream=True, rank=rank, ranks=len(shares)), [served(share)])
+        for rank, share in enumerate(shares)
+    ]
+    ranks[0].add([served(alone, "one rank")] if alone else [])
+    return verdicts(*ranks)
+
+
+@pytest.mark.parametrize(
+    ("shares", "alone", "codes"),
+    [
+        ((range(32), range(32, 64)), range(64), []),
+        ((range(30), [*range(30, 59), 0]), range(59), []),  # padding
+        ((range(32), range(32)), None, ["ranks-overlap"]),
+        ((range(40), range(20, 60)), None, ["ranks-overlap"]),
+        ((range(40), range(40, 64)), range(64), ["ranks-uneven"]),
+        ((range(16), range(16, 32)), range(64), ["samples-dropped"]),
+        ((range(32), range(32, 64)), range(70), []),  # drop_last
+    ],
+)
+def test_ranks(shares, alone, codes):
+    assert [code for code, _ in on_ranks(*shares, alone=alone)] == codes
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_ranks_that_draw_with_replacement_do_not_overlap(seed):
+    rng = random.Random(seed)
+    size, draws = rng.choice([40, 200, 2000]), rng.choice([64, 200])
+    assert on_ranks(*([rng.randrange(size) for _ in range(draws)] for _ in range(2))) == []
+
+
+@pytest.mark.parametrize(
+    ("rest", "complete", "level"),
+    [
+        (range(16, 200), True, None),
+        (range(199, 15, -1), True, "note"),
+        (range(15, 200), True, "fault"),
+        (range(17, 200), True, "fault"),
+        (range(16, 100), False, None),
+        (range(100), False, "fault"),
+        (range(24, 150), False, "fault"),
+    ],
+)
+def test_a_resume_after_two_steps(rest, complete, level):
+    saved = Saved("unbroken", 0, 2)
+    passes = [served(range(200), "unbroken"), served(rest, saved.resumed, complete=complete)]
+    evidence = Evidence(
+        Settings(stream=True), [*passes, Stopped(saved), Offered("state", "dataset")]
+    )
+    assert verdicts(evidence) == [("resume-differs", level)] * bool(level)
+
+
+@pytest.mark.parametrize(("held", "faults"), [(range(64, 80), 0), (range(63, 80), 1)])
+def test_splits_share_their_labels_and_must_not_share_a_sample(held, faults):
+    training = Evidence(Settings(stream=True, role="training"), [served(range(64))])
+    validation = Evidence(Settings(stream=True, role="validation"), [served(held)])
+    assert verdicts(training, validation) == [("splits-overlap", "fault")] * faults
+
+
+@pytest.mark.parametrize(("role", "level"), [("training", "risk"), ("unknown", "note")])
+def test_sorted_classes_by_role(role, level):
+    def evidence(role, start):
+        one = served(range(start, start + 128), label=lambda sample: sample % 128 // 32)
+        return Evidence(Settings(stream=True, role=role), [one])
+
+    assert verdicts(evidence(role, 0), evidence("validation", 128)) == [("poorly-shuffled", level)]
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_real_shuffle_is_never_poor(seed):
+    rng = random.Random(seed)
+    size, classes = rng.choice([32, 64, 400]), rng.choice([2, 3, 8])
+    one = served(rng.sample(range(size), size), label=lambda sample: sample * classes // size)
+    assert verdicts(Evidence(Settings(stream=True, role="training"), [one])) == []
+
+
+@pytest.mark.parametrize(("bad", "level"), [((3,), "fault"), ((0, 1, 2), "note")])
+def test_nan_in_one_sample_or_in_most(bad, level):
+    records = [Read(0, 0, (0, 1, 2, 3), (0,) * 4, True, ()), NotFinite("[0]", bad, "NaN")]
+    assert verdicts(Evidence(Settings(), records)) == [("not-finite", level)]
+
+
+@pytest.mark.parametrize(("threads", "notes"), [(1, 0), (2, 0), (8, 1)])
+def test_thread_pools_against_the_cores(threads, notes):
+    evidence = Evidence(Settings(workers=4), [Pool("openblas", threads, 8)])
+    assert verdicts(evidence) == [("threads-oversubscribed", "note")] * notes
