@@ -88,7 +88,7 @@ def test_the_fix_for_ranks_works_when_pasted():
     (finding,) = found(import_module("ranks_same_data").broken, ranks=2)
 
     def make():
-        exec(finding.fix, names := {"torch": torch, "dataset": Made(runs.vector)})
+        exec(finding.fix, names := {"torch": torch, "dataset": Made(int)})
         return loader(names["dataset"], 0, sampler=names["sampler"])
 
     assert found(make, ranks=2, before_epoch=runs.set_epoch) == ()
@@ -116,7 +116,7 @@ class Augmented:
 def test_three_copied_generators_are_one_finding_with_one_fix():
     (finding,) = found(loader(Augmented()))
     exec(finding.fix, names := {"torch": torch, "np": np})
-    assert found(loader(Augmented(), worker_init_fn=names["reseed"])) == ()
+    assert diagnose(loader(Augmented(), worker_init_fn=names["reseed"]), seconds=60).ok
 
 
 def test_a_failing_sample_names_its_file(tmp_path):

@@ -16,7 +16,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
 
 FOLDER = Path(__file__).parents[1] / "loader_faults"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
-ALSO = {}
 SECONDS = 60  # it stops when it has its answer, so this only matters on a starved machine
 
 
@@ -28,14 +27,16 @@ def alarms(report):
 
 
 def extras(report, code):
-    return {finding.code for finding in report.findings if finding.level != "note"} - {code}
+    """Many cases are written with nested functions, which spawn would rightly refuse."""
+    found = [f for f in report.findings if f.level != "note" and ".<locals>." not in f.evidence]
+    return {finding.code for finding in found} - {code}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_reproduction_gets_its_code(name):
     report = diagnose(import_module(name).broken(), seconds=SECONDS)
     assert EXPECTED[name] in [finding.code for finding in report.findings], report
-    assert extras(report, EXPECTED[name]) <= ALSO.get(name, set()), report
+    assert extras(report, EXPECTED[name]) == set(), report
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.py")))
@@ -52,7 +53,7 @@ def test_other_shapes(case, tmp_path):
         return
     named = [f for f in report.findings if f.code == case.code and case.where in f.where]
     assert case.level in [finding.level for finding in named], report
-    assert extras(report, case.code) <= set(case.also), report
+    assert extras(report, case.code) == set(), report
     for finding in report.findings:
         ast.parse(finding.fix.replace(", ...)", ")"))
 
@@ -64,4 +65,4 @@ def test_an_open_archive_is_blamed_once_under_the_users_own_name(tmp_path):
 
 
 def test_every_code_has_a_further_case():
-    assert {case.code for case in all_cases()} | {"threads-oversubscribed"} == {None, *FINDINGS}
+    assert {case.code for case in all_cases()} == {None, *FINDINGS}

@@ -113,7 +113,7 @@ class Bench:
         evidence = self.evidence
         if not all(declined.collective for declined in evidence.all(Declined)):
             return False
-        if evidence.all(Died) or evidence.all(Stalled) or any(not_sendable(evidence)):
+        if [*evidence.all(Died), *evidence.all(Stalled), *not_sendable(evidence)]:
             return False
         if any(raised.error for raised in evidence.all(Raised)):
             return False

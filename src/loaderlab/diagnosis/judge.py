@@ -121,13 +121,8 @@ def _of_one_loader(each_rank: list[Evidence]) -> list[Finding]:
         rules = _ON_OTHER_RANKS if evidence.settings.rank else RULES
         rules = (failures.not_picklable,) if evidence.all(Declined) else rules
         own = [finding for rule in rules for finding in rule(evidence)]
-        if evidence.settings.ranks > 1:  # a rank serves only its share, whatever the length says
-            own = [
-                f
-                for f in own
-                if f.code != "samples-dropped"
-                or "__len__" not in f.where
-                or not evidence.settings.stream
-            ]
+        lost = any(finding.code == "samples-dropped" for finding in found)
+        if lost or (evidence.settings.ranks > 1 and evidence.settings.stream):
+            own = [f for f in own if "__len__" not in f.where]  # a rank serves only its share
         found += own
     return found

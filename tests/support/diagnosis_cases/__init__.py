@@ -18,7 +18,6 @@ class Case:
     level: str
     where: str
     options: dict
-    also: tuple  # other codes that are right as well
     factory: bool  # diagnose gets the function, and not its result
 
     def subject(self, folder):
@@ -32,9 +31,9 @@ class Case:
 _CASES = []
 
 
-def broken(code, where="", level="fault", also=(), factory=False, **options):
+def broken(code, where="", level="fault", factory=False, **options):
     def register(make):
-        _CASES.append(Case(make, code, level, where, options, also, factory or "ranks" in options))
+        _CASES.append(Case(make, code, level, where, options, factory or "ranks" in options))
         return make
 
     return register

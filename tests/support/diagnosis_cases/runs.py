@@ -94,6 +94,12 @@ def stream_split_twice(_):
     return loader(Flow(lambda: map(vector, range(64)[rank::world][rank::world])), 0)
 
 
+@broken("samples-dropped", ranks=2, before_epoch=set_epoch)
+def the_number_of_ranks_from_an_old_setting(_):
+    data = Made(vector, 48)
+    return loader(data, 0, sampler=DistributedSampler(data, 4, place()[0]))
+
+
 @broken("ranks-uneven", ranks=2)
 def an_odd_batch_left_over(_):
     rank, world = place()
@@ -217,9 +223,8 @@ def masked_at_random_in_the_collate_function(_):
 
 @healthy()
 def shuffled_validation(_):
-    return loader(Made(jittered), shuffle=True), loader(
-        Made(lambda i: vector(99 + i)), shuffle=True
-    )
+    held_out = [vector(99 + i) for i in range(24)]
+    return loader(Made(jittered), shuffle=True), loader(held_out, shuffle=True)
 
 
 @broken("classes-differ", "classes")
@@ -398,3 +403,23 @@ class Normalising:
 @broken("not-finite")
 def a_wrapper_divides_by_zero(_):
     return Normalising(loader(Made(lambda i: vector(i) * (i != 5))))
+
+
+class FillsItsSampler(DataLoader):
+    def __iter__(self):
+        self.sampler[:] = torch.randperm(len(self.dataset)).tolist()
+        return super().__iter__()
+
+
+@healthy()
+def a_subclass_fills_its_sampler(_):
+    return FillsItsSampler(Made(vector), 4, sampler=[])
+
+
+def every_core(_):
+    torch.set_num_threads(max(2, os.cpu_count()))
+
+
+@broken("threads-oversubscribed", level="note")
+def each_worker_takes_every_core(_):
+    return loader(Made(int), worker_init_fn=every_core)

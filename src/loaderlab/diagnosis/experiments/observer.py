@@ -206,7 +206,7 @@ class Observer:
         if settings.workers:
             self.say(forms.unsendable(batch))
         if not settings.wrapped:  # else the loop's batches are other ones
-            for record in contents.look(batch, keys, samples, closely):
+            for record in dict.fromkeys(contents.look(batch, keys, samples, closely)):
                 self.journal.write(record)
         if not closely:
             return

@@ -16,10 +16,8 @@ from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.records import Declined
 
 _COLLECTIVE = re.compile(
-    r(
-        "_?(all_?(reduce|gather|to_?all)|broadcast|(monitored_)?barrier|reduce|scatter|gather|send|recv)"
-        ""
-    )
+    "_?(all_?(reduce|gather|to_?all)|broadcast|(monitored_)?barrier"
+    "|reduce|scatter|gather|send|recv)"
 )
 _IN_A_JOB = (
     "The loader needs the other ranks, and a copy must not talk to them. Outside the job, pass a "

@@ -43,7 +43,7 @@ def look(batch: Any, keys: tuple[Key, ...], samples: list[Any], closely: bool) -
     for path, values in _floats(batch):
         if not (finite := np.isfinite(values)).all():
             what = "NaN" if np.isnan(values).any() else "infinity"
-            yield NotFinite(path, _holders(path, finite, keys, samples), what)
+            yield NotFinite(*_holders(path, finite, keys, samples), what)
         elif closely and (channels := _channels(values)) is not None:
             drawn = np.ptp(channels, axis=2).any()  # else they are flat on purpose
             yield from [Contrast(path, float(np.ptp(channels, axis=(1, 2)).max()))] if drawn else []
@@ -72,20 +72,20 @@ def _floats(value: Any) -> Iterator[tuple[str, Any]]:
             yield path, np.asarray(leaf)
 
 
-def _holders(path: str, finite: Any, keys: tuple[Key, ...], samples: list[Any]) -> tuple[Key, ...]:
-    if len(samples) == len(keys):  # a collate function may have sorted or renamed the rows
-        bad = [
-            {p for p, values in _floats(sample) if not np.isfinite(values).all()}
-            for sample in samples
-        ]
-        named = any(path in paths for paths in bad)
-        if found := tuple(
-            k for k, paths in zip(keys, bad, strict=True) if (path in paths if named else paths)
-        ):
-            return found
+def _holders(
+    path: str, finite: Any, keys: tuple[Key, ...], samples: list[Any]
+) -> tuple[str, tuple[Key, ...]]:
+    """The field and the samples. A collate function may have sorted the rows, or renamed it."""
+    bad = [
+        [p for p, values in _floats(sample) if not np.isfinite(values).all()] for sample in samples
+    ]
+    fields = [field for paths in bad for field in paths]
+    if fields and len(samples) == len(keys):
+        field = path if path in fields else fields[0]
+        return field, tuple(key for key, paths in zip(keys, bad, strict=True) if field in paths)
     if finite.ndim and len(finite) == len(keys):
-        return tuple(key for key, row in zip(keys, finite, strict=True) if not row.all())
-    return keys
+        return path, tuple(key for key, row in zip(keys, finite, strict=True) if not row.all())
+    return path, keys
 
 
 def _channels(values: Any) -> Any:

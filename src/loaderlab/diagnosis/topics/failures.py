@@ -12,6 +12,7 @@ from loaderlab.diagnosis.findings import Finding, Level, listed, place
 from loaderlab.diagnosis.looking.pickling import Unpicklable
 from loaderlab.diagnosis.looking.values import Key
 from loaderlab.diagnosis.sandbox.records import Busy, Crashed, Died, Protected, Stalled
+from loaderlab.diagnosis.topics.weights import Weights
 
 _LONG_WAIT = 3.0
 _OPEN_LATE = (
@@ -111,7 +112,11 @@ def grouped(evidence: Evidence, *stages: str) -> list[tuple[Raised, list[Key]]]:
 
 
 def sample_raises(evidence: Evidence) -> Iterator[Finding]:
+    size = evidence.size or 0
+    too_many_weights = any(w.direct and w.count > size for w in evidence.all(Weights))
     for raised, keys in grouped(evidence, "sample"):
+        if too_many_weights and all(isinstance(key, int) and key >= size for key in keys):
+            continue  # the weights are the cause, and have their own finding
         healthy = {key for read in evidence.all(Read) for key in read.keys}
         if raised.epoch and _only_on_second_reading(raised, evidence):
             when = "It was read once, and reading it again raised"

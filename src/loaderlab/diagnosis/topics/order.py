@@ -90,9 +90,18 @@ def _is_endless(order: Order, size: int | None) -> bool:
     return not order.complete and not order.promised and size is not None and len(order.keys) > size
 
 
+def _is_overruled(evidence: Evidence) -> bool:
+    """A subclass or a wrapper may fill its sampler, or replace it, when an epoch starts."""
+    listed_keys = len(evidence.all(Order)[0].keys)
+    passes = evidence.passes()[:1] if evidence.settings.wrapped else []
+    return any(len(one.rows) > listed_keys for one in passes) or (
+        evidence.settings.wrapped and not passes and not listed_keys
+    )
+
+
 def wrong_length(evidence: Evidence) -> Iterator[Finding]:
     facts, orders = evidence.first(SamplerFacts), evidence.all(Order)
-    if not facts or not all(order.complete for order in orders):
+    if not facts or not all(order.complete for order in orders) or _is_overruled(evidence):
         return
     served = [len(order.batch_sizes) for order in orders]
     if served[0] and 0 in served:
@@ -118,7 +127,7 @@ def wrong_length(evidence: Evidence) -> Iterator[Finding]:
 
 def never_served(evidence: Evidence) -> Iterator[Finding]:
     facts, orders, size = evidence.first(SamplerFacts), evidence.all(Order), evidence.size
-    if not facts or not size or not orders[0].keys:
+    if not facts or not size or not orders[0].keys or _is_overruled(evidence):
         return
     if facts.built_for is not None and facts.built_for < size:
         seen = f"It was made for a dataset of {facts.built_for:,} samples; this one has {size:,}."

@@ -13,6 +13,7 @@ from loaderlab.diagnosis.findings import Finding, Level
 from loaderlab.diagnosis.looking.rows import SLOT, Pass
 from loaderlab.diagnosis.sandbox.records import Crashed, Unchecked
 from loaderlab.diagnosis.topics.matching import Signature, by_fields, signatures, steady_fields
+from loaderlab.diagnosis.topics.order import Ranks
 from loaderlab.diagnosis.topics.randomness import shared_between
 
 _SHARD = (
@@ -134,7 +135,15 @@ def lost_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
     settings, passes = ranks[0].settings, _whole_epoch(ranks)
     alone = [one for name in ("one rank", "one rank, listed") for one in ranks[0].passes(name)]
     counts = [len(one.rows) for one in alone if one.complete]
-    if passes is None or not counts:
+    if passes is None or not may_lose_samples(ranks):
+        return
+    for told in ranks[0].all(Ranks):
+        if told.ranks > settings.ranks:
+            seen = f"It deals the samples to {told.ranks} ranks, and the job has {settings.ranks}. "
+            seen += "No rank serves the other shares."
+            yield Finding("samples-dropped", "fault", told.path, seen, _SHARD)
+            return
+    if not counts:
         return
     served, readers = (
         sum(len(one.rows) for one in passes),

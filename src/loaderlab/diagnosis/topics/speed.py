@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 
 import psutil
+import torch
 
 from loaderlab.diagnosis.evidence import Evidence, Read
 from loaderlab.diagnosis.findings import Finding, place
@@ -36,6 +37,8 @@ class Pool:
 
 def thread_pools(all_threads: float, this_thread: float) -> Iterator[Pool]:
     """In a worker, given its CPU times at the start. A pool that is never used does no harm."""
+    if torch.get_num_threads() > 1:  # torch had set it to 1, so someone wants these threads
+        yield Pool("torch.set_num_threads", torch.get_num_threads(), cores())
     own = time.thread_time() - this_thread
     others = time.process_time() - all_threads - own
     if psutil.Process().num_threads() > threading.active_count() and others > own / 20:
@@ -57,7 +60,7 @@ def oversubscribed(evidence: Evidence) -> Iterator[Finding]:
                 f"{pool.cores:g} cores. torch limits only its own threads in a worker.",
                 "def one_thread(worker_id):  # pass worker_init_fn=one_thread\n"
                 "    import threadpoolctl\n"
-                "    threadpoolctl.threadpool_limits(1)",
+                "    threadpoolctl.threadpool_limits(1)  # and do not raise torch.set_num_threads",
             )
 
 
