@@ -19,6 +19,7 @@ dependencies:
   - pillow>=11.0
   - platformdirs
   - psutil
+  - threadpoolctl
   - pip
   # pip adds what is left: moto, webdataset and, except on Windows, wids.
   - pip:

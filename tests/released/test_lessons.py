@@ -50,6 +50,7 @@ def test_an_alias_holds_the_very_objects_of_its_new_home(old):
     for home in ALIASES[old]:
         new = importlib.import_module(f"loaderlab.{home}")
         own = [n for n, v in vars(new).items() if getattr(v, "__module__", "") == new.__name__]
+        own = [name for name in own if name != "__annotate__"]  # Python 3.14 adds it
         assert own and all(getattr(alias, name) is getattr(new, name) for name in own)
     assert hasattr(alias, "__path__") == (not ALIASES[old])
 

@@ -102,7 +102,7 @@ def judge(gathered: list[Evidence]) -> tuple[Finding, ...]:
             if finding.code not in _ONLY_IN_TRAINING and (finding.code, finding.where) not in known
         ]
     # Opening a handle in each worker mends both what it breaks under fork, and its pickling.
-    opened = {f.where for f in found if f.code in ("sample-fails", "shared-file-offset")}
+    opened = {f.where for f in found if f.code == "sample-fails"}
     found = [
         f for f in found if (f.code, f.level) != ("not-picklable", "risk") or f.where not in opened
     ]
