@@ -34,10 +34,10 @@ def test_a_report_reads_in_both_forms_and_user_text_stays_text():
 
 
 def test_a_pasted_fix_leaves_the_bad_samples_out():
-    names = {"torch": torch, "dataset": Made(lambda i: None if i in (3, 9) else i)}
+    names = {"torch": torch, "dataset": Made(lambda i: None if i in (2, 3, 9) else i)}
     exec(diagnose(loader(names["dataset"], workers=0)).findings[0].fix, names)
     report = diagnose(loader(names["dataset"], workers=0))
-    assert (report.findings, report.samples_read) == ((), 22)
+    assert (report.findings, report.samples_read) == ((), 21)
 
 
 def test_a_pasted_fix_reseeds_the_workers():
@@ -88,3 +88,13 @@ def test_every_code_leads_to_a_lesson_and_is_documented():
         assert (ROOT / "notebooks" / f"{lesson}.ipynb").exists()
         for page in pages:
             assert re.search(rf"^\|.*`{code}`.*{lesson}", page, re.MULTILINE), code
+
+
+def test_samples_are_counted_when_a_key_is_a_whole_batch():
+    batches = torch.utils.data.BatchSampler(torch.utils.data.RandomSampler(range(40)), 8, False)
+    assert diagnose(DataLoader(torch.arange(40), None, sampler=batches)).samples_read == 40
+
+
+def test_sparse_samples_can_be_examined():
+    rows = [torch.eye(3).to_sparse() * i for i in range(8)]
+    assert diagnose(DataLoader(rows, 2, collate_fn=torch.stack)).ok

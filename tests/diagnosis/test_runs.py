@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+import tarfile
 import time
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +17,7 @@ import torch
 from diagnosis_cases import Made, loader, runs
 from torch.utils.data import DataLoader
 
-from loaderlab import diagnose
+from loaderlab import TarDataset, diagnose
 from loaderlab.resources import cores
 
 FOLDER = Path(__file__).parents[1] / "run_faults"
@@ -228,3 +229,19 @@ ONE = DataLoader([1])
 def test_misuse_is_named(subject, options, error, message):
     with pytest.raises(error, match=message):
         diagnose(subject, **options)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_our_own_tar_dataset_has_no_finding(workers, tmp_path):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        for file in sorted(runs.written(tmp_path / "data", range(40)).iterdir()):
+            archive.add(file, file.name)
+
+    def make():
+        training, validation = torch.utils.data.random_split(
+            TarDataset(tmp_path / "a.tar"), [32, 8]
+        )
+        return loader(training, workers, shuffle=True), loader(validation, workers)
+
+    report = diagnose(make, seconds=60)
+    assert (report.status, report.findings, report.samples_read) == ("clean", (), 32)

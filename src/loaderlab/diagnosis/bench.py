@@ -119,7 +119,9 @@ class Bench:
             return False
         if evidence.all(Read) and not evidence.all(Collated):
             return False
-        times = [sum(read.seconds) for read in evidence.all(Read) if read.keys]
+        reads = [read for read in evidence.all(Read) if read.keys]
+        step = max([evidence.settings.batch_size or 1, *(len(read.keys) for read in reads)])
+        times = [sum(read.seconds) / len(read.keys) * step for read in reads]
         return not times or median(times) < min(seconds / 4, gate.GRACE / 4)
 
     def is_ready(self, what: str) -> bool:

@@ -55,6 +55,7 @@ class Read:
     seconds: tuple[float, ...]
     first: bool
     contents: tuple[Prints, ...]
+    members: tuple[Key, ...] = ()  # if a key stands for a whole batch, the keys in it
 
 
 @dataclass(frozen=True)

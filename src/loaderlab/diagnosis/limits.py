@@ -14,6 +14,7 @@ from loaderlab.diagnosis.evidence import (
     by_role,
 )
 from loaderlab.diagnosis.looking.objects import is_global
+from loaderlab.diagnosis.looking.values import Key
 from loaderlab.diagnosis.sandbox import forking
 from loaderlab.diagnosis.sandbox.records import (
     Assumed,
@@ -36,14 +37,12 @@ def samples_read(gathered: list[Evidence]) -> int:
     each_rank = by_role(gathered)[0]
     if each_rank[0].settings.stream:
         return sum(map(_longest_epoch, each_rank))
-    keys = {key for evidence in each_rank for read in evidence.all(Read) for key in read.keys}
-    keys |= {
-        row.key for e in each_rank for one in e.passes() for row in one.rows if row.key is not None
-    }
-    rows = sum(len(one.rows) for evidence in each_rank for one in evidence.passes()[:1])
-    return (
-        len(keys) if each_rank[0].settings.batch_size or len(keys) > rows else max(len(keys), rows)
-    )
+    return len(set().union(*map(_keys_read, each_rank)))
+
+
+def _keys_read(evidence: Evidence) -> set[Key]:
+    keys = {key for read in evidence.all(Read) for key in read.members or read.keys}
+    return keys | {row.key for one in evidence.passes() for row in one.rows if row.key is not None}
 
 
 def _longest_epoch(evidence: Evidence) -> int:
@@ -166,7 +165,7 @@ def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
     elif (
         ends
         and not any(end.complete for end in ends)
-        and len({key for read in evidence.all(Read) for key in read.keys}) != evidence.size
+        and len(_keys_read(evidence)) != evidence.size
     ):
         why = "Only part of an epoch was read, so a rare bad sample could be missed."
         yield Unchecked("the other samples", why)

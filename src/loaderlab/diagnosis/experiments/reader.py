@@ -17,7 +17,7 @@ from torch.utils.data import default_collate
 
 from loaderlab.diagnosis.evidence import Raised, Read
 from loaderlab.diagnosis.experiments.observer import Observer
-from loaderlab.diagnosis.job import Job, reads_whole_batches
+from loaderlab.diagnosis.job import Job, keys_in, reads_whole_batches
 from loaderlab.diagnosis.looking import opened
 from loaderlab.diagnosis.looking.values import (
     MAX_HELD,
@@ -25,6 +25,7 @@ from loaderlab.diagnosis.looking.values import (
     Prints,
     bytes_of,
     explain,
+    leaves,
     plain,
     prints,
 )
@@ -128,7 +129,10 @@ class Reader:
                 contents.append(prints(sample))
         kept = tuple(contents) if stream else ()
         worker = self.observer.worker
-        self.journal.write(Read(self.quota.epoch, worker, tuple(keys), tuple(seconds), first, kept))
+        whole_batch = keys and not stream and not self.batched
+        members = tuple(map(plain, keys_in(wanted[0], False))) if whole_batch else ()
+        read_now = Read(self.quota.epoch, worker, tuple(keys), tuple(seconds), first, kept, members)
+        self.journal.write(read_now)
         return tuple(keys), samples, contents
 
     @functools.cached_property
@@ -186,11 +190,15 @@ class Reader:
         except Exception as error:
             single = self.collate if self.batched else lambda one: self.collate(one[0])
             single = self.observer.announced("collate", keys, single)
-            self._collate_failed(
-                keys,
-                explain(error),
-                collation.blame(rows, single, self._usual(), self.collate is not default_collate),
-            )
+            custom = self.collate is not default_collate
+            position, field, detail = collation.blame(rows, single, self._usual(), custom)
+            positions = [position]
+            if detail.startswith("is None"):  # the fix leaves them out, so it needs them all
+                positions = [
+                    i for i, row in enumerate(rows) if dict(leaves(row)).get(field, 0) is None
+                ]
+            for position in positions:
+                self._collate_failed(keys, explain(error), (position, field, detail))
             return None
         if self.collate is default_collate and rows and (lost := collation.lost_key(rows)):
             self._collate_failed(keys, "", lost)

@@ -63,6 +63,8 @@ class Snapshot:
     def _state(self, thing: Any) -> State | None:
         if is_a(thing, SCALARS):
             return State("scalar", self._content(thing))
+        if is_a(thing, torch.Tensor) and (thing.layout != torch.strided or thing.is_nested):
+            return None
         if is_a(thing, ARRAYS):
             content = array_bytes(thing[:4096] if thing.ndim else thing)[:65536]
             blank = content == content[: thing.itemsize] * (len(content) // thing.itemsize)
@@ -128,8 +130,8 @@ class Snapshot:
 
     def _is_shared(self, array: Any) -> bool:
         if is_a(array, torch.Tensor):
-            if array.layout != torch.strided or array.is_shared():
-                return bool(array.layout == torch.strided)
+            if array.is_shared():
+                return True
             address = array.data_ptr()
         else:
             address = array.ctypes.data

@@ -169,16 +169,23 @@ def _is_shared(use: _Use, evidence: Evidence) -> bool:
     return use.seeding == "never" and (use.shared or _drifted_apart(use, evidence))
 
 
+def _shared_uses(evidence: Evidence) -> list[_Use]:
+    """With them go the dataset's other copied generators, which only one worker happened to use."""
+    uses = list(_uses(evidence))
+    shared = [use for use in uses if _is_shared(use, evidence)]
+    if any(_is_reachable(use) and use.seeding == "never" for use in shared):
+        copied = (u for u in uses if _is_reachable(u) and u.seeding == "never" and u.replayed)
+        shared += [use for use in copied if use not in shared]
+    return shared
+
+
 def shared_by_workers(evidence: Evidence) -> Iterator[Finding]:
     found = []
-    for use in _uses(evidence):
-        if _is_shared(use, evidence):
-            seen = "Workers draw from it in the same state, so they get the same random numbers."
-            if use.seeding == "constant":
-                seen = (
-                    "It is given the same seed in every call, so all workers draw the same numbers."
-                )
-            found.append((use, seen + " Each epoch replays them, too." * use.replayed))
+    for use in _shared_uses(evidence):
+        seen = "Workers draw from it in the same state, so they get the same random numbers."
+        if use.seeding == "constant":
+            seen = "It is given the same seed in every call, so all workers draw the same numbers."
+        found.append((use, seen + " Each epoch replays them, too." * use.replayed))
     yield from _one_for_each_cause("rng-shared-by-workers", found)
 
 
@@ -202,9 +209,9 @@ def shared_between(one: Evidence, other: Evidence) -> list[str]:
 
 
 def repeats_each_epoch(evidence: Evidence) -> Iterator[Finding]:
-    found = []
+    found, shared = [], _shared_uses(evidence)
     for use in _uses(evidence):
-        if use.seeding in ("never", "constant") and use.replayed and not _is_shared(use, evidence):
+        if use.seeding in ("never", "constant") and use.replayed and use not in shared:
             seen = "The second epoch draws from it in the same state as the first did, and so "
             seen += "replays the same random numbers."
             if use.seeding == "constant":

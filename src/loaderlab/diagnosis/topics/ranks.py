@@ -213,7 +213,9 @@ def unmatched(ranks: list[Evidence]) -> Iterator[Unchecked]:
     elif not any(_signature(ranks, passes) for passes in epochs):
         yield Unchecked("whether ranks overlap", "No field tells one sample from another.")
     elif _whole_epoch(ranks) is None:
-        yield Unchecked("the ranks' numbers of steps", "The epoch is too long to finish.")
+        yield Unchecked(
+            "the ranks' steps and samples in a whole epoch", "Time allowed only a part."
+        )
     elif (
         may_lose_samples(ranks)
         and ranks[0].settings.role != "validation"
