@@ -29,7 +29,8 @@ def alarms(report):
 def extras(report, code):
     """Many cases are written with nested functions, which spawn would rightly refuse."""
     found = [f for f in report.findings if f.level != "note" and ".<locals>." not in f.evidence]
-    return {finding.code for finding in found} - {code}
+    also = {"not-picklable"} if code == "shared-file-offset" else set()  # so is an open file
+    return {finding.code for finding in found} - {code} - also
 
 
 @pytest.mark.parametrize("name", EXPECTED)
