@@ -46,7 +46,7 @@ WRONG = {
         (COMPILER.format("left + right"), "Exactly one value"),
         (COMPILER.format("[left, right, *operation]"), "a flat list of pairs"),
         (COMPILER.format("left + right + [('BINARY_OP', node.op)]"), "strings in `SYMBOLS`"),
-        (COMPILER.format("left + right + [('BINARY_OP', node.op)]"), "of type `Add`"),
+        (COMPILER.format("left + right + [('BINARY_OP', node.op)]"), "Add"),
         (COMPILER.format("left").replace("node.value", "str(node.value)"), "with its type"),
         (COMPILER.format("left").replace("LOAD_FAST", "LOAD_CONST"), "A name needs"),
         (COMPILER.format("left + right + [('BINARY_OP', '+')]"), "the right one"),
