@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from loaderlab.diagnosis import limits
+from loaderlab.diagnosis.findings import Finding
 from loaderlab.diagnosis.gather import gather
 from loaderlab.diagnosis.judge import judge
 from loaderlab.diagnosis.looking import generators
