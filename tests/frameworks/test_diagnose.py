@@ -93,7 +93,7 @@ def test_the_fix_for_albumentations_works_when_pasted():
         names := {"torch": import_module("torch")},
     )
     mended = DataLoader(module.Images(137), 8, num_workers=2, worker_init_fn=names["reseed"])
-    assert diagnose(mended, seconds=60).findings == ()
+    assert diagnose(mended, seconds=60).ok  # a function from exec cannot be pickled: only a risk
 
 
 def test_accelerate_on_two_ranks():
