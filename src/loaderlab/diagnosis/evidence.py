@@ -134,6 +134,9 @@ class Evidence:
         size = self.first(Size)
         return size.samples if size else None
 
+    def offered(self, what: Literal["epoch", "state"]) -> list[str]:
+        return [one.path for one in self.all(Offered) if one.what == what]
+
     def passes(self, name: str = "served") -> list[Pass]:
         return [one for one in self.all(Pass) if one.name == name]
 

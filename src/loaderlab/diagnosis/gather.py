@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from loaderlab.diagnosis.bench import Bench, Clock, Step
-from loaderlab.diagnosis.evidence import Evidence, Noticed, Offered, Read
+from loaderlab.diagnosis.evidence import Evidence, Noticed, Read
 from loaderlab.diagnosis.experiments import alone, epochs, survey
 from loaderlab.diagnosis.experiments.classes import read_classes
 from loaderlab.diagnosis.experiments.relisting import serve_with_listings
@@ -36,7 +36,7 @@ def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
         training.surveyed = True
         if training.job.factory and forking.can_fork():
             training.probe(serve_with_listings, _LISTINGS, 0.2)
-        saves = any(offered.what == "state" for offered in training.evidence.all(Offered))
+        saves = bool(training.evidence.offered("state"))
         steps: list[Step] = [(6, partial(look_inside, training))]
         steps += [(2, partial(look_inside, bench)) for bench in others]
         steps += [
@@ -86,12 +86,11 @@ def _serve(bench: Bench) -> None:
     facts = evidence.first(SamplerFacts)
     shuffled = facts is not None and bool(facts.shuffler) and not facts.custom
     compared = settings.role != "unknown"
-    sets_epoch = any(offered.what == "epoch" for offered in evidence.all(Offered))
     if (
         compared
         or settings.wrapped
-        or (settings.stream and sets_epoch)
-        or (evidence.all(Labelled) and not shuffled)
+        or (settings.stream and evidence.offered("epoch"))
+        or (not shuffled and evidence.first(Labelled) is not None)
     ):
         what = "the order and the mix of the batches"
         if (reads := bench.is_ready(what)) or compared:
@@ -100,7 +99,7 @@ def _serve(bench: Bench) -> None:
 
 def try_resuming(bench: Bench) -> None:
     evidence, what = bench.evidence, "a resume"
-    if not any(o.what == "state" for o in evidence.all(Offered)) or not bench.is_ready(what):
+    if not evidence.offered("state") or not bench.is_ready(what):
         return
     bench.probe(run_and_save, what, 0.3)
     for epoch in range(2):

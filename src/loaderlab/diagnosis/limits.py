@@ -3,16 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from loaderlab.diagnosis.evidence import (
-    Collated,
-    Draw,
-    EpochEnded,
-    Evidence,
-    Offered,
-    Raised,
-    Read,
-    by_role,
-)
+from loaderlab.diagnosis.evidence import Collated, Draw, EpochEnded, Evidence, Raised, Read, by_role
 from loaderlab.diagnosis.looking.objects import is_global
 from loaderlab.diagnosis.looking.values import Key
 from loaderlab.diagnosis.sandbox import forking
@@ -82,10 +73,9 @@ def not_checked(gathered: list[Evidence]) -> tuple[Unchecked, ...]:
 
 def _assumptions(evidence: Evidence) -> Iterator[Unchecked]:
     settings = evidence.settings
-    offered = {offered.what: offered.path for offered in reversed(evidence.all(Offered))}
-    if "epoch" in offered and not settings.has_before_epoch:
+    if (setters := evidence.offered("epoch")) and not settings.has_before_epoch:
         yield Assumed(
-            f"that your loop calls `{offered['epoch']}`",
+            f"that your loop calls `{setters[0]}`",
             "It is assumed. Show it with `before_epoch`.",
         )
     if settings.ranks == 1:
@@ -98,7 +88,7 @@ def _assumptions(evidence: Evidence) -> Iterator[Unchecked]:
             "seeds and settings from outside the function",
             "Each rank began with fresh seeds, and ran only the function.",
         )
-    if "state" not in offered:
+    if not evidence.offered("state"):
         yield Assumed(
             "a resume",
             "No resume is assumed: nothing that your loop would save has `state_dict` and "

@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 
 from loaderlab.diagnosis.bench import Bench, Clock, Step, how_it_ended, in_fork
-from loaderlab.diagnosis.evidence import Evidence, Settings
+from loaderlab.diagnosis.evidence import Evidence, Settings, by_role
 from loaderlab.diagnosis.experiments.serving import serve_epochs
 from loaderlab.diagnosis.gather import look_inside, try_resuming
 from loaderlab.diagnosis.job import Job
@@ -29,7 +29,7 @@ def gather_on_ranks(make: Callable[..., list[Job]], ranks: int, seconds: float) 
         why = "Ranks are started as forks, and this platform cannot fork."
         return [Evidence(Settings(ranks=ranks), [Declined(why)])]
     found = _launch(make, ranks, clock, clock.left * 0.85, inside=True)
-    training = [evidence for evidence in found if evidence.settings.role != "validation"]
+    training = by_role(found)[0]
     if may_lose_samples(training):
         alone = _launch(make, 1, clock, clock.left, inside=False)[0]
         training[0].add(replace(one, name="one rank") for one in alone.passes())
@@ -50,7 +50,8 @@ def _launch(
             journal.write(Misuse(f"on rank {rank}, {error}"))
             raise
         own = Clock(until - seconds * 0.05, clock.patience)
-        benches = [Bench(job, own, in_fork(isolation.handles())) for job in jobs]
+        runner = in_fork(isolation.handles())
+        benches = [Bench(job, own, runner) for job in jobs]
         steps: list[Step] = [(3, partial(look_inside, benches[0], briefly=rank > 0))] * inside
         if inside and rank == 0:
             steps += [(1, partial(look_inside, bench)) for bench in benches[1:]]
@@ -80,9 +81,9 @@ def _launch(
     main = found.setdefault((False, 0), Evidence(Settings(ranks=ranks)))
     main.add(record for record in records if not isinstance(record, Evidence))
     main.add(how_it_ended(records, "the ranks"))
-    for misuse in (misuse for evidence in found.values() for misuse in evidence.all(Misuse)):
-        if inside:
-            raise ValueError(misuse.message)
+    misuses = [misuse for evidence in found.values() for misuse in evidence.all(Misuse)]
+    if inside and misuses:
+        raise ValueError(misuses[0].message)
     return [found[place] for place in sorted(found)]
 
 

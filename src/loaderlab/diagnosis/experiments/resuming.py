@@ -25,7 +25,7 @@ from loaderlab.objects import is_a
 
 def holders(job: Job) -> dict[str, Any]:
     """The outermost objects with ``state_dict`` and ``load_state_dict``."""
-    if _has_state(job.outer) and not (job.outer is not job.loader and _only_hands_on(job)):
+    if _has_state(job.outer) and not _only_hands_on(job):
         return {"loader": job.outer}
     if _has_state(job.loader):
         return {"loader": job.loader}

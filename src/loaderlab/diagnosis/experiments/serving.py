@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from loaderlab.diagnosis.experiments.samplers import MOST_KEYS
 from loaderlab.diagnosis.experiments.subclasses import one_epoch
 from loaderlab.diagnosis.experiments.workers import Workers
 from loaderlab.diagnosis.job import Job, index_sampler, keys_in, read_one
@@ -30,7 +31,6 @@ from loaderlab.diagnosis.topics.splits import class_tables
 from loaderlab.objects import is_a
 
 MOST_ROWS = 10_000  # of one pass
-MOST_LISTED = 200_000
 SPREAD = 48  # samples from all over a dataset
 
 
@@ -171,10 +171,10 @@ class Server:
         count, steps = 0, iter(index_sampler(loader)[1])
         for index in steps:
             listed.append(keys_in(index, batched))
-            if (count := count + len(listed[-1])) > MOST_LISTED:
+            if (count := count + len(listed[-1])) > MOST_KEYS:
                 break
         batches = tuple(tuple(self.listed_row(key) for key in keys) for keys in listed)
-        self.journal.write(Pass("listed", 0, batches, count <= MOST_LISTED))
+        self.journal.write(Pass("listed", 0, batches, count <= MOST_KEYS))
 
     def listed_row(self, key: Any) -> Row:
         if self.job.settings.role == "unknown" or self.job.time_left < 0:

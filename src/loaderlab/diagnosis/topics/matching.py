@@ -33,8 +33,9 @@ def steady_fields(evidence: Evidence, name: str = "served") -> set[str]:
         one, other = ({row.prints.get(field) for row in rows} for rows in (first, second))
         if len(one) > len(first) / 2:
             recur[field] = len(one & other) / max(1, min(len(one), len(other)))
-    best = 1 if passes[0].complete and passes[1].complete else max(recur.values(), default=0)
-    best = best if any(share > 0.9 for share in recur.values()) else max(recur.values(), default=0)
+    best = max(recur.values(), default=0)
+    if best > 0.9 and passes[0].complete and passes[1].complete:
+        best = 1
     return found - {field for field, share in recur.items() if share < best * 0.9}
 
 

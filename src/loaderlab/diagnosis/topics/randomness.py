@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Literal
 
-from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed, Offered, Read
+from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed, Read
 from loaderlab.diagnosis.findings import Finding, listed
 from loaderlab.diagnosis.looking.objects import is_global
 from loaderlab.diagnosis.sandbox.records import Stage
@@ -255,7 +255,7 @@ def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
 def epoch_not_set(evidence: Evidence) -> Iterator[Finding]:
     """The plain passes ran without a stream's ``set_epoch``, and the two epochs ran with it."""
     settings, plain = evidence.settings, evidence.passes()
-    setters = [offered.path for offered in evidence.all(Offered) if offered.what == "epoch"]
+    setters = evidence.offered("epoch")
     if not setters or not settings.stream or len(plain) < 2 or settings.has_before_epoch:
         return
     if same_order(*plain[:2]) and len(_first_samples(evidence)) > 1:

@@ -130,11 +130,16 @@ def may_lose_samples(ranks: list[Evidence]) -> bool:
     return sum(len(one.rows) for one in passes) + _padding(passes) < (ranks[0].size or 0)
 
 
+def _served_alone(evidence: Evidence) -> list[int]:
+    """The samples in each epoch that a job of one rank finished."""
+    passes = evidence.passes("one rank") + evidence.passes("one rank, listed")
+    return [len(one.rows) for one in passes if one.complete]
+
+
 def lost_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
     """A sampler may choose a part of its dataset, so a job of one rank is the yardstick."""
     settings, passes = ranks[0].settings, _whole_epoch(ranks)
-    alone = [one for name in ("one rank", "one rank, listed") for one in ranks[0].passes(name)]
-    counts = [len(one.rows) for one in alone if one.complete]
+    counts = _served_alone(ranks[0])
     if passes is None or not may_lose_samples(ranks):
         return
     for told in ranks[0].all(Ranks):
@@ -145,16 +150,11 @@ def lost_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
             return
     if not counts:
         return
-    served, readers = (
-        sum(len(one.rows) for one in passes),
-        max(1, settings.workers * settings.stream),
-    )
-    steady = max(counts) == min(
-        counts
-    )  # a random filter lets more through in one epoch than in another
-    spare = _padding(passes) * (readers if settings.drop_last else 1) + (
-        0 if steady else 4 * math.sqrt(max(counts))
-    )
+    served = sum(len(one.rows) for one in passes)
+    readers = max(1, settings.workers * settings.stream)
+    spare: float = _padding(passes) * (readers if settings.drop_last else 1)
+    if max(counts) != min(counts):  # a random filter lets more through in some epochs
+        spare += 4 * math.sqrt(max(counts))
     if served + spare < min(counts):
         seen = f"Together, {len(passes)} ranks serve {served:,} samples in an epoch, and a job of "
         seen += (
@@ -219,11 +219,7 @@ def unmatched(ranks: list[Evidence]) -> Iterator[Unchecked]:
     elif (
         may_lose_samples(ranks)
         and ranks[0].settings.role != "validation"
-        and not any(
-            one.complete
-            for name in ("one rank", "one rank, listed")
-            for one in ranks[0].passes(name)
-        )
+        and not _served_alone(ranks[0])
     ):
         yield Unchecked(
             "whether some rank serves each sample",

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loaderlab.diagnosis.evidence import Evidence, Offered
+from loaderlab.diagnosis.evidence import Evidence
 from loaderlab.diagnosis.findings import LEVELS, Finding, Level
 from loaderlab.diagnosis.looking.rows import Pass
 from loaderlab.diagnosis.topics.matching import Signature, own_signature
@@ -131,7 +131,7 @@ def resume_differs(evidence: Evidence) -> Iterator[Finding]:
             )
     if found:
         level, seen = min(found, key=lambda entry: LEVELS.index(entry[0]))
-        paths = [offered.path for offered in evidence.all(Offered) if offered.what == "state"]
+        paths = evidence.offered("state")
         fix = _WORKERS if evidence.settings.workers and paths != ["loader"] else _FIX
         yield Finding(
             "resume-differs", level, ", ".join(f"{path}.state_dict" for path in paths), seen, fix
