@@ -1,6 +1,9 @@
 """Loaders of MONAI, timm and PyTorch Geometric. All are healthy."""
 
+import random
+
 import monai.data
+import numpy as np
 import timm.data.loader
 import torch
 import torch_geometric
@@ -18,8 +21,16 @@ def monai_in_a_thread():
     return monai.data.ThreadDataLoader(Noisy(), **OPTIONS)
 
 
+def _seed_alike(_):
+    torch.manual_seed(1), random.seed(1), np.random.seed(1)
+
+
 def monai_thread_workers():
-    return monai.data.ThreadDataLoader(list(range(64)), use_thread_workers=True, **OPTIONS)
+    """Its workers are threads, and each seeds this process's generators. They race to be last."""
+    steady = {"generator": torch.Generator().manual_seed(0), "worker_init_fn": _seed_alike}
+    return monai.data.ThreadDataLoader(
+        list(range(64)), use_thread_workers=True, **OPTIONS, **steady
+    )
 
 
 def timm_many_epochs():
