@@ -16,6 +16,7 @@ _HOMES = {
     "explain_view": "loaderlab.tensors",
     "TarDataset": "loaderlab.shards",
     "diagnose": "loaderlab.diagnosis",
+    "watch": "loaderlab.watching.block",
 }
 __all__ = list(_HOMES)
 

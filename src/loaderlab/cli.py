@@ -5,9 +5,15 @@ import io
 import sys
 from collections.abc import Sequence
 
-from loaderlab.commands import check, diagnose, progress, start
+from loaderlab.commands import check, diagnose, progress, start, watch
 
-COMMANDS = {"start": start, "check": check, "progress": progress, "diagnose": diagnose}
+COMMANDS = {
+    "start": start,
+    "check": check,
+    "progress": progress,
+    "diagnose": diagnose,
+    "watch": watch,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -19,6 +19,7 @@ def draw_report(
     not_checked: Sequence[Unchecked],
     read: int,
     total: int | None,
+    watched: bool,
 ) -> draw.Picture:
     levels = Counter(finding.level for finding in findings)
     counts = [draw.count(levels[level], level) for level in LEVELS if levels[level]]
@@ -26,7 +27,7 @@ def draw_report(
         counts.insert(0, "no fault found" if status == "clean" else status)
     amount = f"{read:,} of {total:,} samples" if total and read <= total else f"{read:,} samples"
     lines = [
-        f"Read {amount}.",
+        f"Took fingerprints of {amount} served." if watched else f"Read {amount}.",
         *(
             f"Not checked: {gap.what}. {gap.why}"
             for gap in not_checked

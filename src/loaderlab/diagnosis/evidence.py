@@ -34,6 +34,7 @@ class Settings:
     role: Literal["training", "validation", "unknown"] = "unknown"
     rank: int = 0
     ranks: int = 1
+    watched: bool = False  # the records are of the real loop, and no experiment was made
 
     @property
     def forks(self) -> bool:
@@ -93,6 +94,7 @@ class Draw:
     after: int
     kind: str  # the generator's class
     reseeder: str = ""  # the path of a method by which its owner wants to be seeded
+    keys: tuple[Key, ...] = ()  # what was read, if the call cannot be repeated to learn its habit
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ _ON_OTHER_RANKS = (
 ACROSS_RANKS = (ranks.overlap_on_ranks, ranks.lost_on_ranks, ranks.uneven, ranks.same_draws)
 ACROSS_SPLITS = (splits.splits_overlap, splits.classes_differ)
 # Validation is meant to be the same in every epoch.
-_ONLY_IN_TRAINING = ("rng-shared-by-workers", "rng-repeats-each-epoch", "order-repeats-each-epoch")
+ONLY_IN_TRAINING = ("rng-shared-by-workers", "rng-repeats-each-epoch", "order-repeats-each-epoch")
 
 
 def judge(gathered: list[Evidence]) -> tuple[Finding, ...]:
@@ -99,14 +99,18 @@ def judge(gathered: list[Evidence]) -> tuple[Finding, ...]:
         found += [
             replace(finding, where=f"validation {finding.where}")
             for finding in _of_one_loader(validation)
-            if finding.code not in _ONLY_IN_TRAINING and (finding.code, finding.where) not in known
+            if finding.code not in ONLY_IN_TRAINING and (finding.code, finding.where) not in known
         ]
     # Opening a handle in each worker mends both what it breaks under fork, and its pickling.
     opened = {f.where for f in found if f.code == "sample-fails"}
     found = [
         f for f in found if (f.code, f.level) != ("not-picklable", "risk") or f.where not in opened
     ]
-    found.sort(key=lambda f: (LEVELS.index(f.level), list(FINDINGS).index(f.code)))
+    return gravest_first(found)
+
+
+def gravest_first(found: list[Finding]) -> tuple[Finding, ...]:
+    found = sorted(found, key=lambda f: (LEVELS.index(f.level), list(FINDINGS).index(f.code)))
     kept: dict[tuple[str, str], Finding] = {}
     for finding in found:
         if Counter(code for code, _ in kept)[finding.code] < MOST_OF_A_KIND:

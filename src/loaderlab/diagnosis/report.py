@@ -19,6 +19,7 @@ class Report(draw.Displayable):
     samples_total: int | None  # None when the dataset has no length
     seconds: float
     _blind: bool = False  # no batch was examined, or a probe crashed
+    _watched: bool = False  # the samples are all those that a real run served
 
     @property
     def status(self) -> Literal["fault", "inconclusive", "clean"]:
@@ -33,9 +34,9 @@ class Report(draw.Displayable):
 
     def as_dict(self) -> dict[str, Any]:
         """The report as plain values, ready for ``json.dumps``."""
-        fields = {name: value for name, value in asdict(self).items() if name != "_blind"}
+        fields = {name: value for name, value in asdict(self).items() if not name.startswith("_")}
         return {"ok": self.ok, "status": self.status, **fields}
 
     def picture(self) -> draw.Picture:
-        amounts = self.samples_read, self.samples_total
+        amounts = self.samples_read, self.samples_total, self._watched
         return draw_report(self.status, self.findings, self.not_checked, *amounts)

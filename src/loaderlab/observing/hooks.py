@@ -23,7 +23,7 @@ from torch.utils.data._utils import fetch as fetchers
 
 from loaderlab.observing.meter import Meter
 from loaderlab.observing.profiler import Profiler
-from loaderlab.observing.records import Fetch, Source, Taken
+from loaderlab.observing.records import Fetch, Probe, Source, Taken
 from loaderlab.observing.stopwatch import Stopwatch
 
 _SETTINGS = ("_num_workers", "_persistent_workers", "_auto_collation")
@@ -39,6 +39,7 @@ class Observer:
     def __init__(self, report: Callable[[Taken, Any], None], datasets: Collection[Any]) -> None:
         self.report = report
         self.interval = 0.002  # seconds between two looks at where a fetch is
+        self.probe: Probe | None = None
         self.missing: set[str] = set()  # private names that we need, and this torch lacks
         self._datasets = datasets
         self._thread = threading.get_ident()
@@ -73,7 +74,7 @@ def kept_iterator(loader: Any) -> Any:
 
 class _Local(threading.local):
     observers: tuple[Observer, ...] = ()  # whose ``call`` this thread is in
-    order: tuple[Any, Any, float] | None = None  # for the next fetch: the tap, task and interval
+    order: tuple[Any, ...] | None = None  # for the next fetch: the tap, task, interval and probe
 
     def __init__(self) -> None:
         self.meter = Meter()
@@ -99,6 +100,7 @@ class _Tap:
         )
         self.number = next(_numbers)
         self.interval = 0.0  # 0: nobody observes
+        self.probe: Probe | None = None
         self.workers: dict[Any, int] = {}  # by task, as is the next
         self.arrived: dict[Any, tuple[Fetch, float]] = {}
         self.tasks: Any = None  # torch makes a new table of tasks for each epoch
@@ -128,17 +130,18 @@ class _OrderQueue:
         tap = self.tap
         if tap.interval and type(message) is tuple and message and type(message[0]) is int:
             tap.workers[message[0]] = self.worker
+            order = message[0], tap.interval, tap.probe
             if isinstance(self.queue, multiprocessing.queues.Queue):
-                message = _Parcel(_open_order, message, (tap.number, message[0], tap.interval))
+                message = _Parcel(_open_order, message, (tap.number, *order))
             elif type(keys := message[-1]) is list:  # a thread gets this very list
-                _orders_for_threads[id(keys)] = (tap, message[0], tap.interval), keys
+                _orders_for_threads[id(keys)] = (tap, *order), keys
         self.queue.put(message, *options, **more)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.queue, name)
 
 
-def _open_order(message: Any, order: tuple[int, Any, float]) -> Any:
+def _open_order(message: Any, order: tuple[Any, ...]) -> Any:
     """Runs in a worker."""
     if not _installed:
         _install()
@@ -178,7 +181,7 @@ def _reset(iterator: Any, *arguments: Any, original: Any, **more: Any) -> Any:
     tap = None
     if (observers := _observers_of(iterator)) and _is_known(iterator, _SETTINGS, observers):
         tap = _Tap(iterator)
-        tap.interval = observers[-1].interval
+        tap.interval, tap.probe = observers[-1].interval, observers[-1].probe
     _tap_queues(iterator, tap)
     return original(iterator, *arguments, **more)
 
@@ -190,10 +193,11 @@ def _next(iterator: Any, *, original: Any) -> Any:
         tap = _prepare(iterator, tap, observers)
         if tap is None:
             return original(iterator)
-    source, interval = tap.source, observers[-1].interval
-    tap.interval = interval
+    source = tap.source
+    tap.interval = interval = observers[-1].interval
+    tap.probe = probe = observers[-1].probe
     # A loader that the dataset or the sampler runs for itself is not the loop's.
-    _local.observers, _local.order = (), None if source.workers else (tap, None, interval)
+    _local.observers, _local.order = (), None if source.workers else (tap, None, interval, probe)
     asked = perf_counter()
     try:
         batch = original(iterator)
@@ -235,21 +239,24 @@ def _fetch(fetcher: Any, possibly_batched_index: Any, *, original: Any) -> Any:
     field = "dataset_iter" if "dataset_iter" in parts else "dataset"
     if order is None or field not in parts or "collate_fn" not in parts:
         return original(fetcher, keys)
-    tap, task, interval = order
+    tap, task, interval, probe = order
     travels = type(tap) is int  # the tap is in another process, and this is its number
     if travels and sys._getframe(1).f_code.co_name != "_worker_loop":
         return original(fetcher, keys)  # this caller might use the batch, and not just send it
     source, collate_fn, meter = parts[field], parts["collate_fn"], _local.meter
+    visit = probe and probe.visit(parts["dataset"], collate_fn, keys, parts["auto_collation"])
+    batch, failed = None, True
     try:
         meter.begin(_profiler, interval, travels)
-        parts[field] = watch = Stopwatch(source, collate_fn)
+        parts[field] = watch = Stopwatch(source, collate_fn, visit)
         parts["collate_fn"] = watch.collate
-        batch = original(fetcher, keys)
+        batch, failed = original(fetcher, keys), False
     finally:
         ended = perf_counter()
         parts[field], parts["collate_fn"] = source, collate_fn
         use = meter.end(_profiler, ended)
-    fetch = watch.record(ended, use)
+        seen = visit and visit.end(batch, failed)
+    fetch = watch.record(ended, use, seen)
     if travels:
         return _Parcel(_open_result, batch, tap, task, fetch)
     tap.arrived[task] = fetch, ended

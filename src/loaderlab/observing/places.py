@@ -17,6 +17,12 @@ _PACKAGE = Path(__file__).parents[1]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 # Their callable objects are operators and wrappers, which say little.
 _PLUMBING = {"torch", "numpy", *sys.stdlib_module_names}
+_OUR_OWN_WORK = (
+    "loaderlab.observing.meter",
+    "loaderlab.observing.profiler",
+    "loaderlab.watching",
+    "loaderlab.diagnosis.looking",
+)
 
 Stack = list[tuple[CodeType, int, Any, dict[str, Any]]]  # code, offset, class and globals
 _known: dict[Any, tuple[Place | None, list[CodeType]]] = {}
@@ -58,7 +64,7 @@ def _calls(stack: Stack) -> list[Call]:
     calls = []
     for depth, (code, offset, kind, variables) in enumerate(stack):
         module = str(variables.get("__name__"))
-        if module in ("loaderlab.observing.meter", "loaderlab.observing.profiler"):
+        if module.startswith(_OUR_OWN_WORK):
             return []
         opcode, argument = code.co_code[offset : offset + 2] or b"\0\0"
         if not depth and opcode == opmap["RESUME"] and argument & 3 == 0:

@@ -1,7 +1,7 @@
 """What is seen of a loader. Times are readings of ``perf_counter``, which all processes share."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 
 class Place(NamedTuple):
@@ -22,6 +22,22 @@ class Fetch(NamedTuple):
     computing: float  # seconds of CPU time
     queueing: float  # seconds for which it could have computed, but no core was free
     places: tuple[tuple[Place, float], ...]  # each with the seconds that it stands for
+    seen: Any = None  # what a ``Visit`` returned
+
+
+class Visit(Protocol):
+    """Someone looks at one fetch, in whichever process runs it. No method may raise."""
+
+    def samples(self, data: Any) -> None:
+        """Just before ``collate_fn`` gets ``data``."""
+
+    def end(self, batch: Any, failed: bool) -> Any: ...
+
+
+class Probe(Protocol):
+    """Travels to the workers with each order, so it must be small and picklable."""
+
+    def visit(self, dataset: Any, collate_fn: Any, keys: Any, batched: bool) -> Visit | None: ...
 
 
 @dataclass(eq=False)

@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from torch.utils.data import Subset
 
-from loaderlab.observing.records import Fetch
+from loaderlab.observing.records import Fetch, Visit
 
 
 class Stopwatch:
     """Stands in for the dataset (or its iterator) and for ``collate_fn``, during one fetch."""
 
-    __slots__ = ("collate_fn", "fetched", "keys", "marks", "source")
+    __slots__ = ("collate_fn", "fetched", "keys", "marks", "source", "visit", "visiting")
 
-    def __init__(self, source: Any, collate_fn: Callable[[Any], Any]) -> None:
-        self.source, self.collate_fn = source, collate_fn
+    def __init__(self, source: Any, collate_fn: Callable[[Any], Any], visit: Visit | None) -> None:
+        self.source, self.collate_fn, self.visit = source, collate_fn, visit
+        self.visiting = 0.0  # seconds, which are not the loader's
         self.keys: tuple[Any, ...] | None = None
         self.marks: list[float] = [perf_counter()]  # then the end of each sample
         self.fetched = 0.0
@@ -56,14 +57,20 @@ class Stopwatch:
 
     def collate(self, samples: Any) -> Any:
         self.fetched = self.marks[-1] if len(self.marks) > 1 else perf_counter()
+        if self.visit:
+            began = perf_counter()
+            self.visit.samples(samples)
+            self.visiting = perf_counter() - began
         return self.collate_fn(samples)
 
-    def record(self, ended: float, use: tuple[Any, ...]) -> Fetch:
+    def record(self, ended: float, use: tuple[Any, ...], seen: Any) -> Fetch:
         keys, marks = self.keys, self.marks
         timed = len(marks) - 1
         size = (timed or None) if keys is None else len(keys)
-        built = marks[0], self.fetched or ended, ended
-        fields = keys, size, tuple(marks) if timed else None, built, *use
+        built = marks[0], self.fetched or ended, ended - self.visiting
+        if self.visiting:
+            use = max(0, use[0] - self.visiting), *use[1:]
+        fields = keys, size, tuple(marks) if timed else None, built, *use, seen
         return tuple.__new__(Fetch, fields)  # Fetch(*fields), without a call of Python code
 
 

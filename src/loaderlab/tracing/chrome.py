@@ -1,39 +1,52 @@
 """Write records in the Trace Event Format, which Perfetto and chrome://tracing read."""
 
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from loaderlab.files import atomic_write
 from loaderlab.tracing.records import WRAPPER, BatchRecord, Interval, builder_of, lane_title
 
 Event = dict[str, Any]
+Loader = tuple[str, Sequence[BatchRecord], Sequence[BatchRecord]]  # name, served and inner batches
 
 WRAPPER_TRACK = 10_000  # above every worker's
 
 
-def save(records: Sequence[BatchRecord], inner: Sequence[BatchRecord], path: Path) -> None:
+def save(loader: Loader, path: Path) -> None:
     """Events are written one by one, and an earlier file is replaced only by a complete one."""
     if path.is_dir():
         raise IsADirectoryError(f"Cannot save the trace as {path}: that is a folder.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save the trace: there is no folder {path.parent}.")
     with atomic_write(path) as file:
-        file.write(b'{"otherData": {"loaderlab_format": 1}, "traceEvents": [')
-        for i, event in enumerate(_events(records, inner)):
-            file.write((b",\n" if i else b"\n") + json.dumps({"pid": 1} | event).encode())
-        file.write(b"\n]}\n")
+        write([loader], file)
 
 
-def _events(records: Sequence[BatchRecord], inner: Sequence[BatchRecord]) -> Iterator[Event]:
-    yield {"ph": "M", "name": "process_name", "args": {"name": "DataLoader"}}
+def write(loaders: Sequence[Loader], file: BinaryIO) -> None:
+    file.write(b'{"otherData": {"loaderlab_format": 1}, "traceEvents": [')
+    serials = itertools.count()
+    events = (
+        {"pid": pid} | event
+        for pid, loader in enumerate(loaders, start=1)
+        for event in _events(loader, serials)
+    )
+    for i, event in enumerate(events):
+        file.write((b",\n" if i else b"\n") + json.dumps(event).encode())
+    file.write(b"\n]}\n")
+
+
+def _events(loader: Loader, serials: Iterator[int]) -> Iterator[Event]:
+    title, records, inner = loader
+    yield {"ph": "M", "name": "process_name", "args": {"name": title}}
     batches = [*((record, True) for record in records), *((record, False) for record in inner)]
     for lane in sorted({None, *(builder_of(*batch) for batch in batches)}, key=_track):
         name = {"name": lane_title(lane)}
         yield {"ph": "M", "name": "thread_name", "tid": _track(lane), "args": name}
-    for serial, (record, served) in enumerate(batches):
-        yield from _batch_events(record, served, serial)
+    for record, served in batches:
+        yield from _batch_events(record, served, next(serials))
 
 
 def _batch_events(record: BatchRecord, served: bool, serial: int) -> Iterator[Event]:

@@ -42,7 +42,7 @@ class Epoch(Iterator[Any]):
         except BaseException:
             self._stop_observing(recorder)
             raise
-        recorder.opened()
+        recorder.opened(perf_counter())
 
     def __next__(self) -> Any:
         recorder: Any = self._recorder

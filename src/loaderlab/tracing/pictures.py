@@ -29,7 +29,11 @@ _UNSEEN = (math.nan,) * 3
 
 
 def timeline(
-    records: Sequence[BatchRecord], workers: int, total: int, inner: Sequence[BatchRecord] = ()
+    records: Sequence[BatchRecord],
+    workers: int,
+    total: int,
+    inner: Sequence[BatchRecord] = (),
+    zoom: bool = True,
 ) -> draw.Picture:
     if not records:
         return draw.notice(*map(draw.prose, NOTHING_YET))
@@ -38,7 +42,7 @@ def timeline(
         shown = f"{len(records):,} of {total:,} batches"
     epochs = count(len({record.epoch for record in records}), "epoch")
     note = "Numbers are batches, in the order the loop got them. Hover for indices and times."
-    if len(records) > 100:
+    if len(records) > 100 and zoom:
         note = "Hover for details. To zoom in: timeline(epoch=0, batches=slice(0, 40))."
     title = f"Who did what, when: {shown} in {epochs}"
     return draw.picture(title, draw.lanes(lanes(records, workers, inner)), note=note)

@@ -59,8 +59,8 @@ class Recorder:
         self._workers: dict[Source, tuple[int, set[int]]] = {}  # its first id, and those seen
         log.open.add(self)
 
-    def opened(self) -> None:
-        self._opened = self._asked, perf_counter()
+    def opened(self, now: float) -> None:
+        self._opened = self._asked, now
         self.log.totals.startup += self._opened[1] - self._asked
 
     def note(self, taken: Taken, batch: Any) -> None:

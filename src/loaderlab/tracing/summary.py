@@ -31,9 +31,9 @@ class Summary(draw.Picture):
         return copy.deepcopy(self._facts)
 
 
-def summarise(totals: Totals) -> Summary:
+def summarise(totals: Totals, cuda: bool) -> Summary:
     hot = rank(totals.places.copy()) if totals.looks >= MIN_LOOKS else []
-    tips = advise(totals, hot, resources.cores(), torch.cuda.is_initialized())
+    tips = advise(totals, hot, resources.cores(), cuda)
     unseen = _unseen(totals)
     whole, work = totals.startup + totals.wait + totals.step, totals.fetch + totals.collate
     samples = totals.samples * totals.taken / totals.fetches if totals.samples else None
@@ -163,10 +163,10 @@ def _hot_spot(spot: HotSpot, loop_line: Line | None) -> draw.Piece:
     for line, part in notable:
         of_several = f" ({part:.0%})" if len(notable) > 1 else ""
         source = linecache.getline(*line).strip()[:100]
-        lines.append(draw.element(draw.muted(_short(line) + of_several), "  ", draw.code(source)))
+        lines.append(draw.element(draw.muted(short(line) + of_several), "  ", draw.code(source)))
     if spot.library and not lines:
-        reached = f", reached from {_short(loop_line)}" if loop_line else ""
-        lines.append(draw.muted(f"in {_short(spot.library)}{reached}"))
+        reached = f", reached from {short(loop_line)}" if loop_line else ""
+        lines.append(draw.muted(f"in {short(spot.library)}{reached}"))
     indented = [
         draw.element(line, style="margin-left:16px;font-size:12px", text=" " * 26 + line.text)
         for line in lines
@@ -174,7 +174,7 @@ def _hot_spot(spot: HotSpot, loop_line: Line | None) -> draw.Piece:
     return draw.stack(draw.row(bar, share, draw.code(spot.name), gap=8), *indented, gap=0)
 
 
-def _short(line: Line) -> str:
+def short(line: Line) -> str:
     path = Path(line[0])
     in_a_cell = path.parent.name.startswith("ipykernel_") or path.name.startswith("<ipython")
     in_a_cell = in_a_cell or path.name.startswith("loaderlab_cell")

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from loaderlab.draw import Picture
 from loaderlab.tracing import chrome, pictures
 from loaderlab.tracing.epoch import Epoch
@@ -55,12 +57,13 @@ class Traced(StandIn):
 
     def summary(self) -> Summary:
         """Say where the loop's and the loader's time went, and what to try next."""
-        return summarise(self._trace_log.totals_so_far())
+        return summarise(self._trace_log.totals_so_far(), torch.cuda.is_initialized())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the records as Chrome trace JSON, which Perfetto opens."""
         records = self.batches
-        chrome.save(records, self._trace_log.inner_beside(records), Path(path).expanduser())
+        loader = "DataLoader", records, self._trace_log.inner_beside(records)
+        chrome.save(loader, Path(path).expanduser())
 
 
 def _next(traced: Traced) -> Any:

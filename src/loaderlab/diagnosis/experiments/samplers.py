@@ -16,7 +16,7 @@ from torch.utils import data
 
 from loaderlab.diagnosis.evidence import Raised, Size
 from loaderlab.diagnosis.job import Job, SomeKeys, index_sampler, keys_in, shuffle_cheaply
-from loaderlab.diagnosis.looking import generators
+from loaderlab.diagnosis.looking import generators, makers
 from loaderlab.diagnosis.looking.objects import ARRAYS, is_global, walk
 from loaderlab.diagnosis.looking.values import Key, as_class, explain, length, plain
 from loaderlab.diagnosis.looking.watching import SHUFFLES, Watcher
@@ -42,6 +42,7 @@ def run_sampler(job: Job, journal: Journal) -> None:
         return
     shuffle_cheaply(loader)
     path, sampler = index_sampler(loader)
+    makers.install()
     watcher = Watcher({path: sampler})
     for epoch in range(3):
         job.begin_epoch(epoch, journal)
@@ -146,7 +147,7 @@ def _left_behind(frame: types.FrameType, served: set[Key], size: int | None) -> 
 def _facts(job: Job, order: Order, draws: bool) -> SamplerFacts:
     loader = job.loader
     found, size = samplers(loader), length(loader.dataset)
-    asked = [path for path, sampler in found if _asks_to_shuffle(sampler)]
+    asked = [path for path, sampler in found if asks_to_shuffle(sampler)]
     drew = any(generators.is_generator(t) and not generators.is_unused(t) for _, t in chain(loader))
     shuffler = asked[-1] if asked else found[-1][0] if draws or drew else ""
     settable = [path for path, sampler in found if hasattr(type(sampler), "set_epoch")]
@@ -185,7 +186,7 @@ def _is_table(thing: Any) -> bool:
     return is_a(thing, dict) or len(set(values)) < len(values) or not isinstance(values[0], int)
 
 
-def _asks_to_shuffle(sampler: Any) -> bool:
+def asks_to_shuffle(sampler: Any) -> bool:
     """A guess, which only decides how grave an order that never changes is."""
     if "shuffle" in attributes(sampler):
         return attributes(sampler)["shuffle"] is True

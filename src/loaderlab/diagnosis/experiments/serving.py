@@ -19,10 +19,10 @@ from loaderlab.diagnosis.experiments.subclasses import one_epoch
 from loaderlab.diagnosis.experiments.workers import Workers
 from loaderlab.diagnosis.job import Job, index_sampler, keys_in, read_one
 from loaderlab.diagnosis.looking import generators, opened
-from loaderlab.diagnosis.looking.objects import ARRAYS, shipped
+from loaderlab.diagnosis.looking.objects import shipped
 from loaderlab.diagnosis.looking.origins import glimpse, origin
-from loaderlab.diagnosis.looking.rows import FILE, Pass, Row, Sample, row_of, split
-from loaderlab.diagnosis.looking.values import Key, explain, leaves, length, plain, prints
+from loaderlab.diagnosis.looking.rows import FILE, Pass, Row, Sample, row_of, samples_in, split
+from loaderlab.diagnosis.looking.values import Key, explain, length, plain, prints
 from loaderlab.diagnosis.sandbox import gate
 from loaderlab.diagnosis.sandbox.journal import Follower, Journal
 from loaderlab.diagnosis.sandbox.launching import Pace
@@ -67,12 +67,7 @@ class Server:
         self, dataset: Any, index: Any, batched: bool, data: Any, files: list[str]
     ) -> list[Row]:
         keys = None if self.job.settings.stream else keys_in(index, batched)
-        if batched and is_a(data, list):
-            samples = data
-        elif batched or (keys and len(keys) > 1):
-            samples = split(data, keys and len(keys) or None) or [data]
-        else:  # batch_size=None, where an item may be a sample or a whole batch
-            samples = _as_batch(data) or [data]
+        samples = samples_in(data, batched, len(keys or ()))
         if keys is None or len(keys) != len(samples):
             return [self.row(sample, None, {}) for sample in samples]
         each = 0 if len(files) % len(keys) else len(files) // len(keys)
@@ -193,12 +188,6 @@ def _steps(job: Job) -> Generator[Any, None, None]:
         if not found:
             return
         yield found[0]
-
-
-def _as_batch(item: Any) -> list[Any] | None:
-    found = [leaf for _, leaf in leaves(item)]
-    dimensions = {leaf.ndim if is_a(leaf, ARRAYS) else 0 for leaf in found}
-    return split(item) if len(dimensions) > 1 and 0 not in dimensions else None
 
 
 def _glimpses(files: list[str]) -> dict[str, bytes]:

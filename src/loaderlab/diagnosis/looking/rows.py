@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -25,11 +25,13 @@ from loaderlab.diagnosis.looking.values import (
     array_bytes,
     as_class,
     fingerprint,
+    leaves,
     parts,
 )
 from loaderlab.objects import Named, is_a
 
 FILE, STORED, SLOT = "file:", "stored:", "slot:"  # what a field of the second kind begins with
+RICH_BYTES = 12  # different ones in an array, from which on it will not recur by chance
 _PROSE = 20  # characters
 
 
@@ -101,12 +103,27 @@ def whole_fields(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:
 def _is_rich(leaf: Any) -> bool | None:
     """None for a number or a name."""
     if is_a(leaf, str):
-        return True if os.path.isabs(leaf) or (len(leaf) >= _PROSE and " " in leaf) else None
+        return is_rich_text(leaf) or None
     if is_a(leaf, (bytes, Image)):
         return not is_a(leaf, bytes) or len(leaf) >= _PROSE
     if not is_a(leaf, ARRAYS) or math.prod(leaf.shape) < 2:
         return None
-    return len(set(array_bytes(leaf)[:4096])) >= 12  # different bytes
+    return len(set(array_bytes(leaf)[:4096])) >= RICH_BYTES
+
+
+def is_rich_text(text: str) -> bool:
+    return os.path.isabs(text) or (len(text) >= _PROSE and " " in text)
+
+
+def samples_in(data: Any, batched: bool, keys: int) -> list[Any]:
+    """The samples in what ``collate_fn`` gets for so many keys. A stream has no keys."""
+    if batched and is_a(data, list):
+        return cast(list[Any], data)
+    if batched or keys > 1:
+        return split(data, keys or None) or [data]
+    # With batch_size=None, an item may be a sample or a whole batch.
+    dimensions = {leaf.ndim if is_a(leaf, ARRAYS) else 0 for _, leaf in leaves(data)}
+    return (split(data) if len(dimensions) > 1 and 0 not in dimensions else None) or [data]
 
 
 def split(batch: Any, size: int | None = None) -> list[Any] | None:

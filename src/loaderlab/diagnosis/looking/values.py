@@ -136,6 +136,13 @@ def array_bytes(array: Any) -> bytes:
         return b""
 
 
+def as_array(tensor: torch.Tensor) -> Any:
+    """``Tensor.numpy`` would forbid resizing the tensor ever after, and this does not."""
+    tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+    unknown_to_numpy = tensor.is_floating_point() and tensor.itemsize < 4
+    return np.from_dlpack(tensor.float() if unknown_to_numpy else tensor)
+
+
 def _pixels(image: Image) -> bytes:
     try:
         return image.tobytes()

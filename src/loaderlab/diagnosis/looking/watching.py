@@ -15,7 +15,7 @@ from loaderlab.diagnosis.sandbox.isolation import descriptor_of
 MOST_EVENTS = 4_000  # a profile hook is slow, so a long call is watched only as it begins
 _MOVES = {"seek", "read", "read1", "readinto", "readline", "readlines"}
 SHUFFLES = {"shuffle", "permutation", "permuted", "randperm"}
-_OURS = __name__.rsplit(".", 2)[0]
+_OURS = ("loaderlab.diagnosis", "loaderlab.watching", "loaderlab.observing")
 
 Sign = Literal["worker info", "lock", "shuffle", "listing"]
 Move = tuple[int | None, int]
@@ -24,7 +24,7 @@ Move = tuple[int | None, int]
 class Watcher:
     def __init__(self, roots: Mapping[str, Any]) -> None:
         self.roots = roots
-        makers.install()
+        self.most_events = MOST_EVENTS  # 0: no profile hook
         self.generators = generators.find(roots)
         self._resting = {id(g): (g, generators.save(g)) for g in self.generators.values()}
         self.moves: dict[str, Move] = {}  # of the last call: each generator's mark before and after
@@ -38,12 +38,14 @@ class Watcher:
         before = {id(g): (g, generators.mark(g)) for g in self.generators.values()}
         self._met, self._events = {}, 0
         makers.listeners.append(self._meet)
-        sys.setprofile(self._hook)
+        if self.most_events:
+            sys.setprofile(self._hook)
         try:
             yield
         finally:
-            sys.setprofile(None)
-            makers.listeners.pop()
+            if sys.getprofile() == self._hook:
+                sys.setprofile(None)
+            makers.listeners.remove(self._meet)
             self._calls += 1
             self._adopt(set(before))
             self.moves = {}
@@ -83,7 +85,7 @@ class Watcher:
 
     def _hook(self, frame: types.FrameType, event: str, argument: Any) -> None:
         self._events += 1
-        if self._events > MOST_EVENTS:
+        if self._events > self.most_events:
             sys.setprofile(None)
         elif event == "call":
             if frame.f_code is get_worker_info.__code__:

@@ -11,7 +11,7 @@ import torch
 from loaderlab.diagnosis.evidence import Evidence, Read
 from loaderlab.diagnosis.findings import Finding, listed, place
 from loaderlab.diagnosis.looking.objects import ARRAYS
-from loaderlab.diagnosis.looking.values import Key, leaves
+from loaderlab.diagnosis.looking.values import Key, as_array, leaves
 from loaderlab.objects import is_a
 
 _FLAT = 0.03  # 1/255, after a normalisation that divides by about 0.2, with room to spare
@@ -65,7 +65,7 @@ def _floats(value: Any) -> Iterator[tuple[str, Any]]:
         if is_a(leaf, torch.Tensor):
             dense = leaf.layout == torch.strided and not leaf.is_nested and not leaf.is_meta
             if dense and leaf.is_floating_point():
-                yield path, (leaf if leaf.itemsize > 2 else leaf.float()).numpy(force=True)
+                yield path, as_array(leaf)
         elif is_a(leaf, (float, np.floating)) or (
             is_a(leaf, np.ndarray) and leaf.dtype.kind == "f"
         ):

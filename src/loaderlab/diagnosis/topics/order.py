@@ -50,7 +50,8 @@ class Ranks:
 
 def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     orders, facts = evidence.all(Order), evidence.first(SamplerFacts)
-    if not facts or len(orders) < 3:
+    watched = evidence.settings.watched
+    if not facts or len(orders) < (2 if watched else 3):
         return
     shortest = min(len(order.keys) for order in orders)
     keys = orders[0].keys[:shortest]
@@ -67,16 +68,17 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
         or (len(passes) > 1 and not same_order(*passes))
     ):
         return  # a wrapper may set the epoch, or shuffle again
-    seen = f"three epochs had the same order, beginning {listed(list(keys[:5]))}."
+    seen = f"{'two' if watched else 'three'} epochs had the same order, "
+    seen += f"beginning {listed(list(keys[:5]))}."
     seen = f"It shuffles, yet {seen}" if facts.shuffler else f"Its order looks shuffled, yet {seen}"
     fix = "# In __iter__, shuffle anew, with a seed that changes:\n"
     fix += "seed = int(torch.randint(2**31, ()))"
     if facts.can_set_epoch:
         fix = f"# At the start of every epoch:\nloader.{facts.can_set_epoch}.set_epoch(epoch)"
-    level: Level = "fault" if evidence.settings.has_before_epoch else "risk"
-    if level == "fault":
+    level: Level = "fault" if evidence.settings.has_before_epoch or watched else "risk"
+    if evidence.settings.has_before_epoch:
         seen += " Calling `before_epoch` did not change that."
-    else:
+    elif not watched:
         seen += " If your loop sees to this, show it with `before_epoch`."
     # A wrapper may move on to the next order only when an epoch has really ended.
     unfinished = evidence.settings.wrapped and not (passes and passes[0].complete)

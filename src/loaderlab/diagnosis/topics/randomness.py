@@ -64,6 +64,9 @@ def _uses(evidence: Evidence) -> Iterator[_Use]:
     for draw in evidence.all(Draw):
         grouped[draw.stage, draw.generator].append(draw)
     for (stage, name), draws in sorted(grouped.items()):
+        if settings.watched:
+            yield _Use(name, draws, _seeding_as_watched(draws, evidence), settings.stream)
+            continue
         if settings.workers and not settings.forks and " " not in name and is_global(name):
             continue  # a spawned worker would make its own, which a fork cannot imitate
         if settings.stream and stage == "sample":
@@ -89,6 +92,23 @@ def _seeding_in_stream(draws: list[Draw], evidence: Evidence) -> str:
     if own[1].before is None or len(nudged & {draw.after for draw in own}) > len(own) / 2:
         return "by sample"
     return "order" if streams.draws_only_reorder(evidence) else "never"
+
+
+def _seeding_as_watched(draws: list[Draw], evidence: Evidence) -> str:
+    """No read can be repeated. But a seed that depends on the sample shows in the states."""
+    reseeded = any(draw.before is None for draw in draws)
+    if reseeded and len(draws) >= _FEWEST and len({draw.after for draw in draws}) == 1:
+        return "constant"
+    if evidence.settings.stream:
+        if Noticed("shuffle") in evidence.all(Noticed):
+            return "order"
+        remade = sum(draw.before is None for draw in draws) > len(draws) / 2
+        return "by sample" if remade else "never"
+    batches = defaultdict(set)
+    for draw in draws:
+        batches[draw.after].add(draw.keys[-1:])
+    whatever_is_read = sum(len(batches[draw.after]) > 1 for draw in draws) >= len(draws) / 2
+    return "by sample" if reseeded and not whatever_is_read else "never"
 
 
 def _repair(uses: list[_Use]) -> str:
@@ -240,9 +260,10 @@ def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
     for use in _uses(evidence):
         shuffles = use.seeding == "once" and Noticed("shuffle") in evidence.all(Noticed)
         if (shuffles or use.seeding == "order") and use.replayed and streams.repeats(evidence):
+            sure = evidence.settings.has_before_epoch or evidence.settings.watched
             yield Finding(
                 "order-repeats-each-epoch",
-                "fault" if evidence.settings.has_before_epoch else "risk",
+                "fault" if sure else "risk",
                 use.name,
                 "The stream shuffles with it, and served the same order in both epochs.",
                 "# Seed the shuffle with a number that is new in each epoch, and equal in all "
@@ -258,13 +279,16 @@ def epoch_not_set(evidence: Evidence) -> Iterator[Finding]:
     setters = evidence.offered("epoch")
     if not setters or not settings.stream or len(plain) < 2 or settings.has_before_epoch:
         return
-    if same_order(*plain[:2]) and len(_first_samples(evidence)) > 1:
+    if same_order(*plain[:2]) and (settings.watched or len(_first_samples(evidence)) > 1):
+        seen = "Unless your loop calls this, every epoch has the same order. If it does, show "
+        seen += "that with `before_epoch`."
+        if settings.watched:
+            seen = "Two epochs had the same order. Does the stream shuffle, and is this called?"
         yield Finding(
             "order-repeats-each-epoch",
-            "note",
+            "risk" if settings.watched else "note",
             setters[0],
-            "Unless your loop calls this, every epoch has the same order. If it does, show "
-            "that with `before_epoch`.",
+            seen,
             f"# At the start of every epoch:\nloader.{setters[0]}(epoch)",
         )
 

@@ -6,6 +6,7 @@ Each rule takes one loader's evidence from every rank.
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import combinations
 
 from loaderlab.diagnosis.evidence import Evidence, Settings
@@ -28,6 +29,11 @@ _STRIDE = (
 )
 
 
+@dataclass(frozen=True)
+class OneDataset:
+    """It is known that a key means the same sample on every rank."""
+
+
 def _epochs(ranks: list[Evidence]) -> list[tuple[Pass, ...]]:
     """Each epoch that all ranks ran. The samplers' own lists reach further than reading does."""
     if len(ranks) < max(2, ranks[0].settings.ranks):
@@ -41,6 +47,8 @@ def _epochs(ranks: list[Evidence]) -> list[tuple[Pass, ...]]:
 
 def _hold_one_dataset(ranks: list[Evidence]) -> bool:
     """Whether a key means the same sample on every rank."""
+    if ranks[0].settings.watched:
+        return bool(ranks[0].all(OneDataset))
     spreads = [evidence.passes("spread") for evidence in ranks]
     if len({evidence.size for evidence in ranks}) > 1 or not all(spreads):
         return False
@@ -55,7 +63,7 @@ def _hold_one_dataset(ranks: list[Evidence]) -> bool:
     return any(all(len(set(map(one, same))) == 1 for same in rows) for one in known.values())
 
 
-def _signature(ranks: list[Evidence], passes: tuple[Pass, ...]) -> Signature | None:
+def signature_of(ranks: list[Evidence], passes: tuple[Pass, ...]) -> Signature | None:
     sides = [one.rows for one in passes]
     if all(side and side[0].key is not None for side in sides) and _hold_one_dataset(ranks):
         return lambda row: row.key
@@ -69,7 +77,7 @@ def _signature(ranks: list[Evidence], passes: tuple[Pass, ...]) -> Signature | N
 
 def _shared(ranks: list[Evidence], passes: tuple[Pass, ...]) -> int:
     """Samples on several ranks, beyond padding, and beyond what repeats within one rank predict."""
-    if (signature := _signature(ranks, passes)) is None:
+    if (signature := signature_of(ranks, passes)) is None:
         return 0
     counts = [Counter(map(signature, one.rows)) for one in passes]
     sizes = [count.total() for count in counts]
@@ -210,7 +218,7 @@ def unmatched(ranks: list[Evidence]) -> Iterator[Unchecked]:
         return
     if not (epochs := _epochs(ranks)):
         yield Crashed("the ranks against each other", "They did not all get through a pass.")
-    elif not any(_signature(ranks, passes) for passes in epochs):
+    elif not any(signature_of(ranks, passes) for passes in epochs):
         yield Unchecked("whether ranks overlap", "No field tells one sample from another.")
     elif _whole_epoch(ranks) is None:
         yield Unchecked(

@@ -1,0 +1,170 @@
+"""Hear of every epoch of every DataLoader in this process, whoever builds and iterates it."""
+
+import functools
+import multiprocessing
+import operator
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Protocol
+
+from torch.distributed.algorithms.join import Join
+from torch.utils.data import DataLoader, dataloader
+
+from loaderlab.observing.hooks import Observer
+
+
+class Epoch(Protocol):
+    """No method may raise, here or in a ``Listener``."""
+
+    observer: Observer
+
+    def opened(self) -> None:
+        """The call of ``iter()`` has got this far."""
+
+    def asking(self) -> None: ...
+
+    def answered(self, batch: Any, error: BaseException | None) -> None: ...
+
+    def left(self) -> None:
+        """The loop has let go of it. This may run anywhere, as the garbage collector does."""
+
+
+class Listener(Protocol):
+    lengths: weakref.WeakKeyDictionary[Any, int]  # what ``len(loader)`` has told the program
+    joins: bool  # whether ranks stand by for each other in a ``Join``
+    missed: set[str]  # "nested" and "begun": why some batches belong to no epoch
+
+    def begin(self, loader: DataLoader[Any]) -> Epoch | None: ...
+
+
+class _Local(threading.local):
+    inside = False  # a loader's ``next()``
+
+
+def listen(listener: Listener | None) -> set[str]:
+    """Replace the listener. Return the private names that we need and this torch lacks."""
+    global _listener, _keeper
+    for (owner, name), (original, ours) in list(_installed.items()):
+        if getattr(owner, name) is ours:  # else someone has wrapped ours, which must then stay
+            setattr(owner, name, original)
+            del _installed[owner, name]
+    if _keeper is not None:
+        _keeper.close()
+    _listener, _keeper = listener, None
+    _epochs.clear()
+    if listener is None:
+        return set()
+    _keeper = Observer(lambda *_: None, ())  # the inner hooks stay in while one is open
+    if not _keeper.missing:
+        iterator = dataloader._BaseDataLoaderIter
+        for owner, name, hook in (
+            (iterator, "__init__", _open),
+            (iterator, "_reset", _reopen),
+            (iterator, "__next__", _next),
+            (DataLoader, "__len__", _len),
+            (Join, "__enter__", _join),
+        ):
+            if (owner, name) not in _installed:
+                original = getattr(owner, name)
+                _installed[owner, name] = original, _wrap(hook, original)
+                setattr(owner, name, _installed[owner, name][1])
+    return _keeper.missing
+
+
+def replace_after_fork(listener: Listener) -> None:
+    global _listener, _epochs
+    _listener, _epochs, _local.inside = listener, weakref.WeakKeyDictionary(), False
+
+
+def in_a_worker_process() -> bool:
+    """``get_worker_info`` cannot tell: it also answers in a process whose workers are threads."""
+    target = getattr(multiprocessing.current_process(), "_target", None)
+    return getattr(target, "__name__", "") == "_worker_loop"
+
+
+def _wrap(hook: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def method(*arguments: Any, **more: Any) -> Any:
+        if _listener is None:
+            return original(*arguments, **more)
+        return hook(_listener, original, *arguments, **more)
+
+    return method
+
+
+def _begin(listener: Listener, iterator: Any, loader: Any) -> Epoch | None:
+    epoch = None
+    if _local.inside:
+        listener.missed.add("nested")
+    elif not in_a_worker_process():
+        epoch = listener.begin(loader)
+    _epochs[iterator] = epoch, epoch and weakref.finalize(iterator, epoch.left)
+    return epoch
+
+
+def _open(
+    listener: Listener, original: Any, iterator: Any, loader: Any, *more: Any, **options: Any
+) -> None:
+    epoch = _begin(listener, iterator, loader)
+    original(iterator, loader, *more, **options)
+    if epoch:
+        epoch.opened()
+
+
+def _reopen(
+    listener: Listener, original: Any, iterator: Any, loader: Any, *more: Any, **options: Any
+) -> None:
+    """Workers get their first orders after this. Persistent ones begin each epoch here."""
+    epoch, ending = _epochs.get(iterator, _UNKNOWN)
+    if not (more[0] if more else options.get("first_iter")):
+        if ending:
+            ending()
+        epoch = _begin(listener, iterator, loader)
+    reset = functools.partial(original, iterator, loader, *more, **options)
+    if epoch is None:
+        reset()
+    else:
+        epoch.observer.call(operator.call, reset)
+        epoch.opened()
+
+
+def _next(listener: Listener, original: Any, iterator: Any) -> Any:
+    epoch, _ = found = _epochs.get(iterator, _UNKNOWN)
+    if found is _UNKNOWN and not in_a_worker_process():
+        listener.missed.add("begun")
+    if epoch is None or _local.inside:
+        return original(iterator)
+    epoch.asking()
+    _local.inside = True
+    try:
+        batch = epoch.observer.call(original, iterator)
+    except BaseException as error:
+        epoch.answered(None, error)
+        raise
+    finally:
+        _local.inside = False
+    epoch.answered(batch, None)
+    return batch
+
+
+def _len(listener: Listener, original: Any, loader: Any) -> Any:
+    """We never ask for it ourselves: a sampler's ``__len__`` may draw random numbers."""
+    length = original(loader)
+    with suppress(TypeError):  # a subclass that cannot be hashed
+        listener.lengths[loader] = length
+    return length
+
+
+def _join(listener: Listener, original: Any, join: Any) -> Any:
+    listener.joins = True
+    return original(join)
+
+
+_UNKNOWN = None, None
+_local = _Local()
+_listener: Listener | None = None
+_keeper: Observer | None = None
+_installed: dict[tuple[Any, str], tuple[Any, Any]] = {}  # torch's function, and ours
+_epochs: weakref.WeakKeyDictionary[Any, tuple[Epoch | None, Any]] = weakref.WeakKeyDictionary()

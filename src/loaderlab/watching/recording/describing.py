@@ -1,0 +1,163 @@
+"""Describe a loader from what it holds, and know it again when a framework builds it anew."""
+
+import sys
+import weakref
+from itertools import islice
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset, IterableDataset
+
+from loaderlab.diagnosis.evidence import Noticed, Offered, Settings
+from loaderlab.diagnosis.experiments.samplers import asks_to_shuffle, samplers
+from loaderlab.diagnosis.job import epoch_setters
+from loaderlab.diagnosis.looking.values import length
+from loaderlab.diagnosis.looking.watching import SHUFFLES
+from loaderlab.diagnosis.topics.order import SamplerFacts
+from loaderlab.diagnosis.topics.splits import class_tables
+from loaderlab.objects import attributes, is_a
+from loaderlab.observing.places import is_own, nearest_own_line
+from loaderlab.watching.recording.ledger import Description
+from loaderlab.watching.recording.marks import Marker, text_print
+
+_TABLES = (list, tuple, range, np.ndarray, torch.Tensor)
+
+
+class Identity:
+    """Lightning, the Trainer and many loops build a new DataLoader for each epoch."""
+
+    def __init__(self, loader: DataLoader[Any]) -> None:
+        frames = _frames()
+        self._loader, self._dataset = weakref.ref(loader), Handle(loader.dataset)
+        self._likeness = likeness(loader.dataset)
+        self._callers = [(f.f_code, f.f_lineno) for f in frames if is_own(f.f_code.co_filename)]
+        # A sampler's numbers, such as its epoch, change. Its indices say which samples it serves.
+        parts = [(type(s), _outline(s, 1, scalars=False)) for _, s in samplers(loader)]
+        self._shape = type(loader), loader.batch_size, loader.num_workers, parts
+
+    def is_of(self, loader: DataLoader[Any]) -> bool:
+        return self._loader() is loader
+
+    def continues(self, earlier: "Identity") -> bool:
+        same_data = self._dataset.is_of(earlier._dataset) or (
+            self._likeness == earlier._likeness and self._callers == earlier._callers
+        )
+        return same_data and self._shape == earlier._shape
+
+
+class Handle:
+    """Knows an object again without keeping it alive. A list allows no weak reference."""
+
+    def __init__(self, thing: Any) -> None:
+        weak = hasattr(type(thing), "__weakref__")
+        self._reference = weakref.ref(thing) if weak else None
+        self._stand_in = None if weak else (id(thing), likeness(thing))
+
+    def is_of(self, other: "Handle") -> bool:
+        if self._reference and other._reference:
+            return self._reference() is other._reference() is not None
+        return self._stand_in == other._stand_in
+
+
+def describe(loader: DataLoader[Any]) -> Description:
+    dataset, stream = loader.dataset, is_a(loader.dataset, IterableDataset)
+    settings = Settings(
+        stream=stream,
+        workers=loader.num_workers,
+        batch_size=loader.batch_size,
+        drop_last=loader.drop_last,
+        has_init=loader.worker_init_fn is not None,
+        library=type(dataset).__module__.partition(".")[0],
+        watched=True,
+    )
+    records = [*class_tables(dataset), *(_of_stream(loader) if stream else [_of_sampler(loader)])]
+    size, line = None if stream else length(dataset), nearest_own_line(_frames()[0])
+    return Description(_name(dataset), size, line, settings, likeness(dataset), tuple(records))
+
+
+def _name(dataset: Any) -> str:
+    """With the one dataset that it wraps, as in "Subset(ImageFolder)"."""
+    names = [type(dataset).__name__]
+    for _ in range(3):
+        inner = [held for held in attributes(dataset).values() if is_a(held, Dataset)]
+        if len(inner) == 1:
+            names.append(type(dataset := inner[0]).__name__)
+    return "(".join(names) + ")" * (len(names) - 1)
+
+
+def _of_stream(loader: DataLoader[Any]) -> list[Any]:
+    """An ``__iter__`` that is no generator runs before the first fetch, where nobody watches."""
+    records: list[Any] = [Offered("epoch", path) for path, _ in epoch_setters(loader)]
+    if "get_worker_info" in _names_in_iter(loader.dataset):
+        records.append(Noticed("worker info"))
+    return records
+
+
+def _of_sampler(loader: DataLoader[Any]) -> SamplerFacts:
+    found = samplers(loader)
+    shufflers = [
+        path
+        for path, sampler in found
+        if asks_to_shuffle(sampler)
+        or "shuffle" not in attributes(sampler)
+        and _names_in_iter(sampler) & {*SHUFFLES, "multinomial"}
+    ]
+    settable = [path for path, sampler in found if hasattr(type(sampler), "set_epoch")]
+    return SamplerFacts(
+        path=found[0][0],
+        shuffler=shufflers[-1] if shufflers else "",
+        can_set_epoch=settable[0] if settable else "",
+        custom=any(
+            not is_a(sampler, _TABLES) and not type(sampler).__module__.startswith("torch.")
+            for _, sampler in found
+        ),
+        own_batches=loader.batch_size is None,
+        informed=False,
+        chosen=False,
+        hinted=False,
+        sorted_by_table=False,
+        built_for=None,
+    )
+
+
+def _names_in_iter(thing: Any) -> set[str]:
+    code = getattr(getattr(type(thing), "__iter__", None), "__code__", None)
+    return set(code.co_names) if code else set()
+
+
+def likeness(dataset: Any) -> int:
+    """
+    >>> from torch.utils.data import Subset
+    >>> likeness(Subset("abc", [0, 1])) == likeness(Subset("abc", [0, 1]))
+    True
+    >>> likeness(Subset("abc", [0, 1])) == likeness(Subset("abc", [0, 2]))
+    False
+    """
+    return text_print(repr(_outline(dataset, 4, scalars=True)))
+
+
+def _outline(thing: Any, depth: int, scalars: bool) -> Any:
+    """Its class, its numbers and names, and a few entries of its tables."""
+    if type(thing) in (int, float, str, bool) or type(thing).__module__.startswith("pathlib"):
+        return str(thing)[:200] if scalars else None
+    if is_a(thing, _TABLES) and getattr(thing, "ndim", 1) > 0 and not is_a(thing, Dataset):
+        if getattr(thing, "is_sparse", False) or (length(thing) or 0) == 0:
+            return None
+        places = range(0, len(thing), len(thing) // 8 + 1)
+        if is_a(thing[0], Dataset):
+            return [_outline(thing[i], depth - 1, scalars) for i in places if depth]
+        return len(thing), [Marker().mark(None, {"": thing[i]})[1] for i in places]
+    if not depth:
+        return None
+    held = islice(attributes(thing).items(), 64)
+    inside = [(n, _outline(v, depth - 1 if is_a(v, Dataset) else 0, scalars)) for n, v in held]
+    return type(thing).__name__, [pair for pair in inside if pair[1] is not None]
+
+
+def _frames() -> list[FrameType]:
+    frames = [sys._getframe(1)]
+    while frames[-1].f_back:
+        frames.append(frames[-1].f_back)
+    return frames[1:]

@@ -1,0 +1,157 @@
+"""Record one epoch of one loader, in the loop's process."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, Protocol
+
+from loaderlab.diagnosis.evidence import Draw, Noticed
+from loaderlab.diagnosis.looking.origins import Known, home_of
+from loaderlab.diagnosis.looking.rows import SLOT
+from loaderlab.diagnosis.looking.values import plain
+from loaderlab.observing import Fetch, Observer, Taken
+from loaderlab.tracing.recorder import Recorder
+from loaderlab.watching.recording.examiner import Probe, Seen
+from loaderlab.watching.recording.guard import guarded
+from loaderlab.watching.recording.ledger import MAX_NOT_FINITE, MAX_SHARED, Ledger, Marked
+from loaderlab.watching.recording.marks import OTHER, Layout, scatter
+from loaderlab.watching.recording.pulse import Doing
+
+TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
+TIMELINE_BATCHES = range(50, 2001)
+
+
+class Owner(Protocol):
+    """What an epoch needs of the ``Follower``."""
+
+    def fail(self, why: str) -> None: ...
+
+    def progress(self, epoch: "Epoch", doing: Doing) -> None: ...
+
+    def let_go(self, epoch: "Epoch") -> None: ...
+
+    def number_of(self, dataset: Any) -> int: ...
+
+
+class Epoch:
+    def __init__(self, owner: Owner, ledger: Ledger, probe: Probe, dataset: Any) -> None:
+        self.owner, self.ledger, self.record = owner, ledger, ledger.begin()
+        self.closed = False
+        self.length: Callable[[], int | None] = lambda: None
+        self.looks = self.together = 0  # since the last batch
+        examined = self.record.examined
+        self.observer = Observer(self._taken, ())
+        self.observer.close()  # it reports all the same, while the follower keeps the hooks in
+        self._probe = probe._replace(epoch=self.record.number, marks=examined, draws=examined)
+        self.observer.probe = self._probe
+        self._dataset = dataset
+        self._known: Known = {}
+        self._numbers: dict[int, int] = {}  # of the innermost datasets, by id
+        self._layouts: dict[tuple[Layout, bool], Layout] = {}
+        self._latest: Taken | None = None
+        self._opened: float | None = None
+        self._asked = 0.0
+        self._recorder = Recorder(ledger.log, wrapped=False)
+        self.observer.interval = self._recorder.interval
+
+    def opened(self) -> None:
+        self._opened = perf_counter()
+
+    def left(self) -> None:
+        self.owner.let_go(self)
+
+    def _taken(self, taken: Taken, _: Any) -> None:
+        self._latest = taken
+
+    def _say(self, state: str) -> None:
+        doing = Doing(state, self.ledger.number, self.record.number, self.record.steps)
+        self.owner.progress(self, doing)
+
+    @guarded
+    def asking(self) -> None:
+        if self._opened is not None:
+            self._recorder.opened(self._opened)
+            self._opened = None
+        if not self.closed:
+            self._say("waiting")
+        self._asked = perf_counter()
+
+    @guarded
+    def answered(self, batch: Any, error: BaseException | None) -> None:
+        if self.closed:
+            return
+        ledger, record, recorder = self.ledger, self.record, self._recorder
+        if error is not None:
+            recorder.asked(self._asked, after_a_pause=False)
+            if isinstance(error, StopIteration):
+                recorder.ended()
+                record.ended = True
+                self.close()
+                self._say("ended")
+            elif isinstance(error, Exception):  # after Ctrl-C, it was last waiting
+                self._say("raised")
+            return
+        taken, self._latest = self._latest, None
+        ledger.log.totals.missing |= self.observer.missing
+        if taken:
+            fetch = taken.fetch and self._examine(taken.fetch, taken.worker or 0)
+            recorder.note(taken._replace(fetch=fetch), batch)
+            record.workers.add(taken.worker or 0)
+        recorder.turn(self._asked, False, batch)
+        self.observer.interval = recorder.interval
+        if record.steps:  # the first wait is start-up
+            ledger.looks += self.looks
+            ledger.together += self.together
+        self.looks = self.together = 0
+        record.steps += 1
+        record.ended = record.steps == self.length()  # Lightning does not ask for one more
+        self._say("step")
+
+    def close(self) -> None:
+        if not self.closed:
+            self._recorder.asked(perf_counter(), after_a_pause=True)
+            self.closed, self._dataset, self._known = True, None, {}
+
+    def _examine(self, fetch: Fetch, worker: int) -> Fetch:
+        """Keep what the examiner saw. Return the fetch without it, and with plain keys."""
+        ledger, record = self.ledger, self.record
+        keys = fetch.indices and tuple(map(plain, fetch.indices))
+        seen: Seen = fetch.seen or Seen([], 0, False, [])
+        if seen.error:
+            self.owner.fail(seen.error)
+        if not record.steps:
+            batches = TIMELINE_SAMPLES // (fetch.size or 1)
+            ledger.log.records.keep = min(max(batches, TIMELINE_BATCHES[0]), TIMELINE_BATCHES[-1])
+        record.samples += seen.samples
+        ledger.served += seen.samples
+        ledger.checked += seen.samples * seen.checked
+        if ledger.not_finite < MAX_NOT_FINITE:
+            ledger.checked_until_full = ledger.checked
+        for found in seen.records:
+            if isinstance(found, Draw):
+                record.draws.append(replace(found, worker=worker))
+            elif isinstance(found, Noticed):
+                ledger.records.add(found)
+            else:
+                ledger.add_contents(found)
+        if seen.marks and self._probe.marks:
+            known = keys if keys and len(keys) == seen.samples else [None] * len(seen.marks)
+            pairs = zip(known, seen.marks, strict=False)
+            record.add([self._marked(key, *mark, worker) for key, mark in pairs])
+            if record.head_is_full and not (record.chooses and ledger.served < MAX_SHARED):
+                self.observer.probe = self._probe = self._probe._replace(marks=False)
+        return fetch._replace(indices=keys, seen=None)
+
+    def _marked(self, key: Any, layout: Layout, prints: tuple[int, ...], worker: int) -> Marked:
+        """Add the sample's place in the innermost dataset, which only this process can name."""
+        home = None if key is None else home_of(self._dataset, key, self._known)
+        if home:
+            if id(home.dataset) not in self._numbers:
+                self._numbers[id(home.dataset)] = self.owner.number_of(home.dataset)
+            prints = (*prints, scatter(self._numbers[id(home.dataset)] << 40 | home.slot))
+        kind = layout, home is not None
+        if kind not in self._layouts:
+            if len(self._layouts) > 256:
+                self._layouts.clear()
+            self._layouts[kind] = (*layout, (SLOT, OTHER)) if home else layout
+        return key, self._layouts[kind], prints, worker

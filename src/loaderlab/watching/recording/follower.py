@@ -1,0 +1,245 @@
+"""Follow the loaders of one process, and keep their ledgers in the folder up to date."""
+
+import atexit
+import multiprocessing.util
+import os
+import pickle
+import threading
+import weakref
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from time import perf_counter
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.utils.data import DataLoader
+
+from loaderlab.files import atomic_write
+from loaderlab.observing import everywhere
+from loaderlab.tracing.log import Log
+from loaderlab.watching.recording import examiner
+from loaderlab.watching.recording.describing import Handle, Identity, describe
+from loaderlab.watching.recording.epoch import Epoch
+from loaderlab.watching.recording.guard import guarded
+from loaderlab.watching.recording.ledger import Ledger, Process
+from loaderlab.watching.recording.pulse import Doing, Pulse
+from loaderlab.watching.recording.roles import Roles
+
+MAX_LOADERS = 32  # in one process
+MAX_DATASETS = 4096  # that are known again, such as the parts of a ``ConcatDataset``
+PAUSE = 200  # times as long as the last writing took, before the next: so it costs 0.5%
+PROMPT_EPOCHS = 16  # a loader's first epochs are written as soon as they end
+RANKS_BEAT = 0.02  # seconds between two looks at whether this rank waits for the others
+_TOGETHER = ("torch.distributed", "torch.autograd", "torch.nn.parallel")
+
+
+class Follower:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.owner, self.active = folder, self, True
+        self.lock = threading.RLock()
+        self.process = Process(os.getpid(), perf_counter())
+        self.lengths: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self.joins, self.missed = False, self.process.missed
+        self.roles = Roles()
+        self._ledgers: dict[Ledger, Identity] = {}
+        self._datasets: dict[int, tuple[Handle, int]] = {}
+        self._numbered = 0
+        self._open: set[Epoch] = set()
+        self._left: deque[Epoch] = deque()
+        self._current: Epoch | None = None
+        self._changed: set[Ledger] = set()
+        self._due = 0.0
+        self._pulse: Pulse | None = None
+
+    @guarded
+    def begin(self, loader: DataLoader[Any]) -> Epoch | None:
+        self._close_left()
+        if (ledger := self._ledger_of(loader)) is None:
+            self.missed.add("many")
+            return None
+        _find_rank(self.process)
+        if self._pulse is None:
+            self._pulse = Pulse(self.folder / f"{self.process.pid}.pulse", self._on_beat)
+            # A process of ``multiprocessing`` leaves without running ``atexit``.
+            multiprocessing.util.Finalize(None, _finish, exitpriority=0)
+        if self.process.ranks > 1:
+            self._pulse.beat = RANKS_BEAT
+        settings = ledger.about.settings
+        probe = examiner.Probe(
+            str(self.folder), self.process.pid, ledger.number, 0, settings.stream, settings.workers
+        )
+        epoch, alive = Epoch(self, ledger, probe, loader.dataset), weakref.ref(loader)
+        epoch.length = lambda: None if (one := alive()) is None else self.lengths.get(one)
+        self._open.add(epoch)
+        self.progress(epoch, Doing("waiting", ledger.number, epoch.record.number, 0))
+        return epoch
+
+    def _ledger_of(self, loader: DataLoader[Any]) -> Ledger | None:
+        for ledger, identity in self._ledgers.items():
+            if identity.is_of(loader):
+                return ledger
+        new, busy = (
+            Identity(loader),
+            {epoch.ledger for epoch in self._open if not epoch.record.ended},
+        )
+        known = (
+            one for one, old in self._ledgers.items() if one not in busy and new.continues(old)
+        )
+        if (found := next(known, None)) is None:
+            if len(self._ledgers) == MAX_LOADERS:
+                return None
+            found = Ledger(self.process, len(self._ledgers), describe(loader), Log(keep=1))
+            found.log.totals.loop_line = found.about.line
+        examiner.forget(str(self.folder), found.number)
+        weakref.finalize(loader, examiner.forget, str(self.folder), found.number).atexit = False
+        self._ledgers[found] = new
+        return found
+
+    def number_of(self, dataset: Any) -> int:
+        handle, known = Handle(dataset), self._datasets.get(id(dataset))
+        if known is None or not known[0].is_of(handle):
+            if len(self._datasets) > MAX_DATASETS:
+                self._datasets.clear()
+            self._numbered += 1
+            known = self._datasets[id(dataset)] = handle, self._numbered
+        return known[1]
+
+    def progress(self, epoch: Epoch, doing: Doing) -> None:
+        assert self._pulse
+        self._pulse.say(doing)
+        self._current = epoch
+        self._changed.add(epoch.ledger)
+        if doing.state != "waiting":
+            self.roles.asked(epoch)
+            prompt = doing.state != "step" and doing.epoch < PROMPT_EPOCHS
+            if epoch.closed:
+                self._open.discard(epoch)
+            if prompt or perf_counter() > self._due:
+                self._write()
+
+    def let_go(self, epoch: Epoch) -> None:
+        self._left.append(epoch)  # and no more: the garbage collector may hold any lock
+
+    def _close_left(self) -> None:
+        while self._left:
+            (epoch := self._left.popleft()).close()
+            self._open.discard(epoch)
+
+    @guarded
+    def stepped(self, optimizer: Any) -> None:
+        self._close_left()
+        self.roles.stepped(optimizer)
+        if self._current:
+            self._changed.add(self._current.ledger)
+
+    @guarded
+    def _on_beat(self, frame: FrameType | None) -> None:
+        self._close_left()
+        if frame and (epoch := self._current):
+            epoch.looks += 1
+            epoch.together += str(frame.f_globals.get("__name__")).startswith(_TOGETHER)
+        if self._changed and perf_counter() > self._due:
+            self._write()
+
+    def _write(self) -> None:
+        began, process = perf_counter(), self.process
+        process.cuda, process.joins = torch.cuda.is_initialized(), self.joins
+        while self._changed:
+            ledger = self._changed.pop()
+            with atomic_write(self.folder / f"{process.pid}-{ledger.number}.ledger") as file:
+                pickle.dump(ledger, file)
+        self._due = perf_counter() + PAUSE * (perf_counter() - began)
+
+    @guarded
+    def _write_all(self) -> None:
+        for epoch in self._open:
+            epoch.close()
+        self.process.finished = True
+        self._changed.update(self._ledgers)
+        self._write()
+
+    def finish(self) -> None:
+        self._write_all()
+        self.active = False
+        if self._pulse:
+            self._pulse.stop()
+        examiner.forget(str(self.folder))
+
+    def fail(self, why: str) -> None:
+        if not self.active:
+            return
+        self.active = False
+        for epoch in self._open:
+            epoch.observer.probe = None
+        text = f"Watching ended early on rank {self.process.rank}: {why}."
+        with suppress(Exception):
+            note = self.folder / f"{self.process.pid}.failed"
+            note.write_text(text, encoding="utf-8", errors="backslashreplace")
+            self._changed.update(self._ledgers)
+            self._write()
+
+
+def _find_rank(process: Process) -> None:
+    distributed, variables = torch.distributed, os.environ
+    if distributed.is_available() and distributed.is_initialized():
+        process.rank, process.ranks = distributed.get_rank(), distributed.get_world_size()
+    elif process.ranks == 1 and variables.get("RANK", "").isdecimal():
+        process.rank, ranks = int(variables["RANK"]), variables.get("WORLD_SIZE", "")
+        process.ranks = int(ranks) if ranks.isdecimal() else 1
+    names = "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"
+    process.job = " ".join(variables.get(name, "") for name in names)
+
+
+def start(folder: str | Path) -> Follower | None:
+    """Follow this process from now on. Return the follower that has to make way, if any."""
+    outer = _follower
+    if outer:
+        outer.missed.add("inner watch")
+    _follow(Follower(Path(folder)))
+    return outer
+
+
+def stop(outer: Follower | None) -> None:
+    _finish()
+    _follow(outer)
+
+
+def _follow(follower: Follower | None) -> None:
+    global _follower, _step_hook
+    _follower = follower
+    if _step_hook:
+        _step_hook.remove()
+    _step_hook = follower and register_optimizer_step_post_hook(_stepped)
+    if (missing := everywhere.listen(follower)) and follower:
+        follower.fail(f"torch {torch.__version__} has no {', '.join(sorted(missing))}")
+
+
+def _stepped(optimizer: Any, *_: Any) -> None:
+    if not torch.compiler.is_compiling() and _follower:
+        _follower.stepped(optimizer)
+
+
+def _finish() -> None:
+    if _follower:
+        _follower.finish()
+
+
+def _after_fork() -> None:
+    """The child may be a rank. If it is a worker, nobody will tell it of an epoch."""
+    global _follower
+    if _follower:
+        _follower.active = False
+        _parents.append(_follower)  # freeing its ledgers would copy their pages
+        _follower = Follower(_follower.folder)
+        everywhere.replace_after_fork(_follower)
+
+
+_follower: Follower | None = None
+_parents: list[Follower] = []
+_step_hook: Any = None
+atexit.register(_finish)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

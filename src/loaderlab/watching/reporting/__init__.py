@@ -1,0 +1,1 @@
+"""Read what the processes of a run have recorded, join it, and judge it."""

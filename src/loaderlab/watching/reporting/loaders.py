@@ -1,0 +1,106 @@
+"""Read the ledgers, and join those that are one loader on several ranks."""
+
+import os
+import pickle
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+from loaderlab.tracing.summary import short
+from loaderlab.watching.recording.ledger import Ledger, Process
+
+LAST_WORDS = 3  # seconds for which a rank may outlive the command, and still be waited for
+
+
+@dataclass(eq=False)
+class Loader:
+    number: int  # from 1
+    job: int
+    ledgers: list[Ledger]  # by rank
+    role: Literal["training", "validation", "unknown"] = "unknown"
+
+    @property
+    def name(self) -> str:
+        return f"loader {self.number}"
+
+    @property
+    def title(self) -> str:
+        about = self.ledgers[0].about
+        role = "role unknown" if self.role == "unknown" else self.role
+        line = f", at {short(about.line)}" if about.line else ""
+        return f"Loader {self.number}: {about.dataset} ({role}){line}"
+
+
+def read_ledgers(folder: Path) -> tuple[list[Ledger], list[str]]:
+    """The ledgers, oldest first, and why others could not be read."""
+    until, problems = time.monotonic() + LAST_WORDS, []
+    while True:
+        ledgers: list[Ledger] = []
+        for path in folder.glob("*.ledger"):
+            try:
+                ledgers.append(pickle.loads(path.read_bytes()))
+            except Exception as error:
+                problems = [f"A record is of another version of loaderlab or torch: {error!r}."]
+        unfinished = {one.process.pid for one in ledgers if not one.process.finished}
+        unfinished -= {os.getpid(), *(int(path.stem) for path in folder.glob("*.failed"))}
+        if time.monotonic() > until or not any(map(_is_running, unfinished)):
+            return sorted(ledgers, key=lambda one: (one.process.began, one.number)), problems
+        time.sleep(0.1)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def join(ledgers: list[Ledger]) -> list[Loader]:
+    """One rank may have loaders that the others lack, so their numbers need not agree."""
+    jobs = _jobs([ledger.process for ledger in ledgers])
+    groups: defaultdict[object, list[Ledger]] = defaultdict(list)
+    alike: Counter[object] = Counter()
+    for ledger in ledgers:
+        if ledger.log.totals.batches or not any(one.log.totals.batches for one in ledgers):
+            kind = ledger.about.dataset, ledger.about.line, ledger.about.settings.batch_size
+            alike[ledger.process.pid, kind] += 1
+            groups[jobs[ledger.process.pid], kind, alike[ledger.process.pid, kind]].append(ledger)
+    loaders = [
+        Loader(number, jobs[group[0].process.pid], sorted(group, key=lambda x: x.process.rank))
+        for number, group in enumerate(groups.values(), start=1)
+    ]
+    for loader in loaders:
+        if any(ledger.trains for ledger in loader.ledgers):
+            loader.role = "training"
+    for loader in loaders:
+        # One that ran only before the first step may have computed the mean of the training data.
+        if loader.role == "unknown" and trained_before(loader, loaders):
+            loader.role = "validation"
+    return loaders
+
+
+def trained_before(loader: Loader, loaders: list[Loader]) -> list[Loader]:
+    """The loaders that trained the model which ``loader`` then ran on. Folds are not mixed up."""
+    judged = {ledger.process.pid: ledger.judged for ledger in loader.ledgers}
+    return [
+        other
+        for other in loaders
+        if other.role == "training"
+        and any(one.trained & judged.get(one.process.pid, set()) for one in other.ledgers)
+    ]
+
+
+def _jobs(processes: list[Process]) -> dict[int, int]:
+    """A number for each pid, which the ranks of one job share. A command may run several jobs."""
+    earlier: Counter[object] = Counter()
+    numbers: dict[object, int] = {}
+    jobs = {}
+    for process in {process.pid: process for process in processes}.values():
+        kind = process.job, process.ranks
+        earlier[kind, process.rank] += 1
+        jobs[process.pid] = numbers.setdefault((kind, earlier[kind, process.rank]), len(numbers))
+    return jobs

@@ -1,0 +1,146 @@
+"""Apply the rules of ``diagnose`` to what really happened, and list what they could not cover."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+from loaderlab.diagnosis.evidence import Draw, Evidence
+from loaderlab.diagnosis.findings import Finding
+from loaderlab.diagnosis.judge import ONLY_IN_TRAINING
+from loaderlab.diagnosis.sandbox.records import Unchecked
+from loaderlab.diagnosis.topics import (
+    contents,
+    order,
+    randomness,
+    ranks,
+    shuffling,
+    splits,
+    streams,
+)
+from loaderlab.watching.reporting import evidence
+from loaderlab.watching.reporting.loaders import Loader, trained_before
+
+_OF_SAMPLES = (
+    randomness.shared_by_workers,
+    randomness.repeats_each_epoch,
+    randomness.seeded_by_sample,
+    randomness.stream_order_repeats,
+    order.order_repeats,
+    streams.duplicated,
+    streams.dropped,
+    shuffling.poorly_shuffled,
+    splits.validation_random,
+)
+_OF_CONTENTS = (contents.not_finite, contents.value_range, contents.padding)
+_BY_ROLE = (*ONLY_IN_TRAINING, "ranks-overlap", "ranks-uneven", "splits-overlap", "classes-differ")
+_IF_TRAINING = " That matters if you train on it, and no optimizer was seen to."
+
+
+def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
+    gathered = {loader: evidence.evidence_of(loader) for loader in loaders}
+    for loader, each in gathered.items():
+        found = [*_of_one(loader, each), *_across_ranks(loader, each)]
+        for training in _to_compare(loader, loaders):
+            found += _across_splits(training, gathered[training], each)
+        for one in found:
+            if isinstance(one, Unchecked):
+                yield replace(one, what=f"{one.what}, in {loader.name}") if loaders[1:] else one
+            elif loader.role != "validation" or one.code not in ONLY_IN_TRAINING:
+                one = _for_an_unknown_role(one) if loader.role == "unknown" else one
+                yield replace(one, where=f"{loader.name}: {one.where}") if loaders[1:] else one
+
+
+def _for_an_unknown_role(finding: Finding) -> Finding:
+    if finding.code == "poorly-shuffled":
+        return replace(finding, level="risk")
+    if finding.code not in _BY_ROLE or finding.level != "fault":
+        return finding
+    doubt = _IF_TRAINING
+    if finding.code in ("splits-overlap", "classes-differ"):
+        doubt = " That matters if this loader is for validation, which could not be told."
+    return replace(finding, level="risk", evidence=finding.evidence + doubt)
+
+
+def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecked]:
+    for ledger, own in zip(loader.ledgers, each, strict=True):
+        found = [finding for rule in _OF_SAMPLES if own.passes() for finding in rule(own)]
+        if not any(finding.code in ONLY_IN_TRAINING for finding in found):
+            found += randomness.epoch_not_set(own)
+        numbers = evidence.contents_of(loader, ledger)
+        found += [finding for rule in _OF_CONTENTS for finding in rule(numbers)]
+        yield from (*found, *streams.worker_idle(evidence.workers_of(loader, ledger)))
+    first, ledger = each[0], loader.ledgers[0]
+    if len(first.passes()) < 2:
+        what = "order and draws across epochs"
+        what = "whether validation is random" if loader.role == "validation" else what
+        yield Unchecked(what, "That takes two epochs with one loader.")
+    elif loader.role == "unknown" and first.all(Draw):
+        yield Unchecked("whether validation is random", "Its role is unknown.")
+    for epoch in evidence.compared(loader, ledger)[:1]:
+        if epoch.in_head < epoch.samples:
+            kept = len((first.passes("listed") or first.passes())[0].rows)
+            chosen = f", and {kept - epoch.in_head:,} more were chosen by their fingerprints"
+            yield Unchecked(
+                "every sample against every other",
+                f"Of an epoch's {epoch.samples:,} samples{' on one rank' * bool(each[1:])}, the "
+                f"first {epoch.in_head:,} were kept{chosen * (kept > epoch.in_head)}. Counts in "
+                "the findings are of those.",
+            )
+    served, checked = (
+        sum(getattr(one, n) for one in loader.ledgers) for n in ("served", "checked")
+    )
+    if checked < served:
+        why = "The others were on a GPU, and reading them would make the loop wait."
+        yield Unchecked(f"NaN and infinity in more than {checked:,} of {served:,} samples", why)
+    if ledger.log.totals.batches and not any(one.rows for one in first.passes()):
+        yield Unchecked("the samples", "Their fetches were not seen.")
+
+
+def _across_ranks(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecked]:
+    process = loader.ledgers[0].process
+    if len(each) < process.ranks and (loader.role != "validation" or each[1:]):
+        yield Unchecked(
+            "all ranks against each other",
+            f"Only {len(each)} of {process.ranks} ranks iterated it on this machine.",
+        )
+    if len(each) < 2:
+        return
+    each = [side[0] for side in evidence.without_augmented([[one] for one in each])]
+    yield from ranks.overlap_on_ranks(each)
+    yield from ranks.same_draws(each)
+    for finding in ranks.uneven(evidence.steps_of(loader)):
+        if any(ledger.process.joins for ledger in loader.ledgers):
+            seen = finding.evidence.partition(" If each")[0] + " `join` lets the early ones wait."
+            finding = replace(finding, level="note", evidence=seen)
+        yield finding
+    firsts = tuple(one for own in each for one in own.passes()[:1])
+    if len(firsts) < len(each) or not ranks.signature_of(each, firsts):
+        yield Unchecked("whether ranks overlap", "No field tells one sample from another.")
+
+
+def _to_compare(loader: Loader, loaders: list[Loader]) -> list[Loader]:
+    """The loaders whose samples this one should not have, if it is for validation."""
+    if loader.role != "unknown":
+        return trained_before(loader, loaders) if loader.role == "validation" else []
+    job = [other for other in loaders if other.job == loader.job]
+    training = [other for other in job if other.role == "training"]
+    return training or [one for one, other in combinations(job[:4], 2) if other is loader]
+
+
+def _across_splits(
+    other: Loader, training: list[Evidence], validation: list[Evidence]
+) -> Iterator[Finding | Unchecked]:
+    training, validation = evidence.without_augmented([training, validation])
+    training, validation = ([_listed(one) for one in side] for side in (training, validation))
+    yield from splits.classes_differ(training, validation)
+    for finding in splits.splits_overlap(training, validation):
+        yield replace(finding, where=f"samples of {other.name}")
+    # That only a share was compared has been said already.
+    gaps = splits.uncompared(training, validation)
+    yield from (gap for gap in gaps if gap.what == "whether the splits overlap")
+
+
+def _listed(one: Evidence) -> Evidence:
+    """A short epoch has no share. Beside the share of a long one, all of it is compared."""
+    whole = [replace(served, name="listed") for served in one.passes()[:1]]
+    return one if one.passes("listed") else Evidence(one.settings, [*one.everything, *whole])
