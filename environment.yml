@@ -8,6 +8,7 @@ dependencies:
   - python=3.12
   - pytorch-cpu=2.13
   - boto3>=1.36
+  - braceexpand
   - filelock
   - flask>=3.0
   - flask-cors>=4.0

@@ -10,6 +10,8 @@ and every rival's bytes are compared with what was packed.
 - wids has transformations=[] and its streams are read to bytes. "All shards open" raises lru_size
   and reads in place. "As shipped" keeps ten shards open; its cache folder is already filled.
 - First sample: construct the dataset and read once. wids reads in place, so it pays for no copy.
+  The first scans take turns with wids, also on 20,000 samples as other programs write them.
+- The million members are empty, and each is a sample, which takes more memory than pairs do.
 - Memory is what tracemalloc counts: retained after a read for the index, the peak for a scan.
 - Reads and the growth of the scan are in CPU time, the kernel's included. Nothing waits for a disk,
   and other programs disturb it less than the clock. The first sample is on the clock.
@@ -22,6 +24,7 @@ import os
 import random
 import shutil
 import statistics
+import subprocess
 import sys
 import tarfile
 import tempfile
@@ -30,6 +33,7 @@ import tracemalloc
 import warnings
 from pathlib import Path
 
+import webdataset
 from PIL import Image
 from timing import medians, report
 
@@ -175,29 +179,33 @@ def traced(make):
 
 
 def scan_seconds(packed):
-    """On the clock, and of CPU time."""
-    began = time.perf_counter(), time.process_time()
+    """Of CPU time."""
+    began = time.process_time()
     packed.ours(fresh=True)[0]
-    return time.perf_counter() - began[0], time.process_time() - began[1]
+    return time.process_time() - began
+
+
+def first_samples(packed):
+    rivals = {"scan": lambda: packed.ours(fresh=True), "ours": packed.ours, "wids": packed.wids}
+    return medians({name: lambda make=make: make()[0] for name, make in rivals.items()}, rounds=5)
 
 
 def indexing(large, small):
     print("Indexing 100,000 samples in one shard")
-    clock, growth = [], []
+    growth = []
     for _ in range(3):  # small scans on both sides of a large one, in case the machine drifts
-        tenths = [scan_seconds(small)[1] for _ in range(2)]
-        seconds, cpu = scan_seconds(large)
-        tenths += [scan_seconds(small)[1] for _ in range(2)]
-        clock.append(seconds)
+        tenths = [scan_seconds(small) for _ in range(2)]
+        cpu = scan_seconds(large)
+        tenths += [scan_seconds(small) for _ in range(2)]
         growth.append(cpu / statistics.mean(tenths))
-    scan, growth = statistics.median(clock), statistics.median(growth)
-    first = medians({"ours": lambda: large.ours()[0], "wids": lambda: large.wids()[0]}, rounds=2)
+    growth, first = statistics.median(growth), first_samples(large)
+    scan = first["scan"]
     print(
         f"  first sample, ms: saved index {first['ours'] * 1e3:,.1f}, "
         f"first scan {scan * 1e3:,.0f}, wids {first['wids'] * 1e3:,.0f}"
     )
     yield report("first sample, saved index / wids", first["ours"] / first["wids"], at_most=0.02)
-    yield report("first sample, first scan / wids", scan / first["wids"])
+    yield report("first sample, first scan / wids", scan / first["wids"], at_most=0.8)
     ours, _ = traced(lambda: large.touch_every_shard(large.ours()))
     theirs, _ = traced(lambda: large.touch_every_shard(large.wids()))
     peaks = [traced(lambda p=packed: p.ours(fresh=True))[1] for packed in (large, small)]
@@ -207,6 +215,44 @@ def indexing(large, small):
     yield report("index memory / wids", ours / theirs, at_most=0.15)
     yield report("time to index 100,000 samples / 10,000", growth, at_most=12)
     yield report("peak memory to index 100,000 samples / 10,000", peaks[0] / peaks[1], at_most=12)
+
+
+def other_writers(packed):
+    """These write over the shard, so ``packed`` is good for nothing else."""
+    print("First scan of 20,000 samples as other programs write them")
+    [path], loose = packed.paths, packed.folder / "loose"
+    with tarfile.open(path) as tar:
+        names = tar.getnames()
+    loose.mkdir()
+    for name, data in zip(names, (d for s in packed.samples for d in s.values()), strict=True):
+        (loose / name).write_bytes(data)
+
+    def with_tarfile():
+        with tarfile.open(path, "w") as tar:  # each member gets a pax header for its float mtime
+            for name in names:
+                tar.add(loose / name, name)
+
+    def with_webdataset():
+        with path.open("wb") as file, webdataset.TarWriter(file, encoder=False) as writer:
+            for i, sample in enumerate(packed.samples):
+                writer.write({"__key__": f"{i:08d}"} | {k[1:]: v for k, v in sample.items()})
+
+    def with_tar():
+        command = ["tar", "cf", path, "-T", "-"]
+        subprocess.run(command, input="\n".join(names).encode(), cwd=loose, check=True)
+
+    writers = {"tarfile": with_tarfile, "TarWriter": with_webdataset, "tar cf": with_tar}
+    for name, write in writers.items():
+        write()
+        first = first_samples(packed)
+        yield report(f"first scan / wids, {name}", first["scan"] / first["wids"], at_most=0.8)
+
+
+def million_members(folder):
+    print("Indexing 1,000,000 members")
+    packed = Packed(folder, [{".bin": b""}] * 1_000_000, shards=1)
+    _, peak = traced(lambda: packed.ours(fresh=True))
+    yield report("peak memory, MB", peak / 1e6, at_most=200)
 
 
 def main():
@@ -227,6 +273,8 @@ def main():
         gc.freeze()  # or each collection during a scan would also walk the benchmark's own data
         met = [
             *indexing(one, tenth),
+            *other_writers(Packed(Path(scratch, "others"), small[:20_000], shards=1)),
+            *million_members(Path(scratch, "million")),
             *small_reads(one),
             *small_reads(hundred),
             *full_shuffle(hundred),

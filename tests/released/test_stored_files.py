@@ -52,14 +52,18 @@ def test_after_an_upgrade_its_verdicts_survive_clearing_the_outputs(folder):
     assert read_learner(folder).verdicts == {"Windows": "passed", "Readings": "wrong"}
 
 
-def test_its_tar_index_is_used_without_a_scan(tmp_path, monkeypatch):
+def test_its_tar_index_is_rebuilt_once(tmp_path, monkeypatch):
+    """Version 1 does not record repeated names, so it cannot be trusted to warn of them."""
     tar, index = RELEASE / "shard.tar", (RELEASE / "shard.idx").read_bytes()
     saved.place_for(tar, "utf-8", tmp_path).write_bytes(index)
     # No checkout can give the tar its old times back, so answer with those in the index.
     header, _ = json.JSONDecoder().raw_decode(index[24:].decode("latin-1"))
     for name in ("stamp_of", "settled_stamp"):
         monkeypatch.setattr(shard, name, lambda _: tuple(header["stamp"]))
-    monkeypatch.setattr(shard, "build_index", lambda *_: pytest.fail("the shard was scanned"))
+    TarDataset(tar, index_dir=tmp_path)
+    [place] = tmp_path.glob("*.idx")
+    assert place.read_bytes() != index
+    monkeypatch.setattr(shard, "build_index", lambda *_, **__: pytest.fail("a second scan"))
 
     samples = list(TarDataset(tar, index_dir=tmp_path))
 

@@ -55,7 +55,9 @@ def read_with_tarfile(path):
 def test_generated_archives_read_as_with_tarfile(members, format):
     with tempfile.TemporaryDirectory() as folder:
         path = pack(Path(folder, "x.tar"), members, format=format)
-        scanned, reopened = (list(TarDataset(path, index_dir=folder)) for _ in range(2))
+        scanned, reopened = (
+            list(TarDataset(path, index_dir=folder, repeats="last")) for _ in range(2)
+        )
         assert scanned == reopened == read_with_tarfile(path)
 
 

@@ -106,7 +106,9 @@ def test_a_loop_of_links_is_an_error(tar):
 def test_an_appended_name_gives_the_later_bytes(tar):
     pack(tar, {"a.jpg": b"old", "hard.jpg": hard_link("a.jpg"), "soft.jpg": link("a.jpg")})
     pack(tar, {"./a.jpg": b"newer"}, mode="a")
-    assert list(jpgs(tar).items()) == [("a", b"newer"), ("hard", b"old"), ("soft", b"newer")]
+    with pytest.warns(UserWarning, match="repeats 1 name"):
+        found = jpgs(tar)
+    assert list(found.items()) == [("a", b"newer"), ("hard", b"old"), ("soft", b"newer")]
 
 
 def test_empty_member_and_empty_archive(tar):
@@ -151,7 +153,7 @@ def test_what_the_tar_command_writes(tmp_path, format):
     (folder / "b.jpg").write_bytes(b"new")
     subprocess.run(["tar", "rf", "../x.tar", "b.jpg"], cwd=folder, check=True)
     expected = dict.fromkeys(["v1.0/a", "hard", "soft"], b"a" * 513) | {"b": b"new"}
-    assert jpgs(tmp_path / "x.tar") == expected
+    assert jpgs(tmp_path / "x.tar", repeats="last") == expected
 
 
 @needs_gnu_tar

@@ -9,12 +9,13 @@ import sys
 import time
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from tar_files import labels, numbered, pack
 
 from loaderlab import TarDataset
-from loaderlab.shards import progress, saved, shard
+from loaderlab.shards import files, progress, saved, shard
 
 # The shard alone, without torch's seconds of import.
 INDEXER = """
@@ -54,20 +55,22 @@ def test_a_pickled_dataset_needs_no_scan_even_without_the_cache(tar, scans, inde
 
 
 def test_the_file_is_as_documented(tar, indexes):
-    TarDataset(pack(tar, {"é.jpg": b"abc", "b.jpg": b""}, format=1))
+    TarDataset(pack(tar, {"é.a": b"abc", "é.b": b"de", "é.c": b"f"}, format=1))
     data = next(indexes.iterdir()).read_bytes()
     magic, version, checksum, length = struct.unpack_from("<8sIIQ", data)
-    assert (magic, version, checksum) == (b"LLTARIDX", 1, zlib.crc32(data[24:]))
+    assert (magic, version, checksum) == (b"LLTARIDX", 2, zlib.crc32(data[24:]))
     status = tar.stat()
     assert json.loads(data[24 : 24 + length]) == {
         "stamp": [status.st_size, status.st_mtime_ns, status.st_ctime_ns],
         "byteorder": sys.byteorder,
-        "arrays": [["B", 3], ["H", 2], ["B", 2], ["B", 2], ["B", 3]],
-        "field_names": [".jpg"],
-        "field_sets": [[[".jpg"], 2, "é"]],
+        "rows": ["<BBHBBHBB", 20],
+        "arrays": [["H", 1], ["B", 1], ["B", 1]],
+        "field_names": [".a", ".b", ".c"],
+        "field_sets": [[[".a", ".b", ".c"], 1, "é"]],
+        "repeated": None,
     }
-    arrays = struct.pack("=3B2H2B2B3B", 0, 1, 2, 512, 1536, 3, 0, 0, 0, 0, 1, 2)
-    assert data[24 + length :] == arrays + "éb".encode()
+    rows = struct.pack("<BBHBBHBB", 0, 0, 512, 3, 0, 2048, 1, 2) + bytes([1, 1, *[0] * 8])
+    assert data[24 + length :] == rows + struct.pack("=HBB", 1536, 2, 1) + "é".encode()
 
 
 def test_any_damage_rebuilds_it(tar, scans, indexes):
@@ -101,7 +104,7 @@ def test_a_change_that_keeps_the_size_and_the_modification_time(tar):
 
 @pytest.mark.parametrize("how", ["in place", "renamed over", "appended"])
 def test_an_open_dataset_never_gives_old_bytes(tar, how):
-    dataset = TarDataset(pack(tar, {"a.txt": b"old", "b.txt": b"old"}))
+    dataset = TarDataset(pack(tar, {"a.txt": b"old", "b.txt": b"old"}), repeats="last")
     assert dataset[1][".txt"] == b"old"
     new = {"a.txt": b"new" * 999, "b.txt": b"new"}
     if how == "renamed over":
@@ -129,7 +132,9 @@ def test_truncation_under_an_open_dataset_never_gives_short_bytes(tar):
 
 def test_a_change_during_the_scan_saves_nothing(tar, indexes, monkeypatch):
     build = shard.build_index
-    monkeypatch.setattr(shard, "build_index", lambda c: (build(c), numbered(tar, [7]))[0])
+    monkeypatch.setattr(
+        shard, "build_index", lambda *a, **k: (build(*a, **k), numbered(tar, [7]))[0]
+    )
     with pytest.raises(RuntimeError, match="changed during the scan"):
         TarDataset(numbered(tar, range(3)))
     assert not indexes.exists()
@@ -209,3 +214,21 @@ def test_a_shard_dated_in_the_future_causes_no_wait(tar, monkeypatch):
     monkeypatch.setattr(time, "sleep", waits.append)
     assert labels(TarDataset(tar)) == [1]
     assert sum(waits) <= 2
+
+
+@pytest.mark.parametrize(
+    "platform, modified, ctime, wait",
+    [
+        ("win32", 1000, 500.25, 1.5),  # FAT: a creation time has fractions, a write time has none
+        ("win32", 500.25, 1000, 0),  # a fresh copy that kept its modification time
+        ("linux", 500.25, 1000, 1.5),
+    ],
+)
+def test_the_wait_follows_the_time_that_a_write_sets(monkeypatch, platform, modified, ctime, wait):
+    status = SimpleNamespace(st_size=1, st_mtime_ns=modified * 10**9, st_ctime_ns=ctime * 10**9)
+    waits = []
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(files, "os", SimpleNamespace(fstat=lambda _: status))
+    monkeypatch.setattr(files, "time", SimpleNamespace(time=lambda: 1000.5, sleep=waits.append))
+    files.settled_stamp(0)
+    assert sum(waits) == wait

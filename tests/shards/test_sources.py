@@ -1,7 +1,10 @@
 import json
+import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+import webdataset
 from tar_files import labels, numbered
 
 from loaderlab import TarDataset
@@ -33,6 +36,60 @@ def test_paths_lists_and_globs(folder):
     assert labels(TarDataset([folder / "b.tar", str(folder / "a.tar")])) == [2, 0, 1]
     assert labels(TarDataset(folder / "*.tar")) == [0, 1, 2]
     assert labels(TarDataset(folder / "**" / "a.tar")) == [0, 1, 3]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@/s-{08..11}.tar",
+        "@/s-{11..08..2}.tar",
+        "@/{b,s-{09,10},a}.tar",
+        "@/{.,sub}/a.tar",
+        "@/b.tar::@/s-{08..09}.tar::sub/a.tar",
+        "file:@/{b,a}.tar::file://@/s-10.tar",
+        "file://localhost@/b.tar",
+        "file:sub/a.tar",
+    ],
+)
+@pytest.mark.skipif(os.name == "nt", reason="webdataset takes a backslash for an escape")
+def test_a_spelling_means_what_it_means_to_webdataset(folder, monkeypatch, text):
+    monkeypatch.chdir(folder)
+    for number in range(8, 12):
+        numbered(folder / f"s-{number:02d}.tar", [number])
+    text = text.replace("@", str(folder))
+    theirs = [int(sample["cls"]) for sample in webdataset.WebDataset(text, shardshuffle=False)]
+    assert labels(TarDataset(text)) == theirs
+
+
+@pytest.mark.parametrize("name", ["{a,b}", "{a", "a.tar::b", "%61", "a#b", "a?b", "a b", "100%"])
+@pytest.mark.skipif(os.name == "nt", reason="Windows forbids some of these names")
+def test_a_real_name_wins_over_a_pattern(folder, name):
+    path = numbered(folder / f"{name}.tar", [7])
+    for source in (path, str(path), path.as_uri(), urls(path)):
+        assert labels(TarDataset(source)) == [7]
+    inside = numbered(folder / name / "c.tar", [8]).parent
+    for source in (inside / "*.tar", inside / "{c,c*}.tar", f"file:{inside}/{{c,c}}.tar"):
+        assert set(labels(TarDataset(source))) == {8}
+
+
+def test_a_file_url_is_read_with_and_without_decoding(folder):
+    plain, encoded = numbered(folder / "c d.tar", [8]), folder / "c%20d.tar"
+    assert labels(TarDataset(f"file:{encoded}")) == [8]
+    numbered(encoded, [7])
+    assert labels(TarDataset([f"file:{encoded}", plain.as_uri(), encoded.as_uri()])) == [7, 8, 7]
+    assert labels(TarDataset(index(folder, shardlist=urls(f"file:{folder}/b.tar")))) == [2]
+
+
+def test_a_list_can_mix_every_spelling(folder):
+    entry = {"url": f"file:{folder}/a.tar", "nsamples": 2, "filesize": 1, "md5sum": "unchecked"}
+    source = [entry, folder / "{b,sub/a}.tar", {"url": folder / "b.tar"}, f"{folder}/a*.tar"]
+    assert labels(TarDataset(source)) == [0, 1, 2, 3, 2, 0, 1]
+
+
+@pytest.mark.parametrize("count", [5, np.int64(5)])
+def test_a_wrong_count_in_a_dict_warns(folder, count):
+    with pytest.warns(UserWarning, match=r"counts 5 samples in a\.tar, but it holds 2"):
+        assert labels(TarDataset([{"url": folder / "a.tar", "nsamples": count}])) == [0, 1]
 
 
 def test_a_relative_path_survives_a_change_of_folder(folder, monkeypatch):
@@ -106,7 +163,21 @@ def test_json_that_is_too_large(folder, monkeypatch):
     "source, error, message",
     [
         ("none-*.tar", FileNotFoundError, r"No file matches none-\*\.tar"),
-        ("x-{0..3}.tar", FileNotFoundError, "Braces"),
+        ("{a..c}.tar", FileNotFoundError, r"matches c\.tar, which is one of \{a\.\.c\}\.tar"),
+        ("a.tar::gone.tar", FileNotFoundError, r"matches gone\.tar"),
+        ("a.tar::", FileNotFoundError, "matches ''"),
+        ("{a,b.tar", FileNotFoundError, "not in pairs"),
+        ("{0..99999999999999}.tar", ValueError, "more than 1,000,000"),
+        ("{a,{0..9999}{0..9999}{0..9999}}.tar", ValueError, "more than 1,000,000"),
+        ("{0..99999999999999}{.tar", ValueError, "more than 1,000,000"),
+        ("{a,b}" * 80, ValueError, "more than 1,000,000"),
+        ("https://example.invalid/{0..3}.tar", ValueError, "not a local file"),
+        ("a.tar::s3://bucket/b.tar", ValueError, "s3://bucket/b.tar is not a local file"),
+        ("file://example.invalid/a.tar", ValueError, "not a local file"),
+        (urls("pipe:cat a.tar"), ValueError, "not a local file"),
+        ([{"nsamples": 2}], TypeError, "as its 'url'"),
+        ([("a.tar", 2)], TypeError, r"not \('a\.tar', 2\)"),
+        ({"url": "a.tar"}, TypeError, "a list of .* not dict"),
         (Path("sub"), IsADirectoryError, r"\*\.tar"),
         ([], ValueError, "at least one shard"),
         ({"a.tar"}, TypeError, "not set"),

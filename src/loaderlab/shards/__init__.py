@@ -1,8 +1,9 @@
 """Random access to the samples in tar files.
 
-In reading order: ``sources`` finds the shards, ``headers`` walks one, ``links`` follows its links,
-``index`` groups its members into samples, ``saved`` stores the result, ``shard`` reads a sample,
-and ``dataset`` joins the shards.
+In reading order: ``sources`` and ``paths`` find the shards. ``headers`` and ``plain`` walk one, and
+``members`` keeps what they find. ``links`` follows links, ``repeats`` deals with repeated names,
+``index`` groups the members into samples, and ``saved`` stores the result. ``shard`` reads a
+``sample``, and ``dataset`` joins the shards.
 """
 
 from loaderlab.shards.dataset import TarDataset

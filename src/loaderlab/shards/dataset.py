@@ -5,27 +5,33 @@ import operator
 import warnings
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, get_args
 
 from torch.utils.data import Dataset
 
 from loaderlab.shards import saved
 from loaderlab.shards.progress import Progress
+from loaderlab.shards.repeats import Repeats, warn_of_repeats
 from loaderlab.shards.shard import Shard
-from loaderlab.shards.sources import Listed, Location, find_shards
+from loaderlab.shards.sources import Listed, Location, Source, find_shards
 
 
 class TarDataset(Dataset[Any]):
     """Random access to the samples in uncompressed tar files.
 
-    ``source`` is a path, a list of paths, a glob, or a wids JSON index of local shards. Members
-    whose paths agree up to the first dot of the file name form one sample: a dict of bytes, which
-    goes through ``transform`` if there is one. Each shard is scanned once, and its offsets are
-    saved in ``index_dir``, by default in your cache folder. ``encoding`` is that of the names.
+    ``source`` is a path, a pattern such as ``*.tar`` or ``{00..29}.tar``, a wids JSON index of
+    local shards, or a list of these or of wids' ``{"url": ...}`` dicts. Members whose paths agree
+    up to the first dot of the file name form one sample: a dict of bytes, which goes through
+    ``transform`` if there is one. Each shard is scanned once, and its offsets are saved in
+    ``index_dir``, by default in your cache folder. ``encoding`` is that of the names.
+
+    If a shard holds a name more than once, the last member wins and you get a warning.
+    ``repeats="last"`` does the same without the warning. ``repeats="separate"`` keeps them all, as
+    separate samples.
 
     >>> import io, tarfile, tempfile
     >>> folder = tempfile.TemporaryDirectory()
@@ -45,25 +51,30 @@ class TarDataset(Dataset[Any]):
 
     def __init__(
         self,
-        source: Location | Iterable[Location],
+        source: Source,
         transform: Callable[[dict[str, Any]], Any] | None = None,
         *,
         index_dir: Location | None = None,
         encoding: str = "utf-8",
+        repeats: Repeats = "warn",
     ) -> None:
         if transform is not None and not callable(transform):
             raise TypeError(
                 f"transform must be callable, not {type(transform).__name__}. "
                 "Several shards go in one list."
             )
+        if repeats not in get_args(Repeats):
+            raise ValueError(f"repeats must be 'warn', 'last' or 'separate', not {repeats!r}.")
         self.transform = transform
         encoding = codecs.lookup(encoding).name
         folder = Path(saved.default_folder() if index_dir is None else index_dir)
         folder = folder.expanduser().absolute()
         listed = find_shards(source)
         with closing(Progress(sum(entry.path.stat().st_size for entry in listed))) as progress:
-            self._shards = [Shard(entry.path, encoding, folder, progress) for entry in listed]
+            self._shards = [Shard(path, encoding, folder, progress, repeats) for path, _ in listed]
         self._starts = list(accumulate(self.lengths, initial=0))
+        if repeats == "warn":
+            warn_of_repeats((shard.path, shard.index.repeated) for shard in self._shards)
         oddities = (*_unequal_fields(self._shards), *_without_samples(self._shards))
         for message in (*oddities, *_miscounted(listed, self.lengths)):
             warnings.warn(message, stacklevel=2)
@@ -139,7 +150,7 @@ def _miscounted(listed: list[Listed], lengths: list[int]) -> Iterator[str]:
     for (path, claimed), found in zip(listed, lengths, strict=True):
         if claimed not in (None, found):
             yield (
-                f"The wids index counts {claimed:,} samples in {path.name}, but it holds "
+                f"'nsamples' counts {claimed:,} samples in {path.name}, but it holds "
                 f"{found:,}, which are used. The shard has changed, or wids groups it differently."
             )
             return

@@ -10,6 +10,7 @@ from pathlib import Path
 Stamp = tuple[int, int, int]
 
 # A program can put a file's modification time back, as 'cp -p' does, but not its change time.
+# On Windows st_ctime is the creation time: it can show a replaced file, but never an edit.
 stamp_of: "attrgetter[Stamp]" = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
 
 
@@ -20,9 +21,10 @@ def settled_stamp(descriptor: int) -> Stamp:
     written a moment ago, wait for that tick to pass.
     """
     stamp = stamp_of(os.fstat(descriptor))
-    whole_seconds = stamp[2] % 10**9 == 0  # FAT, HFS+ and some network file systems
+    write_times = stamp[1:2] if sys.platform == "win32" else stamp[1:]
+    whole_seconds = write_times[-1] % 10**9 == 0  # FAT, HFS+ and some network file systems
     tick = 2 if whole_seconds else 0.02
-    for changed in stamp[1:]:
+    for changed in write_times:
         if 0 <= (age := time.time() - changed / 1e9) < tick:
             time.sleep(tick - age)
     return stamp

@@ -1,4 +1,7 @@
-"""Walk a tar file's headers with ``tarfile``, and refuse a file that is not whole.
+"""Walk a tar file's headers, and refuse a file that is not whole.
+
+``plain`` reads the ordinary files quickly. Every other header goes to ``tarfile``, so each error
+and each unusual member is the same as if ``tarfile`` had read them all.
 
 ``tarfile`` stops quietly at a header that is cut short or damaged, as if the archive ended there.
 So the walk only counts once the real end marker has been seen.
@@ -6,8 +9,10 @@ So the walk only counts once the real end marker has been seen.
 
 import os
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
+
+from loaderlab.shards.plain import ENCODINGS, Member, PlainReader
 
 BLOCK = tarfile.BLOCKSIZE
 MAX_PADDING = 4 * 2**20  # writers fill up their last record: 10 KiB by default, rarely over 1 MiB
@@ -31,21 +36,28 @@ class BadShard(ValueError):
     """What is wrong with a shard, worded to follow its path."""
 
 
-def walk(file: BinaryIO, encoding: str) -> Iterator[tarfile.TarInfo]:
-    """Every member's header, in order. No member's data is read."""
+def walk(file: BinaryIO, encoding: str, reach: Callable[[int], None]) -> Iterator[Member]:
+    """Every member, in order. No member's data is read. ``reach`` is told how far the walk is."""
     length = os.fstat(file.fileno()).st_size
     try:
         tar = tarfile.TarFile(fileobj=file, encoding=encoding)  # TarFile() never decompresses
     except _BAD_HEADER:
         raise BadShard(_why_not_a_tar(file)) from None
+    reader = PlainReader(file, length, encoding)
     while member := _next(tar):
+        reach(member.offset)
         if member.type in _UNSUPPORTED:
             raise BadShard(f"is {_UNSUPPORTED[member.type]}. Pack the files with a plain 'tar cf'.")
         if member.size < 0 or tar.offset < member.offset_data:
             raise BadShard(f"is damaged: {member.name!r} has a negative size.")
         if tar.offset > length:
             raise BadShard(f"is truncated: it ends at byte {length:,}, inside {member.name!r}.")
-        yield member
+        is_file = member.isreg() and not member.issparse()
+        yield member.name, member.offset_data, member.size, None if is_file else member
+        # A global pax header changes every later member. That of 'git archive' is only a comment.
+        if encoding in ENCODINGS and tar.pax_headers.keys() <= {"comment"}:
+            members, tar.offset = reader.read_from(tar.offset)
+            yield from members
     _check_the_end(file, tar.offset, length)
 
 

@@ -1,84 +1,94 @@
 """Work out which bytes each name in an archive stands for, as unpacking it would."""
 
 import posixpath
-import tarfile
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+
+import numpy as np
 
 from loaderlab.shards.headers import BadShard
+from loaderlab.shards.members import HardLink, Kind, Members, Numbers
 
 MAX_LINKS = 40  # in one chain, as on Linux
+NO_DATA = -1
 
 
-class Extent(NamedTuple):
-    """Where a member's data lies in the shard."""
+class Links:
+    """``round_ends`` is given if repeated names are kept apart. Otherwise the last one counts."""
 
-    offset: int
-    size: int
-    sparse: bool = False
+    def __init__(self, members: Members, round_ends: Sequence[int] = ()) -> None:
+        self._members = members
+        self._round_ends = round_ends
+        # A row with data, the path that a link points to, or NO_DATA for a folder or a device.
+        self._entries: dict[int, int | str] = {}
+        for row, other in members.others.items():
+            if isinstance(other, HardLink):
+                # A hard link keeps its target's present bytes, even if that name is appended again.
+                rows = members.rows_of(other.target)
+                earlier = bisect_left(rows, row)
+                self._entries[row] = self._entry(rows[earlier - 1]) if earlier else other.target
+            elif other is not Kind.SPARSE:
+                self._entries[row] = NO_DATA if other is Kind.NO_DATA else other
 
+    def data_rows(self, rows: Numbers) -> Numbers:
+        """Where each row's data is. NO_DATA stands for a folder, a device or a link to one."""
+        if not self._members.others:
+            return rows
+        found = rows.copy()
+        for at in np.flatnonzero(np.isin(rows, list(self._members.others))):
+            found[at] = self._data_row(int(rows[at]))
+        return found
 
-class Contents:
-    """An archive's names, in the order of their first appearance."""
+    def _entry(self, row: int) -> int | str:
+        return self._entries.get(row, row)
 
-    def __init__(self, members: Iterable[tarfile.TarInfo]) -> None:
-        # A file's extent, the path that a link points to, or None for a folder or a device.
-        self._entries: dict[str, Extent | str | None] = {}
-        for member in members:
-            name = posixpath.normpath(member.name)  # './a.jpg' is 'a.jpg'
-            self._entries[name] = self._entry(name, member)  # so a repeated name's later bytes win
-
-    def _entry(self, name: str, member: tarfile.TarInfo) -> Extent | str | None:
-        if member.isreg():
-            return Extent(member.offset_data, member.size, member.issparse())
-        if member.issym():
-            return posixpath.join(posixpath.dirname(name), member.linkname)
-        if member.islnk():
-            # A hard link keeps its target's present bytes, even if that name is appended again.
-            target = posixpath.normpath(member.linkname)
-            return self._entries.get(target, target)
-        return None
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def extent(self, name: str) -> Extent | None:
-        """The data behind ``name``, or None if it is a folder, a device or a link to one."""
-        entry = self._entries[name]
+    def _data_row(self, row: int) -> int:
+        entry = self._entry(row)
         if isinstance(entry, str):
-            target = self._follow(name, entry)
-            if target not in self._entries and target not in self._folders:
-                raise BadShard(
-                    f"has a link {name!r} to {target!r}, which is not in the archive. "
-                    "Pack it with 'tar --dereference'."
-                )
-            entry = self._entries.get(target)
-        if not isinstance(entry, Extent):
-            return None
-        if entry.sparse:
+            entry = self._follow(row, entry)
+        if self._members.others.get(entry) is Kind.SPARSE:
             raise BadShard(
-                f"stores {name!r} as a sparse file, in pieces. Pack it without --sparse "
-                "(with bsdtar, add --no-read-sparse)."
+                f"stores {self._members.name(row)!r} as a sparse file, in pieces. Pack it without "
+                "--sparse (with bsdtar, add --no-read-sparse)."
             )
         return entry
 
-    def _follow(self, name: str, target: str) -> str:
+    def _follow(self, row: int, target: str) -> int:
         """Go one component at a time, because a folder on the way can be a link too."""
-        here, ahead, followed = "", _components(target), 1
+        name = self._members.name(row)
+        here, ahead, followed, entry = "", _components(target), 1, None
         while ahead:
             here = posixpath.normpath(posixpath.join(here, ahead.pop(0)))
-            if isinstance(link := self._entries.get(here), str):
-                here, ahead, followed = "", _components(link) + ahead, followed + 1
+            if isinstance(entry := self._look_up(here, row), str):
+                here, ahead, followed = "", _components(entry) + ahead, followed + 1
             if followed > MAX_LINKS:
                 raise BadShard(f"has a link {name!r} in a loop, or in a chain over {MAX_LINKS}.")
-        return here
+        if isinstance(entry, int):
+            return entry
+        if here in self._folders:
+            return NO_DATA
+        raise BadShard(
+            f"has a link {name!r} to {here!r}, which is not in the archive. "
+            "Pack it with 'tar --dereference'."
+        )
+
+    def _look_up(self, name: str, link: int) -> int | str | None:
+        """What ``name`` means for the link in row ``link``. None if it is not in the archive."""
+        rows = self._members.rows_of(name)
+        if len(rows) < 2 or not self._round_ends:
+            return self._entry(rows[-1]) if rows else None
+        links = self._members.rows_of(self._members.name(link))
+        if len(links) == len(rows):  # each copy of the link was written with its own target
+            return self._entry(rows[bisect_left(links, link)])
+        end = self._round_ends[bisect_right(self._round_ends, link)]
+        return self._entry(rows[max(bisect_left(rows, end) - 1, 0)])
 
     @cached_property
     def _folders(self) -> set[str]:
         """An archive need not have entries for the folders that its files are in."""
         found = {"."}
-        for name in self._entries:
+        for name in map(self._members.key, range(len(self._members))):
             while (name := posixpath.dirname(name)) and name not in found:
                 found.add(name)
         return found

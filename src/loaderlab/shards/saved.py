@@ -15,20 +15,23 @@ from pathlib import Path
 from loaderlab.files import atomic_write, cache_folder
 from loaderlab.shards.files import Stamp
 from loaderlab.shards.index import FieldSet, Index
+from loaderlab.shards.repeats import Repeated
 
 MAGIC = b"LLTARIDX"
-VERSION = 1  # raise it whenever the layout changes, or the rules that turn members into samples
+VERSION = 2  # raise it whenever the layout changes, or the rules that turn members into samples
 _PREFIX = struct.Struct("<8sIIQ")  # magic, version, CRC-32 of the rest, length of the JSON
-_ARRAYS = ("first", "offsets", "sizes", "fields", "key_starts")
+_ARRAYS = ("offsets", "sizes", "fields")
 
 
 def default_folder() -> Path:
     return cache_folder() / "tar-indexes"
 
 
-def place_for(shard: Path, encoding: str, folder: Path) -> Path:
+def place_for(shard: Path, encoding: str, folder: Path, separate: bool = False) -> Path:
     """Named after the whole path, so that equal base names in two folders do not collide."""
     identity = os.fsencode(os.path.realpath(shard)) + b"\0" + encoding.encode()
+    if separate:
+        identity += b"\0separate"
     return folder / f"{hashlib.sha256(identity).hexdigest()[:32]}.idx"
 
 
@@ -37,16 +40,21 @@ def save(index: Index, stamp: Stamp, place: Path) -> None:
     header = {
         "stamp": stamp,
         "byteorder": sys.byteorder,
+        "rows": [index.row_format, len(index.rows)],
         "arrays": [(numbers.typecode, len(numbers)) for numbers in arrays],
         "field_names": index.field_names,
         "field_sets": index.field_sets,
+        "repeated": index.repeated,
     }
     text = json.dumps(header).encode()
-    body = b"".join([text, *arrays, index.keys.encode(errors="surrogatepass")])
+    body = [text, index.rows, *arrays, index.keys.encode(errors="surrogatepass")]
+    checksum = 0
+    for part in body:  # not joined, which would be another copy of the whole index
+        checksum = zlib.crc32(part, checksum)
     place.parent.mkdir(parents=True, exist_ok=True)
     # No fsync: a file that a power cut leaves incomplete fails its checksum and is rebuilt.
     with atomic_write(place) as file:
-        file.write(_PREFIX.pack(MAGIC, VERSION, zlib.crc32(body), len(text)) + body)
+        file.writelines([_PREFIX.pack(MAGIC, VERSION, checksum, len(text)), *body])
 
 
 def load(place: Path, stamp: Stamp) -> Index | None:
@@ -65,13 +73,18 @@ def _parse(data: bytes, stamp: Stamp) -> Index | None:
     header = json.loads(bytes(body[:at]))
     if tuple(header["stamp"]) != stamp or header["byteorder"] != sys.byteorder:
         return None
+    row_format, length = header["rows"]
+    rows, at = bytes(body[at : at + length]), at + length
     arrays = {}
     for name, (typecode, length) in zip(_ARRAYS, header["arrays"], strict=True):
         end = at + length * array(typecode).itemsize
         arrays[name], at = array(typecode, bytes(body[at:end])), end
     return Index(
+        rows=rows,
+        row_format=row_format,
         **arrays,
         keys=str(body[at:], "utf-8", "surrogatepass"),
         field_names=header["field_names"],
         field_sets=[FieldSet(*entry) for entry in header["field_sets"]],
+        repeated=header["repeated"] and Repeated(*header["repeated"]),
     )

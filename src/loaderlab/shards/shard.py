@@ -2,13 +2,12 @@
 
 import os
 import stat
-import tarfile
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from struct import calcsize, unpack_from
 from typing import Any
 
 from loaderlab.shards import saved
@@ -23,8 +22,10 @@ from loaderlab.shards.files import (
 )
 from loaderlab.shards.headers import BadShard, walk
 from loaderlab.shards.index import Index, build_index
-from loaderlab.shards.links import Contents
+from loaderlab.shards.members import Members
 from loaderlab.shards.progress import Progress
+from loaderlab.shards.repeats import Repeats, warn_of_repeats
+from loaderlab.shards.sample import Sample
 
 _ONE_READ = 32 * 1024  # up to here, one read and some slicing is quicker than a read a member
 
@@ -34,12 +35,20 @@ _opened: deque["weakref.ref[Shard]"] = deque()
 
 
 class Shard:
-    def __init__(self, path: Path, encoding: str, index_dir: Path, progress: Progress) -> None:
+    def __init__(
+        self,
+        path: Path,
+        encoding: str,
+        index_dir: Path,
+        progress: Progress,
+        repeats: Repeats = "warn",
+    ) -> None:
         self.path = path
         self._encoding = encoding
-        self._place = saved.place_for(path, encoding, index_dir)
+        self._repeats = repeats
+        self._place = saved.place_for(path, encoding, index_dir, repeats == "separate")
         self._file: OpenFile | None = None
-        self._known = self._load_or_scan(progress)  # one attribute, so a thread gets a true pair
+        self._adopt(*self._load_or_scan(progress))
 
     @property
     def index(self) -> Index:
@@ -47,28 +56,33 @@ class Shard:
 
     def read(self, number: int) -> dict[str, Any]:
         """This shard's sample ``number``. It runs for every sample, so it calls few functions."""
-        index, stamp = self._known
+        index, stamp, row_format, row_size = self._known
         file = self._file or self._open()
         descriptor = file.descriptor  # `file` keeps it open, even if the shard is closed meanwhile
-        offsets, sizes, fields, names = index.offsets, index.sizes, index.fields, index.field_names
-        first, last = index.first[number], index.first[number + 1] - 1
-        key = index.keys[index.key_starts[number] : index.key_starts[number + 1]]
-        sample: dict[str, Any] = {"__key__": key}
+        (
+            key_start, middle, start, first_size, first_field, last_at, last_size, last_field,
+            key_end, middle_end,
+        ) = unpack_from(row_format, index.rows, number * row_size)  # fmt: skip
+        names = index.field_names
+        sample = Sample()
+        sample["__key__"] = key = index.keys[key_start:key_end]
 
-        start = offsets[first]
-        last_at = offsets[last] - start
-        span = last_at + sizes[last]
+        span = last_at + last_size
         if span <= _ONE_READ and len(data := pread(descriptor, span, start)) == span:
-            while first < last:
-                at = offsets[first] - start
-                sample[names[fields[first]]] = data[at : at + sizes[first]]
-                first += 1
-            sample[names[fields[last]]] = data[last_at:]
+            sample[names[first_field]] = data[:first_size]
+            while middle < middle_end:
+                at = index.offsets[middle] - start
+                sample[names[index.fields[middle]]] = data[at : at + index.sizes[middle]]
+                middle += 1
+            sample[names[last_field]] = data[last_at:]
         else:
-            for member in range(first, last + 1):
-                data = read_fully(descriptor, sizes[member], offsets[member])
-                sample[names[fields[member]]] = data
-                if len(data) < sizes[member] and stamp_of(os.fstat(descriptor)) == stamp:
+            extents = {first_field: (start, first_size)}  # a dict: the first may also be the last
+            for member in range(middle, middle_end):
+                extents[index.fields[member]] = index.offsets[member], index.sizes[member]
+            extents[last_field] = start + last_at, last_size
+            for field, (offset, size) in extents.items():
+                sample[names[field]] = data = read_fully(descriptor, size, offset)
+                if len(data) < size and stamp_of(os.fstat(descriptor)) == stamp:
                     raise OSError(f"{self.path} gave too few bytes for {key!r}. Is it truncated?")
 
         # Checked after reading, so that it vouches for the very bytes that were read.
@@ -83,6 +97,12 @@ class Shard:
     def __getstate__(self) -> dict[str, Any]:
         """A spawned worker gets the index, and opens the file for itself."""
         return vars(self) | {"_file": None}
+
+    def _adopt(self, index: Index, stamp: Stamp) -> None:
+        # A read also takes the next row's first two columns, where its key and middle members end.
+        row_format = index.row_format + index.row_format[1:3]
+        # One attribute, so that a thread never gets one index with another's stamp.
+        self._known = index, stamp, row_format, calcsize(index.row_format)
 
     def _open(self) -> OpenFile:
         budget = open_file_budget()
@@ -100,12 +120,14 @@ class Shard:
         old = self.index
         with closing(Progress(self.path.stat().st_size)) as progress:
             new, stamp = self._load_or_scan(progress)
-        if (new.keys, new.key_starts) != (old.keys, old.key_starts):
+        if not new.has_the_keys_of(old):
             raise RuntimeError(
                 f"{self.path} changed while in use, and no longer holds the same samples in the "
                 f"same order ({len(old):,} before, {len(new):,} now). Make a new TarDataset."
             )
-        self._known = new, stamp
+        if self._repeats == "warn" and new.repeated != old.repeated:
+            warn_of_repeats([(self.path, new.repeated)])
+        self._adopt(new, stamp)
 
     def _load_or_scan(self, progress: Progress) -> tuple[Index, Stamp]:
         if not stat.S_ISREG(self.path.stat().st_mode):  # opening a pipe would wait for ever
@@ -115,7 +137,8 @@ class Shard:
             index = saved.load(self._place, stamp)
             if index is None:
                 try:
-                    index = build_index(Contents(_shown(walk(file, self._encoding), progress)))
+                    members = Members(walk(file, self._encoding, progress.reach))
+                    index = build_index(members, separate=self._repeats == "separate")
                 except BadShard as problem:
                     raise ValueError(f"{self.path} {problem}") from None
                 if stamp_of(os.fstat(file.fileno())) != stamp:
@@ -133,9 +156,3 @@ class Shard:
                 "next run will scan again. Pass an index_dir that you can write to.",
                 stacklevel=1,  # the same line and text for every shard, so Python shows it once
             )
-
-
-def _shown(members: Iterable[tarfile.TarInfo], progress: Progress) -> Iterator[tarfile.TarInfo]:
-    for member in members:
-        progress.reach(member.offset)
-        yield member

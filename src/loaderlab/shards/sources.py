@@ -1,64 +1,56 @@
-"""Turn a path, a list of paths, a glob or a wids JSON index into a list of shards."""
+"""Turn what ``TarDataset`` was given, wids JSON indexes included, into a list of shards."""
 
-import glob
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Set
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlparse
+
+from loaderlab.shards.paths import find_files, is_remote, local_paths
 
 Location = str | os.PathLike[str]
+Source = Location | Iterable[Location | Mapping[str, Any]]
 
 MAX_JSON_BYTES = 256 * 2**20  # about a million shards
 MAX_JSON_NESTING = 8
-_URL = re.compile(r"[a-z][a-z0-9+.-]+://|pipe:", re.IGNORECASE)
 
 
 class Listed(NamedTuple):
     path: Path
-    samples: int | None = None  # what a wids index claims
+    samples: int | None = None  # what "nsamples" claims
 
 
-def find_shards(source: Location | Iterable[Location]) -> list[Listed]:
+def find_shards(source: Source) -> list[Listed]:
     """The shards in the order given. A glob's matches are sorted, so every rank sees one order."""
     if isinstance(source, Set | Mapping | bytes) or not isinstance(source, os.PathLike | Iterable):
         raise TypeError(
-            "TarDataset takes a path, a list of paths, a glob or a wids JSON index, "
-            f"not {type(source).__name__}."
+            "TarDataset takes a path, a pattern, a wids JSON index, or a list of these or of "
+            f"dicts with a 'url', not {type(source).__name__}."
         )
     entries = [source] if isinstance(source, str | os.PathLike) else source
-    shards = [shard for entry in entries for shard in _expand(os.fspath(entry))]
+    shards = [shard for entry in entries for shard in _expand(entry)]
     if not shards:
         raise ValueError("TarDataset needs at least one shard, and the list is empty.")
     return shards
 
 
-def _expand(entry: str) -> Iterable[Listed]:
-    path = Path(os.path.expanduser(_local(entry)))
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Name its shards, as in '{path / '*.tar'}'.")
-    if path.exists():  # a real name wins over a pattern: 'run[1].tar' can be a file
-        is_index = path.suffix.lower() == ".json"
-        return _read_wids_index(path.absolute(), 0) if is_index else [Listed(path.absolute())]
-    # The folders that exist are no part of the pattern either, whatever they are called.
-    folder = next((parent for parent in path.parents if parent.is_dir()), Path(path.anchor))
-    matches = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)
-    if not matches:
-        hint = " Braces are not expanded: use * or a list." if "{" in entry else ""
-        raise FileNotFoundError(f"No file matches {entry}.{hint}")
-    return [Listed((folder / match).absolute()) for match in sorted(matches)]
+def _expand(entry: Location | Mapping[str, Any]) -> list[Listed]:
+    url = entry.get("url") if isinstance(entry, Mapping) else entry
+    if not isinstance(url, str | os.PathLike):
+        raise TypeError(f"A shard is a path, or a dict with a path as its 'url', not {entry!r}.")
+    shards = []
+    for path, by_glob in find_files(os.fspath(url)):
+        is_index = path.suffix.lower() == ".json" and not by_glob
+        shards += _read_wids_index(path, 0) if is_index else [Listed(path)]
+    if isinstance(entry, Mapping) and len(shards) == 1:
+        return [Listed(shards[0].path, _claimed(entry))]
+    return shards
 
 
-def _local(url: str) -> str:
-    if url.lower().startswith("file://") and urlparse(url).netloc in ("", "localhost"):
-        from urllib.request import url2pathname  # slow to import, and seldom needed
-
-        return url2pathname(urlparse(url).path)
-    if _URL.match(url):
-        raise ValueError(f"{url} is not a local file. Download or mount the shards first.")
-    return url
+def _claimed(shard: Mapping[str, Any]) -> int | None:
+    count = shard.get("nsamples")
+    return int(count) if isinstance(count, Integral) else None
 
 
 def _read_wids_index(path: Path, depth: int) -> list[Listed]:
@@ -84,9 +76,7 @@ def _listed_in(spec: dict[str, Any], index: Path, depth: int) -> Iterator[Listed
             f"{index} nests datasets more than {MAX_JSON_NESTING} deep. Does it include itself?"
         )
     for shard in _objects(spec, "shardlist", index):
-        claimed = shard.get("nsamples")
-        path = _locate(shard.get("url"), spec.get("base"), index)
-        yield Listed(path, claimed if isinstance(claimed, int) else None)
+        yield Listed(_locate(shard.get("url"), spec.get("base"), index), _claimed(shard))
     for part in _objects(spec, "datasets", index):
         if "source_url" in part:
             yield from _read_wids_index(_locate(part["source_url"], None, index), depth + 1)
@@ -107,9 +97,8 @@ def _locate(url: object, base: object, index: Path) -> Path:
     """A relative url starts at ``base`` if the file is there, and else at the index's folder."""
     if not isinstance(url, str) or not url:
         raise ValueError(f"{index} has an entry whose url is {url!r}, which is not a path.")
-    places = [index.parent / _local(url)]
-    if isinstance(base, str) and (base.startswith("file://") or not _URL.match(base)):
-        places.insert(0, index.parent / _local(base) / _local(url))
+    bases = local_paths(base) if isinstance(base, str) and not is_remote(base) else []
+    places = [index.parent / start / path for start in (*bases, "") for path in local_paths(url)]
     for place in places:
         if place.is_file():
             return place
