@@ -95,7 +95,9 @@ class PlainReader:
                 kind, size, extra, name = header[156], int(header[124:135], 8), None, None
                 if kind != _FILE:
                     if kind in (_PAX, _LONG_NAME) and 0 < size <= 512:
-                        name = self._extra_name(kind, window[at + 512 : at + 1024], size)
+                        only_mtime = kind == _PAX and _ONLY_MTIME.get(size)
+                        if not (only_mtime and only_mtime(window, at + 512)):
+                            name = self._extra_name(kind, window[at + 512 : at + 1024], size)
                         extra, header = header, window[at + 1024 : at + 1536]
                         kind, size, offset = header[156], int(header[124:135], 8), offset + 1024
                     if kind != _FILE and (kind not in _NO_DATA or size):
@@ -120,8 +122,6 @@ class PlainReader:
         """The name in a GNU long name's block or a pax block. ValueError if it has more to say."""
         if kind == _LONG_NAME:
             return block.partition(b"\0")[0].decode(self._encoding, "surrogateescape")
-        if size in _ONLY_MTIME and _ONLY_MTIME[size](block):
-            return None
         if block[size - 1 :] != b"\n" + bytes(512 - size) or b"hdrcharset" in block:
             raise ValueError
         name = None
@@ -148,7 +148,8 @@ def _are_sound(table: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """Which headers have the right checksum, and every number written in the usual way."""
     written = (table[:, 148:154] - ord("0")) @ 8 ** np.arange(5, -1, -1)
     # The checksum is the sum of all bytes, with its own eight counted as spaces.
-    total = table.sum(axis=1, dtype=np.int32) - table[:, 148:156].sum(axis=1, dtype=np.int32) + 256
+    halves = table.reshape(-1, 2, 256).sum(axis=2, dtype=np.uint16)  # 16 bits add up faster
+    total = halves.sum(axis=1) - table[:, 148:156].sum(axis=1) + 256
     sound: NDArray[np.bool_] = written == total
     numbers = np.hstack([table[:, 100:156], table[:, 329:345]])
     shapes = numbers.tobytes().translate(_DIGITS_TO_ZERO)
