@@ -26,7 +26,12 @@ LAYERS = [  # a package imports only from later rows; docs/writing-lessons.md ha
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 LAZY_NAMES = {"diagnose": "diagnosis", "trace": "tracing", "TarDataset": "shards"}
-LAZY_NAMES |= {"layout": "tensors", "explain_view": "tensors", "tune": "tuning", "watch": "watching"}
+LAZY_NAMES |= {
+    "layout": "tensors",
+    "explain_view": "tensors",
+    "tune": "tuning",
+    "watch": "watching",
+}
 MODULES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCE.rglob("*.py")

@@ -17,6 +17,7 @@ RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1
 
 def slow_resize(x):
     time.sleep(0.004)
+    time.sleep(0.03 * ("slower" in TWISTS))
     return x
 
 
@@ -30,10 +31,9 @@ class Points(Dataset):
 
     def __getitem__(self, i):
         x = self.x[i]
-        if "slow" in TWISTS and RANK == RANKS - 1:
+        if TWISTS & {"slow", "slower"} and RANK == RANKS - 1:
             x = slow_resize(x)
         if "hang" in TWISTS and i == 40:
-            Path("hanging").touch()
             time.sleep(600)  # the line that hangs
         if self.augment:
             x = x + (self.rng.random() if "own-rng" in TWISTS else torch.rand(()))
@@ -50,7 +50,7 @@ def main():
     if RANKS > 1:
         meeting = Path("meeting").absolute().as_uri()  # torch's TCP store listens everywhere
         distributed.init_process_group("gloo", meeting, rank=RANK, world_size=RANKS)
-    torch.manual_seed(0 if "one-seed" in TWISTS else RANK)
+    torch.manual_seed(RANK)
     model = torch.nn.Linear(16, 2)
     if RANKS > 1:
         model = torch.nn.parallel.DistributedDataParallel(model)
@@ -69,15 +69,11 @@ def main():
         if "no-set-epoch" not in TWISTS:
             sampler.set_epoch(epoch)
         for step, (x, y) in enumerate(loader):
-            if "slow-step" in TWISTS and RANK == 1:
-                time.sleep(0.15)
             torch.nn.functional.cross_entropy(model(x), y).backward()
             optimizer.step()
             print(RANK, epoch, x.sum().item(), torch.rand(()).item(), flush=True)
             if "killed" in TWISTS and (RANK, epoch, step) == (RANKS - 1, 1, 1):
                 os.kill(os.getpid(), signal.SIGKILL)
-            if "crash" in TWISTS and step == 2:
-                raise ValueError("the program's own error")
         if "uneven" in TWISTS:
             distributed.barrier()
         with torch.no_grad():

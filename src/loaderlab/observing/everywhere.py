@@ -74,7 +74,8 @@ def listen(listener: Listener | None) -> set[str]:
 
 
 def replace_after_fork(listener: Listener) -> None:
-    global _listener, _epochs
+    global _listener, _epochs, _keeper
+    _keeper = Observer(lambda *_: None, ())
     _listener, _epochs, _local.inside = listener, weakref.WeakKeyDictionary(), False
 
 
@@ -134,6 +135,8 @@ def _next(listener: Listener, original: Any, iterator: Any) -> Any:
     epoch, _ = found = _epochs.get(iterator, _UNKNOWN)
     if found is _UNKNOWN and not in_a_worker_process():
         listener.missed.add("begun")
+    if _local.inside:
+        listener.missed.add("nested")
     if epoch is None or _local.inside:
         return original(iterator)
     epoch.asking()

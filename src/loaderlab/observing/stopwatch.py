@@ -69,7 +69,9 @@ class Stopwatch:
         size = (timed or None) if keys is None else len(keys)
         built = marks[0], self.fetched or ended, ended - self.visiting
         if self.visiting:
-            use = max(0, use[0] - self.visiting), *use[1:]
+            seconds = built[2] - built[0]
+            computing = min(use[0] * seconds / (seconds + self.visiting), seconds)
+            use = computing, min(use[1], seconds - computing), use[2]
         fields = keys, size, tuple(marks) if timed else None, built, *use, seen
         return tuple.__new__(Fetch, fields)  # Fetch(*fields), without a call of Python code
 

@@ -54,15 +54,15 @@ def home_of(dataset: Any, key: Any, known: Known) -> Home | None:
         size, chosen, tables, inner = known[id(dataset)]
         if not isinstance(index, int) or not 0 <= index < size:
             break
-        if is_a(dataset, ConcatDataset):
+        if isinstance(dataset, ConcatDataset):
             part = bisect.bisect_right(dataset.cumulative_sizes, index)
             index -= dataset.cumulative_sizes[part - 1] if part else 0
             dataset = dataset.datasets[part]
             continue
         row = index if chosen is None else plain(chosen[index])
         if inner is None:
-            if isinstance(row, int) and all(0 <= row < len(table) for table in tables.values()):
-                return Home(dataset, index, tables, row)
+            if chosen is None or all(row in range(len(table)) for table in tables.values()):
+                return Home(dataset, index, tables, int(row) if tables else index)
             return Home(dataset, index, {}, index)
         dataset, index = inner, row
     return None

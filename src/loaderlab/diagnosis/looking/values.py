@@ -138,7 +138,8 @@ def array_bytes(array: Any) -> bytes:
 
 def as_array(tensor: torch.Tensor) -> Any:
     """``Tensor.numpy`` would forbid resizing the tensor ever after, and this does not."""
-    tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+    if tensor.requires_grad or not tensor.is_cpu or tensor.is_neg():
+        tensor = tensor.detach().cpu().resolve_neg()
     unknown_to_numpy = tensor.is_floating_point() and tensor.itemsize < 4
     return np.from_dlpack(tensor.float() if unknown_to_numpy else tensor)
 

@@ -73,6 +73,9 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     seen = f"It shuffles, yet {seen}" if facts.shuffler else f"Its order looks shuffled, yet {seen}"
     fix = "# In __iter__, shuffle anew, with a seed that changes:\n"
     fix += "seed = int(torch.randint(2**31, ()))"
+    if watched and not facts.custom:
+        fix = "# Seed once, before the first epoch. Do not seed again, or make a new generator:\n"
+        fix += "torch.manual_seed(0)"
     if facts.can_set_epoch:
         fix = f"# At the start of every epoch:\nloader.{facts.can_set_epoch}.set_epoch(epoch)"
     level: Level = "fault" if evidence.settings.has_before_epoch or watched else "risk"

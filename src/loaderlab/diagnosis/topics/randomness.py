@@ -15,6 +15,11 @@ from loaderlab.diagnosis.topics.matching import same_order
 from loaderlab.diagnosis.topics.order import SamplerFacts
 
 _FEWEST = 3
+_NEW_SEED = (
+    "# Seed the shuffle with a number that is new in each epoch, and equal in all workers:\n"
+    "info = torch.utils.data.get_worker_info()\n"
+    "seed = info.seed - info.id if info else int(torch.randint(2**31, ()))"
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,9 @@ def _uses(evidence: Evidence) -> Iterator[_Use]:
         grouped[draw.stage, draw.generator].append(draw)
     for (stage, name), draws in sorted(grouped.items()):
         if settings.watched:
-            yield _Use(name, draws, _seeding_as_watched(draws, evidence), settings.stream)
+            seeding = _seeding_as_watched(draws, evidence)
+            if (stage, seeding) != ("sample", "never") or not _changes_nothing(evidence):
+                yield _Use(name, draws, seeding, settings.stream and stage == "sample")
             continue
         if settings.workers and not settings.forks and " " not in name and is_global(name):
             continue  # a spawned worker would make its own, which a fork cannot imitate
@@ -94,21 +101,36 @@ def _seeding_in_stream(draws: list[Draw], evidence: Evidence) -> str:
     return "order" if streams.draws_only_reorder(evidence) else "never"
 
 
+def _changes_nothing(evidence: Evidence) -> bool:
+    """Whether samples were equal in two epochs, though their turns and their draws were not."""
+    if len(passes := evidence.passes()) < 2:
+        return False
+    first, second = passes[0].rows, passes[1].rows
+    earlier = {row.key: (i, row) for i, row in enumerate(first) if row.key is not None}
+    moved = [row for i, row in enumerate(second) if earlier.get(row.key, (i,))[0] != i]
+    return len(moved) >= 8 and all(row.prints == earlier[row.key][1].prints for row in moved)
+
+
 def _seeding_as_watched(draws: list[Draw], evidence: Evidence) -> str:
     """No read can be repeated. But a seed that depends on the sample shows in the states."""
-    reseeded = any(draw.before is None for draw in draws)
-    if reseeded and len(draws) >= _FEWEST and len({draw.after for draw in draws}) == 1:
-        return "constant"
-    if evidence.settings.stream:
-        if Noticed("shuffle") in evidence.all(Noticed):
-            return "order"
-        remade = sum(draw.before is None for draw in draws) > len(draws) / 2
-        return "by sample" if remade else "never"
-    batches = defaultdict(set)
-    for draw in draws:
-        batches[draw.after].add(draw.keys[-1:])
-    whatever_is_read = sum(len(batches[draw.after]) > 1 for draw in draws) >= len(draws) / 2
-    return "by sample" if reseeded and not whatever_is_read else "never"
+    in_stream = evidence.settings.stream and draws[0].stage == "sample"
+    if in_stream and max(Counter((d.epoch, d.worker) for d in draws).values()) < _FEWEST:
+        return "once"
+    seeded = [draw for draw in draws if draw.before is None]
+    if len(seeded) > len(draws) / 2:
+        keys = [key for draw in draws for key in draw.keys if isinstance(key, int)] or [0]
+        from_all_over = max(keys) - min(keys) >= (evidence.size or 0) / 3
+        if len(draws) >= _FEWEST and len({draw.after for draw in draws}) == 1 and from_all_over:
+            return "constant"
+        # A long run of draws also looks like a new seed. It ends alike whatever was read.
+        read = defaultdict(set)
+        for draw in draws:
+            read[draw.after].add(draw.keys)
+        never_again = len({(d.epoch, d.worker, d.after) for d in draws}) == len(draws)
+        if not never_again or sum(len(read[d.after]) > 1 for d in draws) <= len(draws) / 2:
+            return "by sample"
+    shuffles = Noticed("shuffle") in evidence.all(Noticed) or streams.only_reordered(evidence)
+    return "order" if in_stream and shuffles else "never"
 
 
 def _repair(uses: list[_Use]) -> str:
@@ -158,7 +180,9 @@ def _is_reachable(use: _Use) -> bool:
     return use.name.startswith("dataset.") and "<" not in use.name and "__" not in use.name
 
 
-def _one_for_each_cause(code: str, found: list[tuple[_Use, str]]) -> Iterator[Finding]:
+def _one_for_each_cause(
+    code: str, found: list[tuple[_Use, str]], evidence: Evidence
+) -> Iterator[Finding]:
     """Generators that one change would mend get one finding."""
     groups: dict[tuple[str, str], list[_Use]] = defaultdict(list)
     for use, seen in found:
@@ -169,7 +193,9 @@ def _one_for_each_cause(code: str, found: list[tuple[_Use, str]]) -> Iterator[Fi
         where, seen = uses[0].name, said[uses[0].name]
         if others := [f"`{use.name}`" for use in uses[1:]]:
             seen += f" Likewise for {listed(list(others), 3)}."
-        yield Finding(code, "fault", where, seen, _repair(uses))
+        if unsure := evidence.settings.watched and uses[0].in_stream and not evidence.passes()[1:]:
+            seen += " If it only shuffles, that does no harm. A second epoch would tell."
+        yield Finding(code, "risk" if unsure else "fault", where, seen, _repair(uses))
 
 
 def _drifted_apart(use: _Use, evidence: Evidence) -> bool:
@@ -206,7 +232,7 @@ def shared_by_workers(evidence: Evidence) -> Iterator[Finding]:
         if use.seeding == "constant":
             seen = "It is given the same seed in every call, so all workers draw the same numbers."
         found.append((use, seen + " Each epoch replays them, too." * use.replayed))
-    yield from _one_for_each_cause("rng-shared-by-workers", found)
+    yield from _one_for_each_cause("rng-shared-by-workers", found, evidence)
 
 
 def shared_between(one: Evidence, other: Evidence) -> list[str]:
@@ -237,7 +263,7 @@ def repeats_each_epoch(evidence: Evidence) -> Iterator[Finding]:
             if use.seeding == "constant":
                 seen = "It is seeded alike for every sample, and again so in the next epoch."
             found.append((use, seen))
-    yield from _one_for_each_cause("rng-repeats-each-epoch", found)
+    yield from _one_for_each_cause("rng-repeats-each-epoch", found, evidence)
 
 
 def seeded_by_sample(evidence: Evidence) -> Iterator[Finding]:
@@ -260,15 +286,15 @@ def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
     for use in _uses(evidence):
         shuffles = use.seeding == "once" and Noticed("shuffle") in evidence.all(Noticed)
         if (shuffles or use.seeding == "order") and use.replayed and streams.repeats(evidence):
-            sure = evidence.settings.has_before_epoch or evidence.settings.watched
+            # A library may draw in a shuffle that is switched off.
+            meant = evidence.offered("epoch") or not evidence.settings.library
+            sure = evidence.settings.has_before_epoch or (evidence.settings.watched and meant)
             yield Finding(
                 "order-repeats-each-epoch",
                 "fault" if sure else "risk",
                 use.name,
                 "The stream shuffles with it, and served the same order in both epochs.",
-                "# Seed the shuffle with a number that is new in each epoch, and equal in all "
-                "workers:\ninfo = torch.utils.data.get_worker_info()\n"
-                "seed = info.seed - info.id if info else int(torch.randint(2**31, ()))",
+                _NEW_SEED,
             )
             return
 
@@ -279,17 +305,34 @@ def epoch_not_set(evidence: Evidence) -> Iterator[Finding]:
     setters = evidence.offered("epoch")
     if not setters or not settings.stream or len(plain) < 2 or settings.has_before_epoch:
         return
-    if same_order(*plain[:2]) and (settings.watched or len(_first_samples(evidence)) > 1):
-        seen = "Unless your loop calls this, every epoch has the same order. If it does, show "
-        seen += "that with `before_epoch`."
-        if settings.watched:
-            seen = "Two epochs had the same order. Does the stream shuffle, and is this called?"
+    if same_order(*plain[:2]) and len(_first_samples(evidence)) > 1:
         yield Finding(
             "order-repeats-each-epoch",
-            "risk" if settings.watched else "note",
+            "note",
             setters[0],
-            seen,
+            "Unless your loop calls this, every epoch has the same order. If it does, show "
+            "that with `before_epoch`.",
             f"# At the start of every epoch:\nloader.{setters[0]}(epoch)",
+        )
+
+
+def stream_not_reshuffled(evidence: Evidence) -> Iterator[Finding]:
+    """In a real loop, where the stream seems able to change its order, and did not."""
+    passes, setters = evidence.passes(), evidence.offered("epoch")
+    # A generator that draws once in an epoch is arranging the stream.
+    starts = 2 * max(1, evidence.settings.workers)
+    once = starts in Counter(draw.generator for draw in evidence.all(Draw)).values()
+    once = once and len(passes[0].batches) > starts
+    able = setters or once or Noticed("shuffle") in evidence.all(Noticed)
+    if evidence.settings.stream and able and passes[1:] and same_order(*passes[:2]):
+        yield Finding(
+            "order-repeats-each-epoch",
+            "risk",
+            setters[0] if setters else "dataset.__iter__",
+            "Two epochs had the same order, though the stream seems able to change it.",
+            f"# Shuffle it, and at the start of every epoch:\nloader.{setters[0]}(epoch)"
+            if setters
+            else _NEW_SEED,
         )
 
 

@@ -111,7 +111,7 @@ def overlap_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
             seen = (
                 f"The ranks serve the same samples: of {total:,} that {len(passes)} ranks served "
             )
-            seen += f"in epoch {passes[0].epoch}, {extra:,} were also served by another rank."
+            seen += f"in epoch {passes[0].epoch}, {extra:,} are repeats of another rank's."
             level: Level = "note" if settings.role == "validation" else "fault"
             yield Finding("ranks-overlap", level, _where(settings), seen, _fix(settings))
             return

@@ -106,6 +106,20 @@ def _ways(
         yield how, signature, trained, held
 
 
+def _equal_by_chance(
+    how: str, signature: Signature, trained: list[Row], held: list[Row], shared: list[Row]
+) -> bool:
+    """Small values can be. Repeats within each split show how often."""
+    kind = how if how in (FILE, SLOT, STORED) else ""
+    rich = any(is_rich for row in shared for f, is_rich in row.bulk.items() if kind_of(f) == kind)
+    if rich or how in (FILE, SLOT) or len({row.key for row in held}) < len(held):
+        return False
+    sides = [held, list({row.key: row for row in trained}.values())]
+    repeats = sum(len(side) - len(set(map(signature, side))) for side in sides)
+    rate = (repeats + 1) / max(1, sum(math.comb(len(side), 2) for side in sides))
+    return bool(repeats) and len(shared) <= 3 * rate * len(sides[1]) * len(held)
+
+
 def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
     found = []
     for name in ("served", "listed"):
@@ -114,12 +128,7 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
             shared = [row for row in held if signature(row) in seen]
             if how == "content" and any(any(row.bulk.values()) for row in held):
                 shared = [row for row in shared if any(row.bulk.values())]  # not the blank ones
-            # Small values can be equal by chance. Repeats within validation show how often.
-            poor = how == "content" and not any(any(row.bulk.values()) for row in shared)
-            repeats = len(held) - len(set(map(signature, held)))
-            chance = (repeats + 1) / max(1, math.comb(len(held), 2)) * len(seen) * len(held)
-            coarse = poor and len({row.key for row in held}) == len(held) and repeats
-            if shared and not (coarse and len(shared) <= 3 * chance):
+            if shared and not _equal_by_chance(how, signature, trained, held, shared):
                 found.append((len(shared), len(held), how, shared))
     if found:
         number, total, how, shared = max(found, key=lambda entry: entry[0])
@@ -142,9 +151,13 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
         )
 
 
+def ways_to_compare(training: list[Evidence], validation: list[Evidence]) -> set[str]:
+    return {way[0] for name in ("served", "listed") for way in _ways(training, validation, name)}
+
+
 def uncompared(training: list[Evidence], validation: list[Evidence]) -> Iterator[Unchecked]:
     passes = [(e.passes()[:1] + e.passes("listed")) for e in (training[0], validation[0])]
-    if not any(any(_ways(training, validation, name)) for name in ("served", "listed")):
+    if not ways_to_compare(training, validation):
         why = (
             "No field tells one sample from another."
             if all(passes)

@@ -88,6 +88,30 @@ def draws_only_reorder(evidence: Evidence) -> bool:
     )
 
 
+def only_reordered(evidence: Evidence) -> bool:
+    """Whether two real epochs served mostly the same samples, in different orders."""
+    first, second = (
+        Counter(value for share in _shares(evidence, epoch) for value in _column(share, None))
+        for epoch in (0, 1)
+    )
+    return (first & second).total() > second.total() / 2 and not repeats(evidence)
+
+
+def in_step(evidence: Evidence) -> Iterator[Finding]:
+    """Augmentation hides copies, and a real loop's draws cannot be frozen. Labels still show."""
+    shares = [share for share in _shares(evidence, 0) if len(share) >= 12]
+    if len(shares) < 2 or _tailored(evidence) or any(duplicated(evidence)):
+        return
+    for field in shares[0][0]:
+        pairs = list(zip(_column(shares[0], field), _column(shares[1], field), strict=False))
+        if len(set(pairs)) > 1 and all(one == other for one, other in pairs):
+            seen = "The stream never asks which worker it is in, and two workers served the same "
+            seen += f"values of `sample{field}` in the same order. Unless it makes up its samples, "
+            seen += "each worker serves all of them."
+            yield Finding("stream-duplicated", "risk", "dataset.__iter__", seen, _SPLIT)
+            return
+
+
 def duplicated(evidence: Evidence) -> Iterator[Finding]:
     shares = [share for share in _shares(evidence, 0) if share]
     if len(shares) < 2 or shared_files(evidence):

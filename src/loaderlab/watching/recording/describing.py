@@ -1,9 +1,10 @@
 """Describe a loader from what it holds, and know it again when a framework builds it anew."""
 
+import gc
 import sys
 import weakref
 from itertools import islice
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset
 from loaderlab.diagnosis.evidence import Noticed, Offered, Settings
 from loaderlab.diagnosis.experiments.samplers import asks_to_shuffle, samplers
 from loaderlab.diagnosis.job import epoch_setters
+from loaderlab.diagnosis.looking.objects import is_library, walk
 from loaderlab.diagnosis.looking.values import length
 from loaderlab.diagnosis.looking.watching import SHUFFLES
 from loaderlab.diagnosis.topics.order import SamplerFacts
@@ -63,13 +65,14 @@ class Handle:
 
 def describe(loader: DataLoader[Any]) -> Description:
     dataset, stream = loader.dataset, is_a(loader.dataset, IterableDataset)
+    module = type(dataset).__module__
     settings = Settings(
         stream=stream,
         workers=loader.num_workers,
         batch_size=loader.batch_size,
         drop_last=loader.drop_last,
         has_init=loader.worker_init_fn is not None,
-        library=type(dataset).__module__.partition(".")[0],
+        library=module.partition(".")[0] if is_library(module) else "",
         watched=True,
     )
     records = [*class_tables(dataset), *(_of_stream(loader) if stream else [_of_sampler(loader)])]
@@ -90,8 +93,14 @@ def _name(dataset: Any) -> str:
 def _of_stream(loader: DataLoader[Any]) -> list[Any]:
     """An ``__iter__`` that is no generator runs before the first fetch, where nobody watches."""
     records: list[Any] = [Offered("epoch", path) for path, _ in epoch_setters(loader)]
-    if "get_worker_info" in _names_in_iter(loader.dataset):
+    held = list(walk({"dataset": loader.dataset}))
+    names = _names_in_iter(loader.dataset).union(
+        *(thing.__code__.co_names for _, thing in held if is_a(thing, FunctionType))
+    )
+    if "get_worker_info" in names:
         records.append(Noticed("worker info"))
+    if names & SHUFFLES and not any(p.endswith(".shuffle") and t is False for p, t in held):
+        records.append(Noticed("shuffle"))
     return records
 
 
@@ -149,6 +158,9 @@ def _outline(thing: Any, depth: int, scalars: bool) -> Any:
         if is_a(thing[0], Dataset):
             return [_outline(thing[i], depth - 1, scalars) for i in places if depth]
         return len(thing), [Marker().mark(None, {"": thing[i]})[1] for i in places]
+    if is_a(thing, FunctionType):  # its closure may hold the rank
+        cells = gc.get_referents(*thing.__closure__ or ())
+        return [_outline(v, 0, scalars) for v in cells if not is_a(v, FunctionType)]
     if not depth:
         return None
     held = islice(attributes(thing).items(), 64)

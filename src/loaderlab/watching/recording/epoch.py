@@ -1,5 +1,6 @@
 """Record one epoch of one loader, in the loop's process."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from time import perf_counter
@@ -17,6 +18,7 @@ from loaderlab.watching.recording.ledger import MAX_NOT_FINITE, MAX_SHARED, Ledg
 from loaderlab.watching.recording.marks import OTHER, Layout, scatter
 from loaderlab.watching.recording.pulse import Doing
 
+SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
 TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
 TIMELINE_BATCHES = range(50, 2001)
 
@@ -37,6 +39,7 @@ class Epoch:
     def __init__(self, owner: Owner, ledger: Ledger, probe: Probe, dataset: Any) -> None:
         self.owner, self.ledger, self.record = owner, ledger, ledger.begin()
         self.closed = False
+        self.given = -math.inf  # the latest batch, unless an optimizer has stepped since
         self.length: Callable[[], int | None] = lambda: None
         self.looks = self.together = 0  # since the last batch
         examined = self.record.examined
@@ -69,6 +72,7 @@ class Epoch:
 
     @guarded
     def asking(self) -> None:
+        self.record.skipped += perf_counter() - self.given < SKIPPED
         if self._opened is not None:
             self._recorder.opened(self._opened)
             self._opened = None
@@ -106,6 +110,7 @@ class Epoch:
         record.steps += 1
         record.ended = record.steps == self.length()  # Lightning does not ask for one more
         self._say("step")
+        self.given = perf_counter()
 
     def close(self) -> None:
         if not self.closed:
@@ -127,6 +132,8 @@ class Epoch:
         ledger.checked += seen.samples * seen.checked
         if ledger.not_finite < MAX_NOT_FINITE:
             ledger.checked_until_full = ledger.checked
+        if seen.collated is not None and len(record.collated) == record.steps:
+            record.collated.append(seen.collated)
         for found in seen.records:
             if isinstance(found, Draw):
                 record.draws.append(replace(found, worker=worker))

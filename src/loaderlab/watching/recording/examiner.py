@@ -1,31 +1,31 @@
 """Look at each fetch where it happens: its samples, its random draws and its numbers."""
 
 import os
-import sys
 import threading
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from torch.utils.data import get_worker_info
+import torch
+from torch.utils.data import (
+    Subset,
+    TensorDataset,
+    default_collate,
+    default_convert,
+    get_worker_info,
+)
 
-from loaderlab.diagnosis.evidence import Draw, Noticed
-from loaderlab.diagnosis.looking import generators
 from loaderlab.diagnosis.looking.origins import Known, home_of
 from loaderlab.diagnosis.looking.rows import samples_in
 from loaderlab.diagnosis.looking.values import Key, plain
-from loaderlab.diagnosis.looking.watching import Watcher
 from loaderlab.diagnosis.topics import contents
 from loaderlab.objects import is_a
 from loaderlab.observing.everywhere import in_a_worker_process
+from loaderlab.watching.recording.draws import Draws, is_due
 from loaderlab.watching.recording.guard import ours
 from loaderlab.watching.recording.marks import Mark, Marker
 from loaderlab.watching.recording.pulse import Doing, Pulse
 
-# Of each worker's first fetches in an epoch:
-WATCHED = 8  # for the generators that they move
-HOOKED, HOOKED_EVENTS = 3, 1000  # also for generators in local variables, which is slow
-CLOSELY = 4  # for padding and contrast
+CLOSELY = 4  # of a worker's first batches in an epoch are searched for padding and contrast
 MAX_MARKED = 4096  # samples of one batch
 # A batch with more bytes of floats than LARGE is costly to search. The sums of its samples say
 # whether that is needed. What ``collate_fn`` adds is seen in one batch of EVERY.
@@ -37,6 +37,7 @@ class Seen(NamedTuple):
     samples: int
     checked: bool  # for values that are not finite
     records: list[Any]
+    collated: int | None = None  # the batch's fingerprint, if its collation may have been random
     error: str = ""  # of ours
 
 
@@ -63,11 +64,10 @@ class Examiner:
     def __init__(self) -> None:
         self.error, self.epoch, self.large = "", -1, True
         self.pulse: Pulse | None = None
-        self.watcher: Watcher | None = None
-        self.watching: AbstractContextManager[None] | None = None
-        self.reseeded: set[str] = set()  # global generators, seeded in a read and still since
+        self.draws: Draws | None = None
         self.known: Known = {}
         self.marker = Marker()
+        self.records: list[Any] = []
         self.dataset: Any = None
 
     def begin(self, probe: Probe, roots: dict[str, Any], keys: Any, batched: bool) -> None:
@@ -76,6 +76,7 @@ class Examiner:
         try:
             if probe.epoch != self.epoch:
                 self.epoch, self.fetches, self.position, self.known = probe.epoch, 0, 0, {}
+                self.serves_what_it_stores = _is_a_table(roots["dataset"])
             self.probe, self.dataset, self.batched = probe, roots["dataset"], batched
             self.keys = None if probe.stream else _keys(keys, batched)
             self.data: list[Any] = []
@@ -86,83 +87,71 @@ class Examiner:
                 self.pulse = Pulse(Path(probe.folder, name))
             self._say("fetching", tuple((self.keys or ())[:8]))
             # Workers that are threads share their generators, and so cannot repeat each other.
-            if probe.draws and self.fetches <= WATCHED and (self.pulse or not probe.workers):
-                self._watch(roots)
+            due = probe.draws and is_due(self.fetches) and (self.pulse or not probe.workers)
+            self.stock = any(roots["collate_fn"] is f for f in (default_collate, default_convert))
+            self.own_collate = due and not self.stock
+            if due:
+                self.draws = self.draws or Draws(roots)
+                self.draws.begin("sample", self.fetches)
         except Exception as error:
             self.error = ours(error)
 
-    def _watch(self, roots: dict[str, Any]) -> None:
-        self.watcher = self.watcher or Watcher(roots)
-        hooked = self.fetches <= HOOKED and sys.getprofile() is None
-        self.watcher.most_events = HOOKED_EVENTS if hooked else 0
-        self.watching = self.watcher.watching()
-        self.watching.__enter__()
+    def _drawn(self) -> list[Any]:
+        return self.draws.end(tuple((self.keys or ())[-1:])) if self.draws else []
 
     def samples(self, data: Any) -> None:
         if self.error:
             return
-        hook = sys.getprofile() if self.watching and self.fetches <= HOOKED else None
         try:
-            if hook and self.watcher and self.watcher.most_events:
-                sys.setprofile(None)
+            self.records = self._drawn()
             self.data = list(samples_in(data, self.batched, len(self.keys or ())))
-            self.marker.summed, self.marker.suspect = 0, len(self.data) > MAX_MARKED
+            marker = self.marker
+            marker.floats, marker.summing = 0, self.large
+            marker.suspect = len(self.data) > MAX_MARKED
             if self.probe.marks or self.large:
-                keyed = self.probe.marks and len(self.keys or ()) == len(self.data)
-                for i, sample in enumerate(self.data[:MAX_MARKED]):
-                    home = self.keys and keyed and home_of(self.dataset, self.keys[i], self.known)
-                    stored = (
-                        {n: table[home.row] for n, table in home.tables.items()} if home else {}
-                    )
-                    self.marks.append(self.marker.mark(sample, stored))
-                self.large = self.marker.summed > LARGE
+                keyed = self.probe.marks and self.keys and len(self.keys) == len(self.data)
+                self.marks = [
+                    marker.mark(sample, self._stored(i, sample) if keyed else None)
+                    for i, sample in enumerate(self.data[:MAX_MARKED])
+                ]
+                self.large = marker.floats > LARGE
+            if self.draws and self.own_collate:
+                self.draws.begin("collate", self.fetches)
         except Exception as error:
             self.error = ours(error)
-        finally:
-            if hook and sys.getprofile() is None:
-                sys.setprofile(hook)
+
+    def _stored(self, position: int, sample: Any) -> dict[str, Any] | None:
+        assert self.keys
+        if self.serves_what_it_stores:
+            return {"": sample}
+        home = home_of(self.dataset, self.keys[position], self.known)
+        return home and {name: table[home.row] for name, table in home.tables.items()}
 
     def end(self, batch: Any, failed: bool) -> Seen:
         try:
-            watching, self.watching = self.watching, None
-            if watching:
-                watching.__exit__(None, None, None)
+            records = [*self.records, *self._drawn()]
             if not self.error:
                 self._say("idle")
             if not self.error and not failed:
-                return self._seen(batch, self._draws() if watching else [])
+                return self._seen(batch, records)
         except Exception as error:
             self.error = ours(error)
         finally:
-            self.data, self.dataset = [], None
-        return Seen([], 0, False, [], self.error)
+            self.data, self.records, self.dataset = [], [], None
+        return Seen([], 0, False, [], error=self.error)
 
     def _seen(self, batch: Any, records: list[Any]) -> Seen:
         marker, size = self.marker, len(self.data)
         keys = tuple(self.keys or range(self.position, self.position + size))
         self.position += size
-        closely = self.probe.draws and self.fetches <= CLOSELY
-        # Reading from a GPU would make the loop wait for it.
-        searched = not (self.large or marker.off_the_cpu) or marker.suspect
-        if searched := searched or closely or self.fetches % EVERY == 1:
+        closely = self.probe.draws and self.fetches <= (1 if self.large else CLOSELY)
+        summed = (self.large and marker.summing) or marker.off_the_cpu  # a GPU is not waited for
+        now_and_then = not self.stock and self.fetches % EVERY == 1
+        if searched := marker.suspect or not summed or closely or now_and_then:
             records += contents.look(batch, keys, self.data, closely)
         checked = searched or not marker.off_the_cpu
-        return Seen(self.marks if self.probe.marks else [], size, checked, records)
-
-    def _draws(self) -> list[Any]:
-        assert self.watcher
-        watcher, last = self.watcher, tuple((self.keys or ())[-1:])
-        moves = dict(watcher.moves)
-        # One that is given the same seed in every read ends each read where it began.
-        self.reseeded -= {name for name, (before, _) in moves.items() if before is not None}
-        for name in self.reseeded - moves.keys():
-            moves[name] = None, generators.mark(watcher.generators[name])
-        self.reseeded |= {n for n, (before, _) in moves.items() if before is None and "'s " in n}
-        draws = [
-            Draw(0, 0, "sample", name, *move, generators.kind(watcher.generators[name]), "", last)
-            for name, move in moves.items()
-        ]
-        return [*draws, *map(Noticed, watcher.noticed)]
+        collated = hash(Marker().mark(batch)[1]) if self.own_collate else None
+        return Seen(self.marks if self.probe.marks else [], size, checked, records, collated)
 
     def _say(self, state: str, keys: tuple[Key, ...] = ()) -> None:
         if self.pulse:
@@ -178,9 +167,19 @@ def forget(folder: str, loader: int | None = None) -> None:
 
 def _keys(index: Any, batched: bool) -> list[Key] | None:
     """None for a batch of keys that can be read only once."""
-    if is_a(index, list | range) or getattr(index, "ndim", 0) > 0 or (batched and is_a(index, tuple)):
+    if (
+        is_a(index, list | range)
+        or getattr(index, "ndim", 0) > 0
+        or (batched and is_a(index, tuple))
+    ):
         return [plain(key) for key in (index.tolist() if hasattr(index, "ndim") else index)]
     return None if batched else [plain(index)]
+
+
+def _is_a_table(dataset: Any) -> bool:
+    while type(dataset) is Subset:
+        dataset = dataset.dataset
+    return type(dataset) in (TensorDataset, list, tuple, range, torch.Tensor)
 
 
 def _worker() -> int:

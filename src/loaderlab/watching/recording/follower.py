@@ -1,6 +1,7 @@
 """Follow the loaders of one process, and keep their ledgers in the folder up to date."""
 
 import atexit
+import math
 import multiprocessing.util
 import os
 import pickle
@@ -133,6 +134,7 @@ class Follower:
         self._close_left()
         self.roles.stepped(optimizer)
         if self._current:
+            self._current.given = -math.inf
             self._changed.add(self._current.ledger)
 
     @guarded

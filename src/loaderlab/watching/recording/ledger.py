@@ -78,6 +78,7 @@ class EpochRecord:
     steps: int = 0
     samples: int = 0
     marked: int = 0
+    skipped: int = 0  # batches that the loop can have done nothing with
     ended: bool = False  # it was not left early
     workers: set[int] = field(default_factory=set)  # that gave a batch
     optimizers: set[int] = field(default_factory=set)  # that stepped on its batches
@@ -85,6 +86,7 @@ class EpochRecord:
     in_head: int = 0
     share: Share | None = None
     draws: list[Draw] = field(default_factory=list)
+    collated: list[int] = field(default_factory=list)  # fingerprints of the first batches
 
     @property
     def head_is_full(self) -> bool:
@@ -144,8 +146,7 @@ class Ledger:
     not_finite: int = 0
     checked_until_full: int = 0  # when the last ``NotFinite`` could be kept
     trains: bool = False
-    trained: set[int] = field(default_factory=set)  # optimizers, by number
-    judged: set[int] = field(default_factory=set)  # those that had stepped last when it ran
+    judged: set[int] = field(default_factory=set)  # the loaders that had trained just before it ran
     looks: int = 0  # at the loop, in a job of several ranks
     together: int = 0  # of them, those that found it in a collective or a backward pass
 

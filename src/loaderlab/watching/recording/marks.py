@@ -7,9 +7,10 @@ and infinity. None of the sample's own code is run.
 
 import math
 import os
-from collections.abc import Iterator
+import sys
 from hashlib import blake2b
 from itertools import islice
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -19,18 +20,20 @@ from PIL.Image import Image, Resampling
 from loaderlab import objects
 from loaderlab.diagnosis.looking.rows import RICH_BYTES, STORED, Sample, is_rich_text
 from loaderlab.diagnosis.looking.values import as_array
-from loaderlab.objects import Named, is_a
 
 MAX_FIELDS = 24
 MAX_DEPTH = 5
-POINTS = 512  # values of a large array
+POINTS = 256  # values of a large array
 MAX_STORED = 2**20  # bytes. A dataset may read only a corner of a larger entry, so we read none.
 
 NUMBER, WORD, OTHER, POOR, RICH = range(5)  # the last two hold more than a number or a name
 Layout = tuple[tuple[str, int], ...]  # each field's path and kind
 Mark = tuple[Layout, tuple[int, ...]]  # with each field's fingerprint
 
-_PLAIN = (int, float, str, bytes, np.generic, os.PathLike)
+_PLAIN = (int, bool, float, str)
+_TEXTS = (str, PurePath)
+_LEAVES = (torch.Tensor, int, float, *_TEXTS, np.ndarray, np.generic, bytes, Image)
+_CONTAINERS = (dict, list, tuple)
 _ODD, _BITS = 0x9E3779B97F4A7C15, 2**64
 
 
@@ -62,36 +65,56 @@ class Marker:
     """It also keeps account of the floats that it has met."""
 
     def __init__(self) -> None:
-        self.summed = 0  # bytes of floats
-        self.suspect = False  # a float was not finite, or of a kind that is not summed
+        self.floats = 0  # bytes
+        self.summing = False  # small arrays too, so that ``suspect`` speaks for all
+        self.suspect = False  # a float was not finite, or some fields were left out
         self.off_the_cpu = False
         self._layouts: dict[Layout, Layout] = {}
         self._names_files: dict[str, bool] = {}
+        self._layout: list[tuple[str, int]] = []
+        self._prints: list[int] = []
+        self._room = self._largest = 0
 
-    def mark(self, sample: Any, stored: dict[str, Any]) -> Mark:
-        """
-        >>> layout, prints = Marker().mark({"x": torch.rand(99), "y": torch.tensor(3)}, {})
+    def mark(self, sample: Any, stored: dict[str, Any] | None = None) -> Mark:
+        """``stored`` is what the dataset holds for the sample, by name. It may be the sample.
+
+        >>> layout, prints = Marker().mark({"x": torch.rand(99), "y": torch.tensor(3)})
         >>> layout == (("['x']", RICH), ("['y']", NUMBER)), gather(prints[1])
         (True, 3)
         """
-        found = list(islice(_fields(sample, "", 0), MAX_FIELDS))
-        self.suspect |= len(found) == MAX_FIELDS
-        layout, prints = [], []
-        for path, leaf in found:
-            if marked := self._field(path, leaf):
-                layout.append((path, marked[0]))
-                prints.append(marked[1])
-        account = self.summed, self.suspect  # what is stored may be cleaned before it is served
-        for name, entry in stored.items():
-            for path, leaf in islice(_fields(entry, STORED + name, 0), MAX_FIELDS - len(layout)):
-                too_large = is_a(leaf, np.ndarray | torch.Tensor) and leaf.nbytes > MAX_STORED
-                if not too_large and (marked := self._field(path, leaf)):
-                    layout.append((path, marked[0]))
-                    prints.append(marked[1])
-        self.summed, self.suspect = account
+        self._layout, self._prints = [], []
+        layout, prints = self._layout, self._prints
+        self._room, self._largest = MAX_FIELDS, sys.maxsize
+        self._add(sample, "", 0)
+        account = self.floats, self.suspect  # what is stored may be cleaned before it is served
+        self._room, self._largest = MAX_FIELDS - len(layout), MAX_STORED
+        for name, entry in (stored or {}).items():
+            if entry is sample:
+                layout += [(STORED + name + path, kind) for path, kind in layout]
+                prints *= 2
+            else:
+                self._add(entry, STORED + name, 0)
+        self.floats, self.suspect = account
         if len(self._layouts) > 256:
             self._layouts.clear()
         return self._layouts.setdefault(shared := tuple(layout), shared), tuple(prints)
+
+    def _add(self, value: Any, path: str, depth: int) -> None:
+        kind = type(value)
+        if self._room <= 0 or depth > MAX_DEPTH:
+            self.suspect = True
+        elif issubclass(kind, _LEAVES) or (kind is list and _is_a_sequence(value)):
+            self._room -= 1
+            if marked := self._field(path, value):
+                self._layout.append((path, marked[0]))
+                self._prints.append(marked[1])
+        elif issubclass(kind, _CONTAINERS):
+            for key, item in islice(objects.items(value), MAX_FIELDS + 1):
+                self._add(item, key if kind is Sample else f"{path}[{key!r}]", depth + 1)
+        elif value is not None and not callable(value):
+            self._room -= 1
+            for name, item in islice(objects.attributes(value).items(), MAX_FIELDS + 1):
+                self._add(item, f"{path}.{name}", depth + 1)
 
     def _field(self, path: str, leaf: Any) -> tuple[int, int] | None:
         kind = type(leaf)
@@ -101,44 +124,46 @@ class Marker:
             self.off_the_cpu |= not leaf.is_cpu
             if not leaf.is_cpu or leaf.layout != torch.strided or leaf.is_nested:
                 return None
-            if leaf.is_quantized or leaf.is_complex():
+            if leaf.is_quantized or leaf.is_complex() or leaf.nbytes > self._largest:
                 return None
+            if leaf.numel() == 1:
+                return self._field(path, leaf.item())
             return self._array(path, as_array(leaf))
         if issubclass(kind, float):
             self.suspect |= not math.isfinite(leaf)
             whole = float.is_integer(leaf)
             return (NUMBER, scatter(int(leaf))) if whole else (OTHER, text_print(float.hex(leaf)))
-        if issubclass(kind, str) or kind.__module__.startswith("pathlib"):
+        if issubclass(kind, _TEXTS):
             text = os.fspath(leaf)
             return RICH if self._is_telling(path, text) else WORD, text_print(text)
-        if issubclass(kind, np.ndarray | np.generic | list):
-            return self._array(path, np.asarray(leaf))
-        if issubclass(kind, bytes | bytearray):
+        if issubclass(kind, bytes):
             return self._array(path, np.frombuffer(leaf, np.uint8))
-        if issubclass(kind, Image) and not hasattr(leaf, "tile"):  # else it may be a file, unread
-            return self._array(path, np.asarray(leaf.resize((32, 32), Resampling.NEAREST)))
-        return None
+        if not issubclass(kind, Image):
+            return self._array(path, np.asarray(leaf))
+        if hasattr(leaf, "tile") or not leaf.width * leaf.height:  # it may be a file, still unread
+            return None
+        return self._array(path, np.asarray(leaf.resize((32, 32), Resampling.NEAREST)))
 
     def _array(self, path: str, array: Any) -> tuple[int, int] | None:
-        if array.dtype.kind not in "biufSU" or not array.size:
+        kind, size, total = array.dtype.kind, array.size, 0.0
+        if kind not in "biufSU" or not size or array.nbytes > self._largest:
             return None
-        if array.size == 1:
-            value = array.item()
-            return self._field(path, value) if is_a(value, int | float | str) else None
-        flat, content = array.ravel("K"), repr(array.shape).encode()
-        if array.dtype.kind == "f":
-            total = float(np.einsum("i->", flat))  # much quicker than ``sum``, and it never warns
-            self.summed += flat.nbytes
-            self.suspect |= not math.isfinite(total)
-        if array.size <= POINTS:
-            points = array.tobytes()
+        if size == 1:
+            return self._field(path, value) if type(value := array.item()) in _PLAIN else None
+        if kind == "f":
+            self.floats += array.nbytes
+            if size > POINTS or self.summing:
+                total = float(np.einsum("i->", array.ravel("K")))  # quick, and it never warns
+                self.suspect |= not math.isfinite(total)
+        if size <= POINTS:
+            points, total = array.tobytes(), 0
         else:
-            points = array.flat[:: array.size // POINTS | 1].tobytes()
-            if array.dtype.kind != "f":
-                words = flat.view(np.uint8)[: flat.nbytes // 8 * 8].view(np.uint64)
-                total = float(words.sum() % np.uint64(2**53))
-            content += total.hex().encode()
-        return RICH if len(set(points)) >= RICH_BYTES else POOR, digest(content + points)
+            flat = array.ravel("K")
+            points = flat[:: size // POINTS | 1].tobytes()
+            if kind != "f":
+                total = int(flat.view(np.uint8)[: flat.nbytes // 8 * 8].view(np.uint64).sum())
+        rich = len(set(points[:32])) >= RICH_BYTES or len(set(points)) >= RICH_BYTES
+        return RICH if rich else POOR, digest(f"{array.shape}{total}".encode() + points)
 
     def _is_telling(self, path: str, text: str) -> bool:
         """A name such as "cat/1.jpg" may be in both splits' folders. One that opens is one file."""
@@ -149,17 +174,6 @@ class Marker:
         return self._names_files.get(path, False)
 
 
-def _fields(value: Any, path: str, depth: int) -> Iterator[Named]:
-    kind = type(value)
-    if depth == MAX_DEPTH or issubclass(kind, (torch.Tensor, np.ndarray, *_PLAIN, Image, type)):
-        yield path, value
-    elif kind is Sample:
-        yield from value.items()
-    elif kind is list and len(value) > 2 and set(map(type, value)) in ({int}, {float}, {str}):
-        yield path, value  # such as tokens
-    elif issubclass(kind, dict | list | tuple):
-        for key, item in objects.items(value):
-            yield from _fields(item, f"{path}[{key!r}]", depth + 1)
-    elif not callable(value):
-        for name, item in objects.attributes(value).items():
-            yield from _fields(item, f"{path}.{name}", depth + 1)
+def _is_a_sequence(items: list[Any]) -> bool:
+    """Such as tokens, which are one field."""
+    return len(items) > 2 and set(map(type, items)) in ({int}, {float}, {str})

@@ -104,9 +104,10 @@ def _place(innermost: FrameType) -> tuple[Any, ...]:
 
 
 def read(path: Path) -> tuple[Doing, Standstill | None] | None:
-    """None if the process was killed before it had said anything, or in the middle of that."""
-    data, still = path.read_bytes(), None
+    """None if the process has said nothing, or was killed in the middle of a word."""
+    still = None
     with suppress(Exception):
+        data = path.read_bytes()
         said, *doing = pickle.loads(data[:SLOT])
         with suppress(Exception):
             since, *place = pickle.loads(data[SLOT:])

@@ -9,7 +9,7 @@ import torch
 
 from loaderlab.watching.recording.ledger import EpochRecord, Ledger
 
-MAX_OPTIMIZERS = 64  # that are remembered for a loader
+MAX_OPTIMIZERS = 64  # that are remembered for an epoch
 
 
 class Epoch(Protocol):
@@ -29,7 +29,7 @@ class Roles:
         self._new_numbers = itertools.count()
         self._fresh: dict[Ledger, _Asked] = {}  # since the last step, the latest last
         self._fed: list[Epoch] = []  # the last step
-        self._latest: int | None = None  # optimizer
+        self._recent: set[int] = set()  # loaders that have trained since the last validation
         self._steps = 0
         self._shared: Counter[Ledger] = Counter()  # steps that other loaders may have fed too
         self._since: dict[Ledger, int] = {}
@@ -38,20 +38,21 @@ class Roles:
         ledger = epoch.ledger
         self._fresh.pop(ledger, None)
         self._fresh[ledger] = _Asked(epoch, torch.is_grad_enabled())
-        if self._latest is not None and len(ledger.judged) < MAX_OPTIMIZERS:
-            ledger.judged.add(self._latest)
+        ledger.judged |= self._recent
 
     def stepped(self, optimizer: Any) -> None:
         if optimizer not in self._numbers:
             self._numbers[optimizer] = next(self._new_numbers)
-        self._latest = self._numbers[optimizer]
+            self._recent = set()
         if self._fresh:  # else a second optimizer steps on the same batch
             self._steps += 1
-            self._fed = self._feeders()
+            asked, self._fed = len(self._fresh), self._feeders()
+            if asked > len(self._fed):  # another loader has run in between
+                self._recent = set()
         for epoch in self._fed:
-            if len(epoch.ledger.trained) < MAX_OPTIMIZERS:
-                epoch.ledger.trained.add(self._latest)
-                epoch.record.optimizers.add(self._latest)
+            self._recent.add(epoch.ledger.number)
+            if len(epoch.record.optimizers) < MAX_OPTIMIZERS:
+                epoch.record.optimizers.add(self._numbers[optimizer])
 
     def _feeders(self) -> list[Epoch]:
         """Validation runs between two steps, too. But it has ended by the next training batch."""

@@ -56,7 +56,7 @@ def _records(loader: Loader, ledger: Ledger) -> Iterator[Any]:
     for number, epoch in enumerate(epochs):
         batches = tuple(tuple(map(_row, batch)) for batch in epoch.head)
         whole = epoch.ended and epoch.in_head == epoch.samples and len(batches) == epoch.steps
-        yield Pass("served", number, batches, whole)
+        yield Pass("served", number, batches, whole, tuple(epoch.collated))
         yield from (replace(draw, epoch=number) for draw in epoch.draws)
         keys = tuple(row.key for batch in batches for row in batch if row.key is not None)
         if keys:

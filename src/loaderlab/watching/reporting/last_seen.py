@@ -15,7 +15,7 @@ def last_seen(folder: Path, ledger: Ledger) -> list[str]:
     """Empty unless this loader is the last that its process used."""
     pid, rank = ledger.process.pid, f"Rank {ledger.process.rank}"
     path = folder / f"{pid}.pulse"
-    found = pulse.read(path) if path.exists() else None
+    found = pulse.read(path)
     if found is None or found[0].loader != ledger.number:
         return []
     loop, still = found
@@ -23,7 +23,7 @@ def last_seen(folder: Path, ledger: Ledger) -> list[str]:
     lines = [f"{name} {_of_loop(loop)}{_where(still)}"]
     for worker in range(ledger.about.settings.workers * (loop.state != "ended")):
         path = folder / f"{pid}-{ledger.number}-{worker}.pulse"
-        found = pulse.read(path) if path.exists() else None
+        found = pulse.read(path)
         doing = "had not begun to fetch in this epoch."
         if found and found[0].epoch == loop.epoch:
             doing = _of_worker(*found)

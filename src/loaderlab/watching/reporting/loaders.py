@@ -10,6 +10,7 @@ from typing import Literal
 
 import psutil
 
+from loaderlab.draw import count
 from loaderlab.tracing.summary import short
 from loaderlab.watching.recording.ledger import Ledger, Process
 
@@ -32,7 +33,8 @@ class Loader:
         about = self.ledgers[0].about
         role = "role unknown" if self.role == "unknown" else self.role
         line = f", at {short(about.line)}" if about.line else ""
-        return f"Loader {self.number}: {about.dataset} ({role}){line}"
+        size = "" if about.size is None else f", {count(about.size, 'sample')}"
+        return f"Loader {self.number} ({role}): {about.dataset}{size}{line}"
 
 
 def read_ledgers(folder: Path) -> tuple[list[Ledger], list[str]]:
@@ -84,13 +86,13 @@ def join(ledgers: list[Ledger]) -> list[Loader]:
 
 
 def trained_before(loader: Loader, loaders: list[Loader]) -> list[Loader]:
-    """The loaders that trained the model which ``loader`` then ran on. Folds are not mixed up."""
+    """The loaders that had just trained when ``loader`` ran. So folds are not mixed up."""
     judged = {ledger.process.pid: ledger.judged for ledger in loader.ledgers}
     return [
         other
         for other in loaders
         if other.role == "training"
-        and any(one.trained & judged.get(one.process.pid, set()) for one in other.ledgers)
+        and any(one.number in judged.get(one.process.pid, ()) for one in other.ledgers)
     ]
 
 

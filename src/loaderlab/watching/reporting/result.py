@@ -120,7 +120,7 @@ def _pieces(each: list[Entry], timelines: bool) -> Iterator[draw.Piece]:
     for entry in each if timelines else [shown]:
         if entry.ledger.process.ranks > 1:
             yield draw.bold(f"On rank {entry.ledger.process.rank}")
-        yield entry.summary
+        yield entry.summary if entry.ledger.log.totals.batches else draw.muted("No batch was seen.")
         if timelines and (records := list(entry.ledger.log.records)):
             totals = entry.ledger.log.totals
             yield pictures.timeline(records, totals.workers, totals.batches, zoom=False)
@@ -141,6 +141,8 @@ def read(folder: Path, ended_well: bool, in_a_block: bool = False) -> Result:
         gaps += [*_limits(loaders, ledgers), _NEEDS_EXPERIMENTS]
     elif not failures:
         gaps.append(Crashed("the run", _why_nothing(folder, in_a_block)))
+    if loaders and not ended_well:
+        gaps.insert(0, Unchecked("the rest of the run", "It ended with an error or a signal."))
     ended_well = ended_well and all(ledger.process.finished for ledger in ledgers)
     entries = {
         loader: [

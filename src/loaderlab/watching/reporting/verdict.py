@@ -7,6 +7,7 @@ from itertools import combinations
 from loaderlab.diagnosis.evidence import Draw, Evidence
 from loaderlab.diagnosis.findings import Finding
 from loaderlab.diagnosis.judge import ONLY_IN_TRAINING
+from loaderlab.diagnosis.looking.rows import STORED
 from loaderlab.diagnosis.sandbox.records import Unchecked
 from loaderlab.diagnosis.topics import (
     contents,
@@ -27,6 +28,7 @@ _OF_SAMPLES = (
     randomness.stream_order_repeats,
     order.order_repeats,
     streams.duplicated,
+    streams.in_step,
     streams.dropped,
     shuffling.poorly_shuffled,
     splits.validation_random,
@@ -38,16 +40,47 @@ _IF_TRAINING = " That matters if you train on it, and no optimizer was seen to."
 
 def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
     gathered = {loader: evidence.evidence_of(loader) for loader in loaders}
+    against = {
+        (loader, other): list(_across_splits(other, gathered[other], gathered[loader]))
+        for loader in loaders
+        for other in _to_compare(loader, loaders)
+    }
     for loader, each in gathered.items():
         found = [*_of_one(loader, each), *_across_ranks(loader, each)]
-        for training in _to_compare(loader, loaders):
-            found += _across_splits(training, gathered[training], each)
+        for other in _to_compare(loader, loaders):
+            found += [_excused(one, loader, other, against) for one in against[loader, other]]
         for one in found:
             if isinstance(one, Unchecked):
                 yield replace(one, what=f"{one.what}, in {loader.name}") if loaders[1:] else one
             elif loader.role != "validation" or one.code not in ONLY_IN_TRAINING:
                 one = _for_an_unknown_role(one) if loader.role == "unknown" else one
                 yield replace(one, where=f"{loader.name}: {one.where}") if loaders[1:] else one
+
+
+def _excused(
+    found: Finding | Unchecked,
+    loader: Loader,
+    training: Loader,
+    against: dict[tuple[Loader, Loader], list[Finding | Unchecked]],
+) -> Finding | Unchecked:
+    """Programs also pass over their training data on purpose."""
+    if not isinstance(found, Finding) or found.code != "splits-overlap":
+        return found
+    if loader.role == "unknown" and training.role == "training":
+        seen = " It ran only before training, so it may be for statistics or for a first look."
+        return replace(found, level="note", evidence=found.evidence + seen)
+    ours, theirs = (max(e.samples for e in one.ledgers[0].epochs) for one in (loader, training))
+    if ours >= theirs and any(
+        other is training and one.role == "validation" and not _has_overlap(findings)
+        for (one, other), findings in against.items()
+    ):
+        seen = " Another loader has held-out data, so this one may score the training set."
+        return replace(found, level="note", evidence=found.evidence + seen)
+    return found
+
+
+def _has_overlap(found: list[Finding | Unchecked]) -> bool:
+    return any(isinstance(one, Finding) and one.code == "splits-overlap" for one in found)
 
 
 def _for_an_unknown_role(finding: Finding) -> Finding:
@@ -65,7 +98,7 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
     for ledger, own in zip(loader.ledgers, each, strict=True):
         found = [finding for rule in _OF_SAMPLES if own.passes() for finding in rule(own)]
         if not any(finding.code in ONLY_IN_TRAINING for finding in found):
-            found += randomness.epoch_not_set(own)
+            found += randomness.stream_not_reshuffled(own)
         numbers = evidence.contents_of(loader, ledger)
         found += [finding for rule in _OF_CONTENTS for finding in rule(numbers)]
         yield from (*found, *streams.worker_idle(evidence.workers_of(loader, ledger)))
@@ -106,7 +139,12 @@ def _across_ranks(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Un
     if len(each) < 2:
         return
     each = [side[0] for side in evidence.without_augmented([[one] for one in each])]
-    yield from ranks.overlap_on_ranks(each)
+    epochs = evidence.compared(loader, loader.ledgers[0])
+    for finding in ranks.overlap_on_ranks(each):
+        if loader.role == "training" and all(e.skipped > e.steps / 4 for e in epochs):
+            seen = " The loop passes over many batches. If each rank keeps others, all is well."
+            finding = replace(finding, level="risk", evidence=finding.evidence + seen)
+        yield finding
     yield from ranks.same_draws(each)
     for finding in ranks.uneven(evidence.steps_of(loader)):
         if any(ledger.process.joins for ledger in loader.ledgers):
@@ -130,14 +168,22 @@ def _to_compare(loader: Loader, loaders: list[Loader]) -> list[Loader]:
 def _across_splits(
     other: Loader, training: list[Evidence], validation: list[Evidence]
 ) -> Iterator[Finding | Unchecked]:
+    some = any(not one.complete for e in (*training, *validation) for one in e.passes()[:1])
     training, validation = evidence.without_augmented([training, validation])
     training, validation = ([_listed(one) for one in side] for side in (training, validation))
     yield from splits.classes_differ(training, validation)
     for finding in splits.splits_overlap(training, validation):
-        yield replace(finding, where=f"samples of {other.name}")
-    # That only a share was compared has been said already.
-    gaps = splits.uncompared(training, validation)
-    yield from (gap for gap in gaps if gap.what == "whether the splits overlap")
+        seen = finding.evidence + " Only some samples were compared, so there may be more." * some
+        yield replace(finding, where=f"samples of {other.name}", evidence=seen)
+    if not (ways := splits.ways_to_compare(training, validation)):
+        yield Unchecked("whether the splits overlap", "No field tells one sample from another.")
+    elif not ways & {"content", "name", STORED}:
+        yield Unchecked("copies of training samples", "Only their indices could be compared.")
+    elif "content" not in ways and training[0].all(Draw):
+        yield Unchecked(
+            "copies of training files under other names",
+            "Augmentation hides them. `diagnose` compares the files themselves.",
+        )
 
 
 def _listed(one: Evidence) -> Evidence:

@@ -1,0 +1,78 @@
+"""The cases of ``diagnose``, in a real loop: those that a watch can see, and all healthy ones."""
+
+import json
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from diagnosis_cases import all_cases
+from watched import alarms, fit, on_ranks, seed, watched
+
+pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
+
+CODES = {
+    *("stream-duplicated", "worker-idle", "ranks-overlap", "ranks-uneven", "rng-shared-by-ranks"),
+    *("rng-shared-by-workers", "rng-repeats-each-epoch", "order-repeats-each-epoch"),
+    *("splits-overlap", "classes-differ", "validation-random", "poorly-shuffled"),
+    *("not-finite", "value-range", "padding-in-labels", "mostly-padding"),
+}
+# docs/watch.md lists these kinds under its limits.
+BEYOND_A_WATCH = {
+    "a_temporary_with_a_constant_seed": "no variable ever holds the generator",
+    "constant_seed_in_every_read": "no variable ever holds the generator",
+    "draws_that_never_apply": "in one order, unused draws look like replayed ones",
+    "uneven_draws_from_a_stored_generator": "it is found as rng-repeats-each-epoch",
+    "a_file_copied_into_validation": "augmentation hides the copy, and no file is read",
+    "a_wrapper_divides_by_zero": "it happens after the DataLoader",
+    "every_field_augmented": "no field is equal in the copies",
+    "tagged": "a field differs by worker",
+    "overlapping": "three repeats may be real data",
+    "a_long_table_sorted_by_class": "this loop stops within the first class",
+    "a_sampler_ignores_its_rank": "this job has one rank",
+    "endless_and_seeded_once": "this loop starts it again, so its order really repeats",
+    "a_wrapper_deals_the_batches": "it gets a risk, which test_ranks.py checks",
+}
+SLOW_TO_START = ("spawn", "unpickled")  # test_command.py has the other start methods
+CASES = [
+    case
+    for case in all_cases()
+    if case.code in {None, *CODES} and case.make.__name__ not in BEYOND_A_WATCH
+    if not any(word in case.name for word in SLOW_TO_START)
+]
+REPRODUCTIONS = {
+    name: code
+    for folder in ("loader_faults", "run_faults")
+    for name, code in json.loads(
+        (Path(__file__).parents[1] / folder / "expected.json").read_bytes()
+    ).items()
+    if code in CODES
+}
+
+
+def run(make, ranks=1, before_epoch=None, **_):
+    def work(_=0):
+        made = make()
+        fit(*(made if isinstance(made, tuple) else [made]), before_epoch=before_epoch, steps=60)
+
+    seed(0)
+    return watched(on_ranks, work, ranks) if ranks > 1 else watched(work)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_case_gets_its_code_and_no_other(case, tmp_path):
+    result = run(lambda: case.make(tmp_path), **case.options)
+    assert {code for code, _ in alarms(result)} <= {case.code}, result
+    assert case.code in {None, *(finding.code for finding in result.report.findings)}, result
+
+
+@pytest.mark.parametrize(("name", "code"), REPRODUCTIONS.items())
+def test_a_reproduction_gets_its_code_and_its_repair_no_alarm(name, code):
+    module = import_module(name)
+    ranks, before_epoch = 1 + name.startswith("ranks"), getattr(module, "before_epoch", None)
+    result = run(module.broken, ranks, before_epoch)
+    assert code in [finding.code for finding in result.report.findings], result
+    assert alarms(result := run(module.fixed, ranks, before_epoch)) == set(), result
+
+
+def test_each_exception_names_a_case():
+    assert BEYOND_A_WATCH.keys() <= {case.make.__name__ for case in all_cases()}

@@ -1,0 +1,111 @@
+"""Ranks that the block starts, joined in one report."""
+
+import time
+from itertools import islice
+
+import pytest
+import torch
+from diagnosis_cases import Flow, Made
+from torch.utils.data import DataLoader, DistributedSampler, WeightedRandomSampler
+from watched import alarms, fit, gaps, new_optimizer, on_ranks, watched
+
+from loaderlab.watching.recording import ledger
+from loaderlab.watching.reporting.pace import Pace, waited_for
+
+
+def vector(i):
+    return torch.randn(16, generator=torch.Generator().manual_seed(i))
+
+
+def set_epoch(loader, epoch):
+    loader.sampler.set_epoch(epoch)
+
+
+@pytest.fixture
+def small_bounds(monkeypatch):
+    monkeypatch.setattr(ledger, "HEAD", 64)
+    monkeypatch.setattr(ledger, "SHARE", 64)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "expected"),
+    [
+        (DistributedSampler, set()),
+        (lambda data: WeightedRandomSampler(torch.ones(len(data)), len(data)), set()),
+        (lambda data: DistributedSampler(data, seed=torch.initial_seed()), {"ranks-overlap"}),
+        (torch.utils.data.RandomSampler, {"ranks-overlap"}),
+    ],
+    ids=["sharded", "with replacement", "a seed for each rank", "not sharded"],
+)
+def test_ranks_are_compared_on_a_share_of_a_long_epoch(small_bounds, sampler, expected):
+    def work(_):
+        data = torch.randn(3001, 8, generator=torch.Generator().manual_seed(0))
+        fit(DataLoader(data, 16, sampler=sampler(data)), epochs=1)
+
+    run = watched(on_ranks, work)
+    assert {code for code, _ in alarms(run)} == expected, run
+    assert "were chosen by their fingerprints" in gaps(run)
+
+
+def test_a_peek_on_one_rank_does_not_shift_its_epochs():
+    def work(rank):
+        data = Made(vector, 64)
+        loader = DataLoader(data, 4, sampler=DistributedSampler(data))
+        if rank == 0:
+            list(islice(loader, 3)), list(DataLoader(Made(float, 8)))
+        fit(loader, before_epoch=set_epoch)
+
+    run = watched(on_ranks, work)
+    assert alarms(run) == set(), run
+    entries = [(entry["rank"], entry["role"]) for entry in run.as_dict()["loaders"]]
+    assert sorted(entries) == [(0, "training"), (0, "unknown"), (1, "training")]
+
+
+def test_uneven_steps_under_join_are_a_note():
+    def work(rank):
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(16, 1))
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        with model.join():
+            for x in DataLoader(Flow(lambda: map(vector, range(rank, 25, 2))), 4):
+                model(x).sum().backward()
+                optimizer.step()
+
+    [finding] = watched(on_ranks, work).report.findings
+    assert (finding.code, finding.level) == ("ranks-uneven", "note") and "4, 3" in finding.evidence
+
+
+def test_ranks_that_pass_over_each_others_batches_get_a_risk():
+    def work(rank):
+        optimizer = new_optimizer()
+        for _ in islice(DataLoader(Made(vector, 400), 4), rank, None, 2):
+            optimizer.step()
+
+    assert alarms(watched(on_ranks, work)) == {("ranks-overlap", "risk")}
+
+
+def test_the_rank_with_the_slow_step_is_named():
+    def work(rank):
+        optimizer = new_optimizer()
+        for _ in DataLoader(Made(lambda i: vector(2 * i + rank), 10)):
+            time.sleep(0.2 * rank)
+            torch.distributed.barrier()
+            optimizer.step()
+
+    run = watched(on_ranks, work)
+    assert [entry["waited_for"] for entry in run.as_dict()["loaders"]] == [False, True], run
+    assert "The others wait for rank 1: its step is slower" in str(run)
+
+
+@pytest.mark.parametrize(
+    ("paces", "expected"),
+    [
+        ([(0.001, 0.1, 0.09), (0.09, 0.011, 0.001)], "rank 1: its loader"),
+        ([(0.09, 0.011, 0.0), (0.001, 0.1, 0.0)], "rank 0: its loader"),  # as on a GPU
+        ([(0.001, 0.1, 0.09), (0.001, 0.1, 0.01), (0.001, 0.1, 0.08)], "rank 1: its step"),
+        ([(0.05, 0.05, 0.02), (0.052, 0.048, 0.018)], None),
+        ([(1e-5, 1e-4, 0.0), (1e-4, 1e-5, 0.0)], None),
+    ],
+)
+def test_who_is_waited_for(paces, expected):
+    found = waited_for([Pace(rank, *pace, doubt=0.002) for rank, pace in enumerate(paces)])
+    assert expected in found[1] if expected else found is None

@@ -1,0 +1,137 @@
+"""Which loader trains, which validates, and which of them are one loader built anew."""
+
+import pytest
+import torch
+from diagnosis_cases import Made
+from torch.utils.data import DataLoader, Subset, SubsetRandomSampler, TensorDataset, random_split
+from watched import alarms, fit, gaps, new_optimizer, seed, watched
+
+from loaderlab import watch
+
+LEAK = {("splits-overlap", "fault")}
+
+
+@pytest.fixture
+def data():
+    seed(0)
+    return TensorDataset(torch.randn(120, 8), torch.arange(120) % 3)
+
+
+def part(data, start, stop, **options):
+    return DataLoader(Subset(data, range(start, stop)), 10, **options)
+
+
+def roles(run):
+    return [(entry["role"], entry["epochs"]) for entry in run.as_dict()["loaders"]]
+
+
+def test_without_an_optimizer_a_finding_that_needs_a_role_is_a_risk(data):
+    sampler = torch.utils.data.DistributedSampler(data, 1, 0)
+    first, second = DataLoader(data, 10, sampler=sampler), part(data, 100, 120)
+    with watch() as run:
+        list(first), list(first), list(second)
+    assert roles(run) == [("unknown", 2), ("unknown", 1)]
+    assert alarms(run) == {("order-repeats-each-epoch", "risk"), ("splits-overlap", "risk")}
+    assert run.report.ok and "which loader is for training" in gaps(run)
+
+
+def test_a_loop_by_steps_that_validates_on_one_batch_now_and_then(data):
+    optimizer = new_optimizer()
+    with watch() as run:
+        training, held = part(data, 0, 100), iter(part(data, 90, 120))
+        for step, _ in enumerate(batch for _ in range(3) for batch in training):
+            optimizer.step()
+            if step % 10 == 5:
+                next(held)
+    assert [role for role, _ in roles(run)] == ["validation", "training"] and alarms(run) == LEAK
+
+
+def test_loaders_side_by_side_and_two_optimizers_all_train(data):
+    optimizers = new_optimizer(), new_optimizer()
+    with watch() as run:
+        for _ in zip(part(data, 0, 60), part(data, 50, 110), strict=True):
+            for optimizer in optimizers:
+                optimizer.step()
+        list(part(data, 110, 120))
+    assert roles(run) == [("training", 1), ("training", 1), ("validation", 1)]
+    assert alarms(run) == set()
+
+
+def test_gradients_accumulated_over_several_batches(data):
+    optimizer = new_optimizer()
+    with watch() as run:
+        for _ in range(2):
+            for step, _ in enumerate(part(data, 0, 100, shuffle=True)):
+                if step % 4 == 3:
+                    optimizer.step()
+            list(part(data, 95, 120))
+    assert roles(run) == [("training", 2), ("validation", 2)] and alarms(run) == LEAK
+
+
+@pytest.mark.parametrize("one_optimizer", [False, True])
+def test_the_folds_of_a_cross_validation_are_not_mixed_up(data, one_optimizer):
+    optimizer = new_optimizer() if one_optimizer else None
+    with watch() as run:
+        for fold in range(3):
+            held = range(40 * fold, 40 * fold + 40)
+            rest = [i for i in range(120) if i not in held]
+            loaders = (DataLoader(data, 10, sampler=SubsetRandomSampler(x)) for x in (rest, held))
+            fit(*loaders, optimizer=optimizer)
+    assert roles(run) == [("training", 2), ("validation", 2)] * 3 and alarms(run) == set()
+
+
+def test_samples_that_are_trained_on_only_after_they_were_scored(data):
+    optimizer = new_optimizer()
+    with watch() as run:
+        for known in (40, 80):
+            fit(part(data, 0, known), part(data, known, 120), epochs=1, optimizer=optimizer)
+    assert alarms(run) == set()
+
+
+def test_passes_over_the_training_data_on_purpose_are_notes(data):
+    training = part(data, 0, 100, shuffle=True)
+    with watch() as run:
+        list(part(data, 0, 100))  # for its mean
+        fit(training, part(data, 100, 120))
+        list(DataLoader(training.dataset, 50))  # for the training score
+    assert [(f.code, f.level) for f in run.report.findings] == [("splits-overlap", "note")] * 2
+
+
+def test_validating_on_nothing_but_the_training_data_is_a_fault(data):
+    assert alarms(watched(fit, part(data, 0, 100, shuffle=True), part(data, 0, 100))) == LEAK
+
+
+def test_a_peek_and_a_second_run_from_one_seed_are_no_repeated_epochs(data):
+    sampler = torch.utils.data.DistributedSampler(data, 1, 0)
+    loader = DataLoader(data, 10, sampler=sampler)
+    with watch() as run:
+        next(iter(loader))
+        fit(loader, epochs=1), fit(loader, epochs=1)
+    assert alarms(run) == set() and "order and draws across epochs" in gaps(run)
+
+
+def test_a_loader_and_its_dataset_built_anew_for_each_epoch_are_one_loader():
+    optimizer = new_optimizer()
+    with watch() as run:
+        for _ in range(3):
+            generator = torch.Generator().manual_seed(0)
+            loader = DataLoader(Made(float, 40), 4, shuffle=True, generator=generator)
+            fit(loader, epochs=1, optimizer=optimizer)
+    assert roles(run) == [("training", 3)]
+    assert alarms(run) == {("order-repeats-each-epoch", "fault")}
+
+
+def test_rows_that_are_equal_by_chance_are_no_leak():
+    seed(0)
+    data = TensorDataset(torch.randint(6, (900, 4)).float(), torch.randint(2, (900,)))
+    training, held = random_split(data, [700, 200])
+    assert alarms(watched(fit, DataLoader(training, 32, True), DataLoader(held, 32))) == set()
+
+
+def test_one_epoch_is_enough_to_find_a_leak_behind_augmentation():
+    def sample(i):
+        return {"name": f"a sentence that is number {i}", "x": torch.randn(30)}
+
+    training, held = Made(sample, 50), Made(lambda i: sample(i + 45), 20)
+    run = watched(fit, DataLoader(training, 5, True), DataLoader(held, 5), epochs=1)
+    assert alarms(run) == LEAK and "5 of 20" in run.report.findings[0].evidence
