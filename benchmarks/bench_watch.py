@@ -2,9 +2,9 @@
 
 Each watched run is a new watch, so it pays what a real run pays only in its first epoch: all
 samples are marked, and the draws are watched. The report is made after the clock has stopped.
-The rivals take turns, and each ratio is the median over the turns.
+A watched epoch is compared with the plain ones before and after it, and the ratio is the median.
 
-JPEG: 1,024 files of 500 by 375 pixels are decoded, cropped, resized to 224 by 224, flipped and
+JPEG: 2,048 files of 500 by 375 pixels are decoded, cropped, resized to 224 by 224, flipped and
 normalised as floats. A small network trains on them. In memory: rows of a tensor, and one layer.
 
 Bounds: a million batches, with the size of the watch's folder and of the process as they go.
@@ -27,9 +27,11 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from loaderlab import watch
 
+TURNS = 21
+
 
 class Photos:
-    def __init__(self, folder: Path, count: int = 1024) -> None:
+    def __init__(self, folder: Path, count: int = 2048) -> None:
         self.files = [(str(folder / f"{i}.jpg"), i % 10) for i in range(count)]
         for i, (path, _) in enumerate(self.files):
             coarse = np.random.default_rng(i).integers(0, 256, (75, 100, 3), dtype=np.uint8)
@@ -60,15 +62,21 @@ def epoch(loader, model) -> float:
 
 
 def compare(name, dataset, model, workers, target) -> bool:
-    loader, ratios = DataLoader(dataset, 32, shuffle=True, num_workers=workers), []
-    for _ in range(12):
-        plain = epoch(loader, model)
+    loader = DataLoader(dataset, 32, shuffle=True, num_workers=workers)
+    ratios, noise = [], []
+    epoch(loader, model)
+    after = epoch(loader, model)
+    for _ in range(TURNS):
+        before = after
         with watch() as run:
-            ratios.append(epoch(loader, model) / plain)
+            watched = epoch(loader, model)
         assert run.report.ok, run
-    return report(
-        f"watch: {name}, {workers} workers", statistics.median(ratios[1:]), at_most=target
-    )
+        after = epoch(loader, model)
+        ratios.append(2 * watched / (before + after))
+        noise.append(abs(after / before - 1))
+    met = report(f"watch: {name}, {workers} workers", statistics.median(ratios), at_most=target)
+    report("    the usual difference between two plain epochs", statistics.median(noise))
+    return met
 
 
 def bounds() -> bool:

@@ -98,3 +98,5 @@ def test_the_documented_line_adds_the_instruments_alone(tmp_path):
     (tmp_path / "train.py").write_text(INSTRUMENTS, encoding="utf-8")
     assert "worker 1" in run(python, "train.py", cwd=tmp_path)
     assert "64" in run(python, "-m", "loaderlab", "diagnose", "train.py:make", cwd=tmp_path)
+    run(python, "-m", "loaderlab", "watch", "--json", "report.json", "train.py", cwd=tmp_path)
+    assert '"workers": 2' in (tmp_path / "report.json").read_text(encoding="utf-8")

@@ -27,6 +27,7 @@ SECTIONS = {
     "To keep at hand": ["docs/cheat-sheet.md", "docs/glossary.md"],
     "The library": [
         "docs/reference.md",
+        "docs/watch.md",
         "docs/tracing.md",
         "docs/tuning.md",
         "docs/diagnose.md",

@@ -23,7 +23,7 @@ from torch.utils.data import DataLoader, TensorDataset, dataloader
 from watched import alarms, fit, gaps, new_optimizer, seed, watched
 
 from loaderlab import trace, watch
-from loaderlab.watching.recording import epoch, follower, ledger, marks
+from loaderlab.watching.recording import epoch, examiner, follower, ledger, marks
 
 
 def noisy(i):
@@ -137,6 +137,15 @@ def test_one_bad_number_in_one_large_image_of_a_late_epoch_is_found(where, dtype
         fit, DataLoader(Made(image), 4), epochs=4, before_epoch=lambda *a: epochs.append(a)
     )
     assert [(f.code, f.where) for f in run.report.findings] == [("not-finite", "dataset[17][0]")]
+
+
+def test_of_large_batches_a_share_is_searched_and_a_sample_that_is_all_nan_is_found(monkeypatch):
+    monkeypatch.setattr(examiner, "ALLOWANCE", 0)
+    monkeypatch.setattr(examiner, "SHARE", 0)
+    data = Made(lambda i: torch.rand(3, 224, 224) * (torch.nan if i == 17 else 1))
+    run = watched(list, DataLoader(data, 4))
+    assert [(f.code, f.where) for f in run.report.findings] == [("not-finite", "dataset[17]")]
+    assert "NaN and infinity in 20 of 24 samples" in gaps(run)
 
 
 def test_nothing_is_left_behind(tmp_path, monkeypatch):

@@ -5,7 +5,8 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
-from diagnosis_cases import all_cases
+import torch
+from diagnosis_cases import Flow, all_cases, loader, share
 from watched import alarms, fit, on_ranks, seed, watched
 
 pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
@@ -72,6 +73,14 @@ def test_a_reproduction_gets_its_code_and_its_repair_no_alarm(name, code):
     result = run(module.broken, ranks, before_epoch)
     assert code in [finding.code for finding in result.report.findings], result
     assert alarms(result := run(module.fixed, ranks, before_epoch)) == set(), result
+
+
+def test_a_stream_that_asks_for_its_worker_and_still_serves_everything():
+    def read():
+        share()
+        return ((f"{i}.jpg", torch.rand(20)) for i in range(30))
+
+    assert alarms(run(lambda: loader(Flow(read)))) == {("stream-duplicated", "risk")}
 
 
 def test_each_exception_names_a_case():

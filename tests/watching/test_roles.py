@@ -128,6 +128,15 @@ def test_rows_that_are_equal_by_chance_are_no_leak():
     assert alarms(watched(fit, DataLoader(training, 32, True), DataLoader(held, 32))) == set()
 
 
+def test_long_padded_rows_with_one_prompt_are_told_apart():
+    def tokens(i):
+        return torch.cat([torch.arange(100, 200), torch.full((20,), i), torch.zeros(3976).long()])
+
+    training, held = Made(tokens, 40), Made(lambda i: tokens(40 + i), 10)
+    run = watched(fit, DataLoader(training, 5, True), DataLoader(held, 5))
+    assert alarms(run) == set() and "whether the splits overlap" not in gaps(run)
+
+
 def test_one_epoch_is_enough_to_find_a_leak_behind_augmentation():
     def sample(i):
         return {"name": f"a sentence that is number {i}", "x": torch.randn(30)}

@@ -47,14 +47,14 @@ def run(options: argparse.Namespace) -> int:
         return 127
     with new_folder() as folder, launch.signals_held() as received:
         try:
-            status = launch.run(words, folder, received)
+            status, stopped = launch.run(words, folder, received)
         except OSError as error:
             _say(f"cannot run {words[0]}: {error.strerror}. Is it a script? Put `python` first.")
             return 126
         try:
             from loaderlab.watching.reporting.result import read  # only now, since it needs torch
 
-            result = read(folder, ended_well=status == 0)
+            result = read(folder, ended_well=status == 0 and not stopped)
             _print(f"\n{result}")
             saved = [_save(result, name, path) for name, path in files.items()]
             failed = not all(saved) or result.report.status == "fault"

@@ -32,16 +32,19 @@ def signals_held() -> Iterator[SimpleQueue[int]]:
             signal.signal(number, handler)
 
 
-def run(command: list[str], folder: Path, received: SimpleQueue[int]) -> int:
-    """The command's exit status, which is negative if a signal ended it."""
+def run(command: list[str], folder: Path, received: SimpleQueue[int]) -> tuple[int, bool]:
+    """The exit status, negative if a signal ended the command; and whether it was told to stop."""
     environment = os.environ | {"PYTHONPATH": python_path(folder)}
     child = subprocess.Popen(command, env=environment, close_fds=False)
+    stopped = False
     with _witness(folder, child.pid) as went_to_all:
         while child.poll() is None:
             with suppress(Empty):
-                if not went_to_all(number := received.get(timeout=POLL)):
+                number = received.get(timeout=POLL)
+                stopped |= number in (signal.SIGINT, signal.SIGTERM)
+                if not went_to_all(number):
                     child.send_signal(number)
-    return child.returncode
+    return child.returncode, stopped
 
 
 @contextmanager

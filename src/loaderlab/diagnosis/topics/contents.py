@@ -1,5 +1,6 @@
 """The numbers in a batch: NaN and infinity, images with no contrast, and padding."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -41,7 +42,8 @@ class Padding:
 
 def look(batch: Any, keys: tuple[Key, ...], samples: list[Any], closely: bool) -> Iterator[Any]:
     for path, values in _floats(batch):
-        if not (finite := np.isfinite(values)).all():
+        total = np.einsum("i->", values.ravel("K"))  # quicker than asking each value
+        if not math.isfinite(total) and not (finite := np.isfinite(values)).all():
             what = "NaN" if np.isnan(values).any() else "infinity"
             yield NotFinite(*_holders(path, finite, keys, samples), what)
         elif closely and (channels := _channels(values)) is not None:

@@ -106,9 +106,10 @@ def _changes_nothing(evidence: Evidence) -> bool:
     if len(passes := evidence.passes()) < 2:
         return False
     first, second = passes[0].rows, passes[1].rows
-    earlier = {row.key: (i, row) for i, row in enumerate(first) if row.key is not None}
-    moved = [row for i, row in enumerate(second) if earlier.get(row.key, (i,))[0] != i]
-    return len(moved) >= 8 and all(row.prints == earlier[row.key][1].prints for row in moved)
+    turns = {row.key: i for i, row in enumerate(first)}
+    moved = [row for i, row in enumerate(second) if turns.get(row.key, i) != i]
+    equal = (row.key is not None and row.prints == first[turns[row.key]].prints for row in moved)
+    return len(moved) >= 8 and all(equal)
 
 
 def _seeding_as_watched(draws: list[Draw], evidence: Evidence) -> str:

@@ -100,14 +100,18 @@ def only_reordered(evidence: Evidence) -> bool:
 def in_step(evidence: Evidence) -> Iterator[Finding]:
     """Augmentation hides copies, and a real loop's draws cannot be frozen. Labels still show."""
     shares = [share for share in _shares(evidence, 0) if len(share) >= 12]
-    if len(shares) < 2 or _tailored(evidence) or any(duplicated(evidence)):
+    if len(shares) < 2 or any(duplicated(evidence)):
         return
-    for field in shares[0][0]:
+    row = evidence.passes()[0].rows[0]
+    names = [field for field, value in row.classes.items() if isinstance(value, str)]
+    # A stream that knows its worker may number its own samples, or deal out the classes in turn.
+    tailored = _tailored(evidence)
+    for field in [*names, *row.bulk] if tailored else row.prints:
         pairs = list(zip(_column(shares[0], field), _column(shares[1], field), strict=False))
-        if len(set(pairs)) > 1 and all(one == other for one, other in pairs):
-            seen = "The stream never asks which worker it is in, and two workers served the same "
-            seen += f"values of `sample{field}` in the same order. Unless it makes up its samples, "
-            seen += "each worker serves all of them."
+        varied = len(set(pairs)) > (len(pairs) / 2 if tailored else 1)
+        if varied and all(one == other for one, other in pairs) and evidence.all(Draw):
+            seen = f"Two workers served the same values of `sample{field}` in the same order. "
+            seen += "Unless the stream makes up its samples, each worker serves all of them."
             yield Finding("stream-duplicated", "risk", "dataset.__iter__", seen, _SPLIT)
             return
 

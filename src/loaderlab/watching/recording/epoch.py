@@ -18,6 +18,7 @@ from loaderlab.watching.recording.ledger import MAX_NOT_FINITE, MAX_SHARED, Ledg
 from loaderlab.watching.recording.marks import OTHER, Layout, scatter
 from loaderlab.watching.recording.pulse import Doing
 
+RARER = 6  # than ``trace``, in looking for hot spots: a whole run has time to gather its looks
 SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
 TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
 TIMELINE_BATCHES = range(50, 2001)
@@ -54,7 +55,7 @@ class Epoch:
         self._latest: Taken | None = None
         self._opened: float | None = None
         self._asked = 0.0
-        self._recorder = Recorder(ledger.log, wrapped=False)
+        self._recorder = Recorder(ledger.log, wrapped=False, rarer=RARER)
         self.observer.interval = self._recorder.interval
 
     def opened(self) -> None:

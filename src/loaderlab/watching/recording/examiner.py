@@ -3,6 +3,7 @@
 import os
 import threading
 from pathlib import Path
+from time import perf_counter, thread_time
 from typing import Any, NamedTuple
 
 import torch
@@ -27,9 +28,9 @@ from loaderlab.watching.recording.pulse import Doing, Pulse
 
 CLOSELY = 4  # of a worker's first batches in an epoch are searched for padding and contrast
 MAX_MARKED = 4096  # samples of one batch
-# A batch with more bytes of floats than LARGE is costly to search. The sums of its samples say
-# whether that is needed. What ``collate_fn`` adds is seen in one batch of EVERY.
-LARGE, EVERY = 2**18, 32
+# A batch with more bytes of floats than LARGE is costly to search for NaN and infinity. A worker
+# may spend ALLOWANCE seconds of an epoch on that, and a SHARE of the time that passes.
+LARGE, ALLOWANCE, SHARE = 2**20, 0.01, 0.005
 
 
 class Seen(NamedTuple):
@@ -76,6 +77,7 @@ class Examiner:
         try:
             if probe.epoch != self.epoch:
                 self.epoch, self.fetches, self.position, self.known = probe.epoch, 0, 0, {}
+                self.began, self.searching = perf_counter(), 0.0
                 self.serves_what_it_stores = _is_a_table(roots["dataset"])
             self.probe, self.dataset, self.batched = probe, roots["dataset"], batched
             self.keys = None if probe.stream else _keys(keys, batched)
@@ -88,8 +90,8 @@ class Examiner:
             self._say("fetching", tuple((self.keys or ())[:8]))
             # Workers that are threads share their generators, and so cannot repeat each other.
             due = probe.draws and is_due(self.fetches) and (self.pulse or not probe.workers)
-            self.stock = any(roots["collate_fn"] is f for f in (default_collate, default_convert))
-            self.own_collate = due and not self.stock
+            stock = any(roots["collate_fn"] is f for f in (default_collate, default_convert))
+            self.own_collate = due and not stock
             if due:
                 self.draws = self.draws or Draws(roots)
                 self.draws.begin("sample", self.fetches)
@@ -106,15 +108,14 @@ class Examiner:
             self.records = self._drawn()
             self.data = list(samples_in(data, self.batched, len(self.keys or ())))
             marker = self.marker
-            marker.floats, marker.summing = 0, self.large
-            marker.suspect = len(self.data) > MAX_MARKED
-            if self.probe.marks or self.large:
+            marker.floats, marker.suspect = 0, False
+            if self.probe.marks or self.fetches == 1:
                 keyed = self.probe.marks and self.keys and len(self.keys) == len(self.data)
                 self.marks = [
                     marker.mark(sample, self._stored(i, sample) if keyed else None)
                     for i, sample in enumerate(self.data[:MAX_MARKED])
                 ]
-                self.large = marker.floats > LARGE
+                self.large = marker.floats > LARGE or marker.off_the_cpu
             if self.draws and self.own_collate:
                 self.draws.begin("collate", self.fetches)
         except Exception as error:
@@ -145,11 +146,11 @@ class Examiner:
         keys = tuple(self.keys or range(self.position, self.position + size))
         self.position += size
         closely = self.probe.draws and self.fetches <= (1 if self.large else CLOSELY)
-        summed = (self.large and marker.summing) or marker.off_the_cpu  # a GPU is not waited for
-        now_and_then = not self.stock and self.fetches % EVERY == 1
-        if searched := marker.suspect or not summed or closely or now_and_then:
+        allowed = self.searching < ALLOWANCE + SHARE * (perf_counter() - self.began)
+        if checked := not self.large or allowed or marker.suspect:
+            before = thread_time()
             records += contents.look(batch, keys, self.data, closely)
-        checked = searched or not marker.off_the_cpu
+            self.searching += thread_time() - before
         collated = hash(Marker().mark(batch)[1]) if self.own_collate else None
         return Seen(self.marks if self.probe.marks else [], size, checked, records, collated)
 

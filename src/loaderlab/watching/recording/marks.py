@@ -1,14 +1,14 @@
 """Reduce a sample to a few numbers, quickly enough to do so for every sample of a real run.
 
-``diagnose`` hashes whole samples, which would take a fifth of the time of decoding them. Here a
-large array stands for its sum and for some values from all over it. The sum also gives away NaN
-and infinity. None of the sample's own code is run.
+``diagnose`` hashes whole samples. For an image, even reading it once more would cost 2% of the time
+that decoding took. So a large array stands for some stretches from all over it. None of the
+sample's own code is run.
 """
 
 import math
 import os
-import sys
-from hashlib import blake2b
+from functools import lru_cache
+from hashlib import sha1
 from itertools import islice
 from pathlib import PurePath
 from typing import Any
@@ -23,7 +23,9 @@ from loaderlab.diagnosis.looking.values import as_array
 
 MAX_FIELDS = 24
 MAX_DEPTH = 5
-POINTS = 256  # values of a large array
+WHOLE = 2**12  # bytes of an array that is hashed whole
+STRETCHES, STRETCH = 16, 32  # of a larger one: so many, of so many values each
+MAX_SUMMED = 2**18  # bytes. Padded tokens may differ only between the stretches, so a sum helps.
 MAX_STORED = 2**20  # bytes. A dataset may read only a corner of a larger entry, so we read none.
 
 NUMBER, WORD, OTHER, POOR, RICH = range(5)  # the last two hold more than a number or a name
@@ -54,7 +56,7 @@ _INVERSE = pow(_ODD, -1, _BITS)
 
 
 def digest(data: bytes) -> int:
-    return int.from_bytes(blake2b(data, digest_size=8).digest())
+    return int.from_bytes(sha1(data, usedforsecurity=False).digest()[:8])
 
 
 def text_print(text: str) -> int:
@@ -66,14 +68,13 @@ class Marker:
 
     def __init__(self) -> None:
         self.floats = 0  # bytes
-        self.summing = False  # small arrays too, so that ``suspect`` speaks for all
-        self.suspect = False  # a float was not finite, or some fields were left out
+        self.suspect = False  # a float that was met is not finite
         self.off_the_cpu = False
         self._layouts: dict[Layout, Layout] = {}
         self._names_files: dict[str, bool] = {}
         self._layout: list[tuple[str, int]] = []
         self._prints: list[int] = []
-        self._room = self._largest = 0
+        self._room, self._served = 0, True
 
     def mark(self, sample: Any, stored: dict[str, Any] | None = None) -> Mark:
         """``stored`` is what the dataset holds for the sample, by name. It may be the sample.
@@ -83,27 +84,27 @@ class Marker:
         (True, 3)
         """
         self._layout, self._prints = [], []
-        layout, prints = self._layout, self._prints
-        self._room, self._largest = MAX_FIELDS, sys.maxsize
+        self._room, self._served = MAX_FIELDS, True
         self._add(sample, "", 0)
         account = self.floats, self.suspect  # what is stored may be cleaned before it is served
-        self._room, self._largest = MAX_FIELDS - len(layout), MAX_STORED
-        for name, entry in (stored or {}).items():
-            if entry is sample:
-                layout += [(STORED + name + path, kind) for path, kind in layout]
-                prints *= 2
-            else:
+        self._room, self._served = MAX_FIELDS - len(self._layout), False
+        if stored and stored.get("", stored) is sample:
+            self._layout += [(STORED + path, kind) for path, kind in self._layout]
+            self._prints *= 2
+        elif stored:
+            for name, entry in stored.items():
                 self._add(entry, STORED + name, 0)
         self.floats, self.suspect = account
         if len(self._layouts) > 256:
             self._layouts.clear()
-        return self._layouts.setdefault(shared := tuple(layout), shared), tuple(prints)
+        layout = tuple(self._layout)
+        return self._layouts.setdefault(layout, layout), tuple(self._prints)
 
     def _add(self, value: Any, path: str, depth: int) -> None:
         kind = type(value)
         if self._room <= 0 or depth > MAX_DEPTH:
-            self.suspect = True
-        elif issubclass(kind, _LEAVES) or (kind is list and _is_a_sequence(value)):
+            return
+        if issubclass(kind, _LEAVES) or (kind is list and _is_a_sequence(value)):
             self._room -= 1
             if marked := self._field(path, value):
                 self._layout.append((path, marked[0]))
@@ -122,13 +123,13 @@ class Marker:
             return NUMBER, scatter(int(leaf))
         if issubclass(kind, torch.Tensor):
             self.off_the_cpu |= not leaf.is_cpu
-            if not leaf.is_cpu or leaf.layout != torch.strided or leaf.is_nested:
-                return None
-            if leaf.is_quantized or leaf.is_complex() or leaf.nbytes > self._largest:
+            if not _is_dense(leaf) or leaf.is_quantized or leaf.is_complex():
                 return None
             if leaf.numel() == 1:
                 return self._field(path, leaf.item())
-            return self._array(path, as_array(leaf))
+            if self._served or leaf.nbytes <= MAX_STORED:
+                return self._array(path, as_array(leaf))
+            return None
         if issubclass(kind, float):
             self.suspect |= not math.isfinite(leaf)
             whole = float.is_integer(leaf)
@@ -145,25 +146,23 @@ class Marker:
         return self._array(path, np.asarray(leaf.resize((32, 32), Resampling.NEAREST)))
 
     def _array(self, path: str, array: Any) -> tuple[int, int] | None:
-        kind, size, total = array.dtype.kind, array.size, 0.0
-        if kind not in "biufSU" or not size or array.nbytes > self._largest:
+        kind, size = array.dtype.kind, array.size
+        if kind not in "biufSU" or not size or not (self._served or array.nbytes <= MAX_STORED):
             return None
         if size == 1:
             return self._field(path, value) if type(value := array.item()) in _PLAIN else None
-        if kind == "f":
-            self.floats += array.nbytes
-            if size > POINTS or self.summing:
-                total = float(np.einsum("i->", array.ravel("K")))  # quick, and it never warns
-                self.suspect |= not math.isfinite(total)
-        if size <= POINTS:
-            points, total = array.tobytes(), 0
-        else:
+        points, content = array, repr(array.shape).encode()
+        if array.nbytes > WHOLE and size > STRETCHES * STRETCH:
             flat = array.ravel("K")
-            points = flat[:: size // POINTS | 1].tobytes()
-            if kind != "f":
-                total = int(flat.view(np.uint8)[: flat.nbytes // 8 * 8].view(np.uint64).sum())
-        rich = len(set(points[:32])) >= RICH_BYTES or len(set(points)) >= RICH_BYTES
-        return RICH if rich else POOR, digest(f"{array.shape}{total}".encode() + points)
+            if flat.nbytes <= MAX_SUMMED:
+                words = flat.view(np.uint8)[: flat.nbytes // 8 * 8].view(np.uint64)
+                content += words.sum().tobytes()
+            points = flat.take(_places(size))
+            self.suspect |= kind == "f" and not np.isfinite(points).all()
+        self.floats += array.nbytes * (kind == "f")
+        data = points.tobytes()
+        rich = len(set(data[:32])) >= RICH_BYTES or len(set(data[:4096])) >= RICH_BYTES
+        return RICH if rich else POOR, digest(content + data)
 
     def _is_telling(self, path: str, text: str) -> bool:
         """A name such as "cat/1.jpg" may be in both splits' folders. One that opens is one file."""
@@ -172,6 +171,17 @@ class Marker:
         if path not in self._names_files and len(self._names_files) < 256:
             self._names_files[path] = os.sep in text and os.path.isfile(text)
         return self._names_files.get(path, False)
+
+
+def _is_dense(tensor: torch.Tensor) -> bool:
+    return tensor.is_cpu and tensor.layout == torch.strided and not tensor.is_nested
+
+
+@lru_cache(maxsize=256)
+def _places(size: int) -> Any:
+    """Evenly spread, but not in step with an image's rows. The two ends are among them."""
+    starts = np.arange(STRETCHES - 1) * (5**0.5 - 1) / 2 % 1 * (size - STRETCH)
+    return np.add.outer([*starts.astype(int), size - STRETCH], np.arange(STRETCH)).ravel()
 
 
 def _is_a_sequence(items: list[Any]) -> bool:

@@ -123,8 +123,8 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
         sum(getattr(one, n) for one in loader.ledgers) for n in ("served", "checked")
     )
     if checked < served:
-        why = "The others were on a GPU, and reading them would make the loop wait."
-        yield Unchecked(f"NaN and infinity in more than {checked:,} of {served:,} samples", why)
+        why = "Searching all of these large batches would slow the run."
+        yield Unchecked(f"NaN and infinity in {served - checked:,} of {served:,} samples", why)
     if ledger.log.totals.batches and not any(one.rows for one in first.passes()):
         yield Unchecked("the samples", "Their fetches were not seen.")
 
