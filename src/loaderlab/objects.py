@@ -59,6 +59,8 @@ def items(thing: Any) -> Iterator[tuple[Any, Any]]:
     """
     if is_a(thing, dict):
         yield from dict.items(thing)
+    elif type(thing) in (list, tuple):
+        yield from enumerate(thing)
     elif base := next((base for base in CONTAINERS if is_a(thing, base)), None):
         yield from enumerate(base.__iter__(thing))
 

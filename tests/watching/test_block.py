@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import random
+import shutil
 import signal
 import sys
 import tempfile
@@ -229,6 +230,14 @@ def test_an_error_of_ours_ends_the_watching_and_not_the_training(monkeypatch, ow
             optimizer.step()
     assert got == list(range(24)) and run.report.status == "inconclusive"
     assert "Watching ended early" in str(run) and "No space left" in gaps(run)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_training_goes_on_when_the_folder_is_removed(workers):
+    with watch() as run:
+        shutil.rmtree(follower._follower.folder)
+        assert len(list(loader(Made(int, 24), workers, 4))) == 6
+    assert run.report.status == "inconclusive" and "something removed" in gaps(run)
 
 
 def test_the_error_of_a_signal_handler_is_not_taken_for_ours(monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import signal
 import subprocess
@@ -118,12 +119,15 @@ def test_a_killed_rank_under_torchrun():
 
 def test_the_hang_of_uneven_ranks_ended_by_a_scheduler(tmp_path):
     def both_stand_still():
-        pulses = [path.read_bytes() for path in tmp_path.glob("loaderlab*/*.pulse")]
-        return b"barrier" in b"".join(pulses) and b"backward" in b"".join(pulses)
+        pulses = filter(None, map(pulse.read, tmp_path.glob("loaderlab*/*.pulse")))
+        ledgers = [pickle.loads(path.read_bytes()) for path in tmp_path.glob("loaderlab*/*.ledger")]
+        steps = sorted(ledger.epochs[0].steps for ledger in ledgers)
+        return (
+            steps == [2, 3] and sum(bool(still and still.seconds > 2) for _, still in pulses) == 2
+        )
 
     with started(*WATCH, "--json", "report.json", "--", *TORCHRUN, TRAIN, "uneven") as process:
         wait_for(both_stand_still)
-        time.sleep(2)
         process.terminate()
         _, err = process.communicate(timeout=120)
     assert saved()[1] == {"ranks-uneven": "fault"}

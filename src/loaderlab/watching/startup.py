@@ -26,7 +26,8 @@ def follow() -> None:
     try:
         import_module("loaderlab.watching.recording.follower").start(FOLDER)
     except Exception as error:
-        leave_note("failed", f"{sys.executable} could not import loaderlab: {error!r}.")
+        advice = "Install loaderlab in the environment that the command runs in."
+        leave_note("failed", f"{sys.executable} could not import loaderlab: {error!r}. {advice}")
 
 
 def await_a_loader() -> None:

@@ -10,7 +10,7 @@ import weakref
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, thread_time
 from types import FrameType
 from typing import Any
 
@@ -31,7 +31,7 @@ from loaderlab.watching.recording.roles import Roles
 
 MAX_LOADERS = 32  # in one process
 MAX_DATASETS = 4096  # that are known again, such as the parts of a ``ConcatDataset``
-PAUSE = 200  # times as long as the last writing took, before the next: so it costs 0.5%
+PAUSE = 400  # times as long as the last writing took, before the next: so it costs 0.25%
 PROMPT_EPOCHS = 16  # a loader's first epochs are written as soon as they end
 RANKS_BEAT = 0.02  # seconds between two looks at whether this rank waits for the others
 _TOGETHER = ("torch.distributed", "torch.autograd", "torch.nn.parallel")
@@ -52,7 +52,7 @@ class Follower:
         self._left: deque[Epoch] = deque()
         self._current: Epoch | None = None
         self._changed: set[Ledger] = set()
-        self._due = 0.0
+        self._written = self._progressed = self._pause = 0.0
         self._pulse: Pulse | None = None
 
     @guarded
@@ -111,14 +111,15 @@ class Follower:
     def progress(self, epoch: Epoch, doing: Doing) -> None:
         assert self._pulse
         self._pulse.say(doing)
-        self._current = epoch
+        self._current, self._progressed = epoch, perf_counter()
         self._changed.add(epoch.ledger)
         if doing.state != "waiting":
             self.roles.asked(epoch)
             prompt = doing.state != "step" and doing.epoch < PROMPT_EPOCHS
+            prompt |= (doing.epoch, doing.batches.bit_count()) == (0, 1)  # 1, 2, 4, 8...
             if epoch.closed:
                 self._open.discard(epoch)
-            if prompt or perf_counter() > self._due:
+            if prompt or self._progressed > self._written + self._pause:
                 self._write()
 
     def let_go(self, epoch: Epoch) -> None:
@@ -143,17 +144,19 @@ class Follower:
         if frame and (epoch := self._current):
             epoch.looks += 1
             epoch.together += str(frame.f_globals.get("__name__")).startswith(_TOGETHER)
-        if self._changed and perf_counter() > self._due:
+        # In a hang there is time to write, and the process may be killed soon.
+        due = min(self._written + self._pause, self._progressed + self._pause / 4)
+        if self._changed and perf_counter() > due:
             self._write()
 
     def _write(self) -> None:
-        began, process = perf_counter(), self.process
+        began, process = thread_time(), self.process
         process.cuda, process.joins = torch.cuda.is_initialized(), self.joins
         while self._changed:
             ledger = self._changed.pop()
             with atomic_write(self.folder / f"{process.pid}-{ledger.number}.ledger") as file:
                 pickle.dump(ledger, file)
-        self._due = perf_counter() + PAUSE * (perf_counter() - began)
+        self._written, self._pause = perf_counter(), PAUSE * max(thread_time() - began, 0.0005)
 
     @guarded
     def _write_all(self) -> None:

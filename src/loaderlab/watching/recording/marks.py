@@ -121,6 +121,8 @@ class Marker:
         kind = type(leaf)
         if issubclass(kind, int):
             return NUMBER, scatter(int(leaf))
+        if kind is str:
+            return RICH if self._is_telling(path, leaf) else WORD, text_print(leaf)
         if issubclass(kind, torch.Tensor):
             self.off_the_cpu |= not leaf.is_cpu
             if not _is_dense(leaf) or leaf.is_quantized or leaf.is_complex():
@@ -135,8 +137,7 @@ class Marker:
             whole = float.is_integer(leaf)
             return (NUMBER, scatter(int(leaf))) if whole else (OTHER, text_print(float.hex(leaf)))
         if issubclass(kind, _TEXTS):
-            text = os.fspath(leaf)
-            return RICH if self._is_telling(path, text) else WORD, text_print(text)
+            return self._field(path, str.__str__(os.fspath(leaf)))  # as a plain ``str``
         if issubclass(kind, bytes):
             return self._array(path, np.frombuffer(leaf, np.uint8))
         if not issubclass(kind, Image):

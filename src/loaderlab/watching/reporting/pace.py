@@ -56,7 +56,7 @@ def waited_for(paces: list[Pace]) -> tuple[int, str] | None:
     if slow.wait - rival.wait < (slow.own - rival.own) / 2:
         cause = f"its step is slower. It works {duration(slow.own - slow.wait)} on each batch"
         theirs = rival.own - rival.wait
-    sentence = f"{cause}, and rank {rival.rank} {duration(theirs)}."
+    sentence = f"{cause}, against {duration(theirs)} on rank {rival.rank}."
     return slow.rank, f"The others wait for rank {slow.rank}: {sentence}"
 
 

@@ -130,6 +130,8 @@ def read(folder: Path, ended_well: bool, in_a_block: bool = False) -> Result:
     ledgers, problems = read_ledgers(folder)
     loaders = join(ledgers)
     failures = [*notes(folder, "failed"), *problems]
+    if not (folder / "sitecustomize.py").exists():
+        failures.append(f"Watching ended early: something removed {folder}.")
     gaps: list[Unchecked] = [Crashed("all of the run", why) for why in failures]
     found: list[Finding] = []
     try:
