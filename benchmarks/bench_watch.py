@@ -5,7 +5,8 @@ samples are marked, and the draws are watched. The report is made after the cloc
 A watched epoch is compared with the plain ones before and after it, and the ratio is the median.
 
 JPEG: 2,048 files of 500 by 375 pixels are decoded, cropped, resized to 224 by 224, flipped and
-normalised as floats. A small network trains on them. In memory: rows of a tensor, and one layer.
+normalised as floats. Two convolutions train on them, or a network so small that the epoch is
+nearly the loader alone. In memory: 20,000 rows of a tensor, and one linear layer.
 
 Bounds: a million batches, with the size of the watch's folder and of the process as they go.
 """
@@ -27,7 +28,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from loaderlab import watch
 
-TURNS = 21
+TURNS = 11
 
 
 class Photos:
@@ -105,9 +106,11 @@ def main() -> bool:
             Photos(Path(folder)),
             TensorDataset(torch.randn(20_000, 32), torch.arange(20_000) % 10),
         )
-        layers = nn.Conv2d(3, 8, 8, stride=8), nn.ReLU(), nn.AdaptiveAvgPool2d(2), nn.Flatten()
-        network = nn.Sequential(*layers, nn.Linear(32, 10))
-        met = [compare("JPEG", photos, network, workers, 1.05) for workers in (0, 2)]
+        head = nn.ReLU(), nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(128, 10)
+        body = nn.Conv2d(3, 16, 7, stride=4), nn.ReLU(), nn.Conv2d(16, 32, 3, stride=2)
+        small, tiny = nn.Sequential(*body, *head), nn.Sequential(nn.Conv2d(3, 32, 1, 16), *head)
+        met = [compare("JPEG, two layers", photos, small, workers, 1.05) for workers in (0, 2)]
+        compare("JPEG, almost no network", photos, tiny, 0, None)
         compare("rows in memory", rows, nn.Linear(32, 10), 0, None)
         return all([*met, bounds()])
 

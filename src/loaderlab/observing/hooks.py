@@ -244,7 +244,8 @@ def _fetch(fetcher: Any, possibly_batched_index: Any, *, original: Any) -> Any:
     if travels and sys._getframe(1).f_code.co_name != "_worker_loop":
         return original(fetcher, keys)  # this caller might use the batch, and not just send it
     source, collate_fn, meter = parts[field], parts["collate_fn"], _local.meter
-    visit = probe and probe.visit(parts["dataset"], collate_fn, keys, parts["auto_collation"])
+    batched = probe and parts.get("auto_collation", True)
+    visit = probe and probe.visit(parts.get("dataset"), collate_fn, keys, batched)
     batch, failed = None, True
     try:
         meter.begin(_profiler, interval, travels)

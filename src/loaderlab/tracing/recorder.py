@@ -38,11 +38,10 @@ class _Unmatched(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, log: Log, wrapped: bool, rarer: int = 1) -> None:
-        """A recorder that is always on can look for hot spots so many times more rarely."""
-        self.log, self._rarer = log, rarer
+    def __init__(self, log: Log, wrapped: bool) -> None:
+        self.log = log
         self.unmatched: dict[int, _Unmatched] = {}
-        self.interval = _interval(log, rarer)
+        self.interval = _interval(log)
         self.wrapped = wrapped
         self._held: tuple[Any, float, float] | None = None
         self._noted: Taken | None = None
@@ -120,7 +119,7 @@ class Recorder:
         self._last_taken = taken.received
         self.log.totals.add_taken(taken, worker, is_new)
         if fetch and (fetch.places or not self._served):
-            self.interval = _interval(self.log, self._rarer)
+            self.interval = _interval(self.log)
         return worker, opened, fetch
 
     def _weigh(self, batch: Any) -> None:
@@ -199,7 +198,7 @@ def _rows(tensor: Any) -> int | None:
     return tensor.shape[0] if tensor is not None and tensor.ndim else None
 
 
-def _interval(log: Log, rarer: int) -> float:
+def _interval(log: Log) -> float:
     work = log.totals.fetch + log.totals.collate
     least = SOONEST if work >= SLOW_SAMPLE * log.totals.samples else USUAL
-    return min(max(rarer * work / LOOKS, least), rarer * RAREST)
+    return min(max(work / LOOKS, least), RAREST)

@@ -19,9 +19,9 @@ def is_due(fetch: int) -> bool:
     """The first fetches, and a thinning share of the rest: datasets come in parts.
 
     >>> [fetch for fetch in range(1, 50) if is_due(fetch)]
-    [1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 24, 32, 48]
+    [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48]
     """
-    return fetch <= 8 or fetch % (1 << fetch.bit_length() - 2) == 0
+    return fetch % (1 << max(0, fetch.bit_length() - 3)) == 0
 
 
 class Draws:

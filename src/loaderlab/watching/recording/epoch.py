@@ -18,7 +18,9 @@ from loaderlab.watching.recording.ledger import MAX_NOT_FINITE, MAX_SHARED, Ledg
 from loaderlab.watching.recording.marks import OTHER, Layout, scatter
 from loaderlab.watching.recording.pulse import Doing
 
-RARER = 6  # than ``trace``, in looking for hot spots: a whole run has time to gather its looks
+# A look for hot spots costs about 0.3 ms. A watch is always on, so after a few it looks more rarely
+# than a trace does: once in so many seconds of fetching.
+FIRST_LOOKS, RAREST = 20, 0.06
 SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
 TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
 TIMELINE_BATCHES = range(50, 2001)
@@ -55,8 +57,12 @@ class Epoch:
         self._latest: Taken | None = None
         self._opened: float | None = None
         self._asked = 0.0
-        self._recorder = Recorder(ledger.log, wrapped=False, rarer=RARER)
-        self.observer.interval = self._recorder.interval
+        self._recorder = Recorder(ledger.log, wrapped=False)
+        self._set_interval()
+
+    def _set_interval(self) -> None:
+        work = self.ledger.log.totals.fetch + self.ledger.log.totals.collate
+        self.observer.interval = max(self._recorder.interval, min(work / FIRST_LOOKS, RAREST))
 
     def opened(self) -> None:
         self._opened = perf_counter()
@@ -103,7 +109,7 @@ class Epoch:
             recorder.note(taken._replace(fetch=fetch), batch)
             record.workers.add(taken.worker or 0)
         recorder.turn(self._asked, False, batch)
-        self.observer.interval = recorder.interval
+        self._set_interval()
         if record.steps:  # the first wait is start-up
             ledger.looks += self.looks
             ledger.together += self.together

@@ -1,6 +1,7 @@
 """Look at each fetch where it happens: its samples, its random draws and its numbers."""
 
 import os
+import sys
 import threading
 from pathlib import Path
 from time import perf_counter, thread_time
@@ -131,7 +132,8 @@ class Examiner:
     def end(self, batch: Any, failed: bool) -> Seen:
         try:
             records = [*self.records, *self._drawn()]
-            if not self.error:
+            # After Ctrl-C, the report must still say what this worker was fetching.
+            if not self.error and isinstance(sys.exception(), Exception | None):
                 self._say("idle")
             if not self.error and not failed:
                 return self._seen(batch, records)
