@@ -17,7 +17,7 @@ endif
 PYTEST := $(PY) -m pytest -n 2 --dist loadfile
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 
-.PHONY: lab progress setup torch test test-edits mutants test-released test-frameworks test-versions test-spawn lint refresh bench site wheels test-install
+.PHONY: lab progress setup torch test test-edits mutants test-released test-frameworks test-versions test-spawn test-watch lint refresh bench site wheels test-install
 
 lab: setup
 	$(PY) -m loaderlab start "$(LAB_DIR)"
@@ -54,7 +54,7 @@ else
 endif
 
 test: setup
-	$(PYTEST) -m "not (lessons or edits or released or browser or install)"
+	$(PYTEST) -m "not (lessons or edits or released or browser or install or launches)"
 	$(PYTEST) --nbval $(LESSONS)
 	$(PYTEST) -m "lessons or browser" -rs
 
@@ -62,6 +62,10 @@ test: setup
 test-spawn: setup
 	$(PYTEST) --start-method=spawn --nbval $(LESSONS)
 	$(PYTEST) --dist load --start-method=spawn -m lessons
+
+# loaderlab watch on whole programs: torchrun, other start methods, signals and hangs.
+test-watch: setup
+	$(PYTEST) --dist load -m launches
 
 # The learner's copy of each lesson: with the edits that it invites, and with other numbers.
 test-edits: setup

@@ -16,7 +16,10 @@ import pytest
 from loaderlab.cli import main
 from loaderlab.watching.recording import pulse
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and fork")
+pytestmark = [
+    pytest.mark.launches,
+    pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and fork"),
+]
 
 TRAIN = str(Path(__file__).with_name("train.py"))
 WATCH = [sys.executable, "-m", "loaderlab", "watch"]

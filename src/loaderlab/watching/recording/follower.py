@@ -154,8 +154,9 @@ class Follower:
         process.cuda, process.joins = torch.cuda.is_initialized(), self.joins
         while self._changed:
             ledger = self._changed.pop()
+            data = pickle.dumps(ledger)
             with atomic_write(self.folder / f"{process.pid}-{ledger.number}.ledger") as file:
-                pickle.dump(ledger, file)
+                file.write(data)
         self._written, self._pause = perf_counter(), PAUSE * max(thread_time() - began, 0.0005)
 
     @guarded
