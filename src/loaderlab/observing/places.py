@@ -9,10 +9,11 @@ from types import CodeType, FrameType, NoneType
 from typing import Any, NamedTuple
 
 from loaderlab.observing.records import Place
+from loaderlab.observing.stacks import Frame
 
 MAX_KNOWN = 4096
 MAX_NAMES = 8  # so that a recursive function does not make a new place at each depth
-_TRANSFORM_METHODS = ("__call__", "forward")
+TRANSFORM_METHODS = ("__call__", "forward")
 _PACKAGE = Path(__file__).parents[1]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 # Their callable objects are operators and wrappers, which say little.
@@ -24,7 +25,7 @@ _OUR_OWN_WORK = (
     "loaderlab.diagnosis.looking",
 )
 
-Stack = list[tuple[CodeType, int, Any, dict[str, Any]]]  # code, offset, class and globals
+Stack = list[tuple[Frame, type]]
 _known: dict[Any, tuple[Place | None, list[CodeType]]] = {}
 
 
@@ -35,46 +36,33 @@ class Call(NamedTuple):
     transform: str | None  # the class of the object that was called
 
 
-def stack_of(frame: FrameType | None, outermost: CodeType) -> Stack:
-    """The calls from ``frame`` out to ``outermost``. Brief, since the fetch stands still."""
-    stack: Stack = []
-    while frame is not None:
-        code, kind = frame.f_code, None
-        if code is outermost:
-            return stack
-        if code.co_name in _TRANSFORM_METHODS and code.co_argcount:
-            # The object's own class: many transforms inherit this method from one base.
-            kind = type(frame.f_locals.get(code.co_varnames[0]))
-        stack.append((code, frame.f_lasti, kind, frame.f_globals))
-        frame = frame.f_back
-    return []
+def stack_of(frames: list[Frame]) -> Stack:
+    """With the class of each object that was called: many transforms inherit their method."""
+    return [(frame._replace(arguments=()), type((*frame.arguments, None)[0])) for frame in frames]
 
 
 def place_of(stack: Stack) -> Place | None:
     """None if the stack has only calls of ours."""
-    key = tuple((id(code), offset, kind) for code, offset, kind, _ in stack)
+    key = tuple((id(frame.code), frame.offset, kind) for frame, kind in stack)
     if key not in _known:
         if len(_known) > MAX_KNOWN:
             _known.clear()
-        _known[key] = _place(_calls(stack)), [entry[0] for entry in stack]  # so the ids stay taken
+        _known[key] = _place(_calls(stack)), [f.code for f, _ in stack]  # so the ids stay taken
     return _known[key][0]
 
 
 def _calls(stack: Stack) -> list[Call]:
     calls = []
-    for depth, (code, offset, kind, variables) in enumerate(stack):
-        module = str(variables.get("__name__"))
+    for depth, (frame, kind) in enumerate(stack):
+        code, offset, module = frame.code, frame.offset, frame.module
         if module.startswith(_OUR_OWN_WORK):
             return []
         opcode, argument = code.co_code[offset : offset + 2] or b"\0\0"
         if not depth and opcode == opmap["RESUME"] and argument & 3 == 0:
             continue  # a thread often stops on entering a function, for time that it spent before
         if not module.startswith("loaderlab.observing"):
-            line = next((n for start, end, n in code.co_lines() if start <= offset < end), None)
-            transform = None if kind in (None, NoneType) else kind.__name__
-            calls.append(
-                Call(code, line or code.co_firstlineno, module.partition(".")[0], transform)
-            )
+            transform = None if kind is NoneType else kind.__name__
+            calls.append(Call(code, frame.line, module.partition(".")[0], transform))
     return calls[-2::-1]  # without torch's ``fetch``
 
 

@@ -15,7 +15,8 @@ from random import Random
 from time import perf_counter, sleep
 from types import CodeType
 
-from loaderlab.observing.places import Stack, stack_of
+from loaderlab.observing.places import TRANSFORM_METHODS, Stack, stack_of
+from loaderlab.observing.stacks import StackReader
 
 # Python's default is 5 ms. Below about 10 µs, asking for the GIL would itself take a whole core.
 SWITCH_INTERVAL = 25e-6
@@ -27,7 +28,7 @@ Looks = list[tuple[Stack, float]]
 class Profiler:
     def __init__(self, outermost: CodeType) -> None:
         self._outermost = outermost
-        self._fetches: dict[int, tuple[float, Looks]] = {}  # by thread: when it began, what we saw
+        self._fetches: dict[int, tuple[float, Looks, StackReader]] = {}  # by thread
         self._interval = self._began = 0.0  # of the latest fetch
         self._due = 0.0  # the next look
         self._usual_switch = sys.getswitchinterval()
@@ -43,7 +44,7 @@ class Profiler:
         if not self._fetches:
             self._usual_switch = sys.getswitchinterval()
         self._interval, self._began = interval, perf_counter()
-        self._fetches[threading.get_ident()] = self._began, looks
+        self._fetches[threading.get_ident()] = self._began, looks, StackReader(TRANSFORM_METHODS)
         sys.setswitchinterval(SWITCH_INTERVAL)
         if not self._busy.is_set():
             self._busy.set()
@@ -99,12 +100,12 @@ class Profiler:
             elif self._running.locked():
                 self._busy.wait()
             slot = min(
-                (began for began, _ in self._fetches.copy().values()), default=perf_counter()
+                (began for began, *_ in self._fetches.copy().values()), default=perf_counter()
             )
             self._due = slot + random() * self._interval
         self._running.release()
 
     def _look(self, moments: list[float], interval: float) -> None:
-        for thread, (began, looks) in self._fetches.copy().items():
-            stack = stack_of(sys._current_frames().get(thread), self._outermost)
+        for thread, (began, looks, reader) in self._fetches.copy().items():
+            stack = stack_of(reader.read(thread, self._outermost))
             looks.append((stack, interval * (len(moments) - bisect(moments, began))))

@@ -11,7 +11,6 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from time import perf_counter, thread_time
-from types import FrameType
 from typing import Any
 
 import torch
@@ -139,11 +138,11 @@ class Follower:
             self._changed.add(self._current.ledger)
 
     @guarded
-    def _on_beat(self, frame: FrameType | None) -> None:
+    def _on_beat(self, module: str) -> None:
         self._close_left()
-        if frame and (epoch := self._current):
+        if module and (epoch := self._current):
             epoch.looks += 1
-            epoch.together += str(frame.f_globals.get("__name__")).startswith(_TOGETHER)
+            epoch.together += module.startswith(_TOGETHER)
         # In a hang there is time to write, and the process may be killed soon.
         due = min(self._written + self._pause, self._progressed + self._pause / 4)
         if self._changed and perf_counter() > due:

@@ -13,11 +13,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
-from types import FrameType
 from typing import Any, NamedTuple
 
 from loaderlab.diagnosis.looking.values import Key, shorten
-from loaderlab.observing.places import nearest_own_line
+from loaderlab.observing.places import is_own
+from loaderlab.observing.stacks import Frame, StackReader
 
 BEAT = 0.25  # seconds between two looks
 SLOT = 4096  # bytes
@@ -42,7 +42,8 @@ class Standstill(NamedTuple):
 
 
 class Pulse:
-    def __init__(self, path: Path, on_beat: Callable[[FrameType | None], None] | None = None):
+    def __init__(self, path: Path, on_beat: Callable[[str], None] | None = None) -> None:
+        """``on_beat`` gets the module in which the main thread is, if the beat is quickened."""
         self.beat = BEAT
         self._path, self._on_beat, self._said = path, on_beat, 0.0
         with path.open("w+b") as file:
@@ -70,36 +71,36 @@ class Pulse:
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
         since, places = 0.0, Counter[tuple[Any, ...]]()
         main = threading.main_thread().ident or 0
+        reader = StackReader(["__getitem__"])
         with suppress(Exception):  # then the report cannot say where the process stood
             while not self._stopped.wait(self.beat):
-                frame = sys._current_frames().get(main) if has_gil else None
-                if self._on_beat:
-                    self._on_beat(frame)
                 if since != self._said:
                     since, places = self._said, Counter()
-                if frame and (still := perf_counter() - since) > BEAT:
+                stands = has_gil and (still := perf_counter() - since) > BEAT
+                wanted = stands or (has_gil and self.beat < BEAT)
+                stack = reader.read(main if wanted else 0)  # it also lets go of the last stack
+                module, place = stack[0].module if stack else "", stands and _place(stack)
+                del stack
+                if self._on_beat:
+                    self._on_beat(module)
+                if place:
                     if not os.path.exists(self._path):  # a persistent worker outlives the watch
                         return
-                    if (place := _place(frame)) in places or len(places) < 100:
+                    if place in places or len(places) < 100:
                         places[place] += 1
                     if places[place] == max(places.values()):
                         self._write(SLOT, (since, *place, still))
-                del frame
 
 
-def _place(innermost: FrameType) -> tuple[Any, ...]:
-    own, function, key = nearest_own_line(innermost), "", None
-    frame: FrameType | None = innermost
-    outside = False  # of the user's nearest line
-    while frame is not None:
-        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
-        outside = outside or own == (code.co_filename, frame.f_lineno)
-        if not outside and not function and module.partition(".")[0] not in _LOW_LEVEL:
-            function = shorten(f"{module}.{code.co_qualname}", 200)
-        if code.co_name == "__getitem__" and code.co_argcount == 2:
-            index = frame.f_locals.get(code.co_varnames[1])
-            key = index if type(index) is int else key
-        frame = frame.f_back
+def _place(stack: list[Frame]) -> tuple[Any, ...]:
+    own, function, key = None, "", None
+    for frame in stack:
+        if not own and is_own(frame.code.co_filename):
+            own = frame.code.co_filename, frame.line
+        if not own and not function and frame.module.partition(".")[0] not in _LOW_LEVEL:
+            function = shorten(f"{frame.module}.{frame.code.co_qualname}", 200)
+        if frame.arguments[1:] and type(frame.arguments[1]) is int:
+            key = frame.arguments[1]
     return own, function, key
 
 
