@@ -1,0 +1,7 @@
+"""What the notebook imports for lesson 12, Several ranks."""
+
+from loaderlab.lessons.common.batches import draw_passes
+from loaderlab.lessons.several_ranks.launching import torchrun
+from loaderlab.lessons.several_ranks.pictures import draw_coverage, draw_job, explore_cures
+
+__all__ = ["draw_coverage", "draw_job", "draw_passes", "explore_cures", "torchrun"]

@@ -1,0 +1,244 @@
+"""Checkers for lesson 12, Several ranks."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from itertools import islice, pairwise, product
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, DistributedSampler
+
+from loaderlab.course.checking import NotYet, take, trying
+from loaderlab.lessons.common.pretend_worker import as_worker
+from loaderlab.lessons.common.results import of_type, shown, wrong_form
+from loaderlab.lessons.several_ranks.pretend_ranks import AllReduce, on_ranks
+
+MAX_RECORDS = 10_000  # that an answer may read of an endless stream, to yield its first few
+MAX_PASSES = 100  # over a loader, of which the longest case needs 28
+
+Batch = tuple[list[int], list[int]]  # the predicted classes, and the labels
+
+
+def check_reader_records(answer: Any) -> str:
+    for world_size, workers in product((1, 2, 3), (0, 1, 2, 3)):
+        for length in (10, 0, 1, 5, 14):
+            _check_readers(answer, [f"r{n}" for n in range(length)], world_size, workers)
+    with as_worker(None, 1, 2), trying("Reading from an endless stream"):
+        list(islice(answer(_endless_records(), 1, 2), 3))
+    return "Each record has one reader, and the shares are as equal as they can be."
+
+
+def _endless_records() -> Iterator[str]:
+    yield from (f"r{n}" for n in range(MAX_RECORDS))
+    raise NotYet(
+        f"Your code read {MAX_RECORDS:,} records of an endless stream before it gave three. "
+        "Do not make a list of them."
+    )
+
+
+def _records_of(answer: Any, records: list[str], rank: int, world_size: int) -> list[str]:
+    call = f"`reader_records(records, {rank}, {world_size})`"
+    hints: dict[type[BaseException], str] = {
+        AttributeError: "Outside a worker, `get_worker_info()` is `None`.",
+        TypeError: "`records` is an iterator, so it has no length and no slices.",
+    }
+    with trying(call, hints):
+        result = answer(iter(records), rank, world_size)
+        if not isinstance(result, Iterable):
+            raise wrong_form(result, call, "an iterator of records")
+        return [of_type(r, str, call, "the records themselves") for r in take(result, call)]
+
+
+def _check_readers(answer: Any, records: list[str], world_size: int, workers: int) -> None:
+    shares: list[list[list[str]]] = [[] for _ in range(world_size)]
+    for worker in range(max(workers, 1)):
+        with as_worker(None, worker, workers) if workers else nullcontext():
+            for rank, own in enumerate(shares):
+                own.append(_records_of(answer, records, rank, world_size))
+    case = f"With {len(records)} records, `world_size={world_size}` and `num_workers={workers}`,"
+    served = Counter(record for own in shares for share in own for record in share)
+    if extra := served - Counter(records):
+        raise NotYet(
+            f"{case} {shown(min(extra))} came too often. Each pair of a rank and a worker needs a "
+            "number of its own, and must skip the records of all the other pairs."
+        )
+    if missing := Counter(records) - served:
+        raise NotYet(f"{case} nobody served {shown(min(missing))}. How many readers are there?")
+    sizes = [[len(share) for share in own] for own in shares]
+    totals = [sum(own) for own in sizes]
+    if max(totals) - min(totals) > 1:
+        raise NotYet(
+            f"{case} the ranks got {totals} records. The first readers get the extra records. "
+            "Do they all belong to one rank?"
+        )
+    for rank, counts in enumerate(sizes):
+        if max(counts) - min(counts) > 1:
+            raise NotYet(f"{case} the workers of rank {rank} got {counts} records. Share evenly.")
+
+
+def check_rank_loader(answer: Any) -> str:
+    for length, batch_size, world_size in [(24, 4, 2), (31, 5, 3), (20, 3, 1), (45, 2, 4)]:
+        by_seed = [_check_job(answer, length, batch_size, seed, world_size) for seed in (0, 1, 70)]
+        for rank in range(world_size):
+            orders, base_seeds = zip(*(job[rank] for job in by_seed), strict=True)
+            if len(set(orders)) < len(orders):
+                raise NotYet(
+                    f"Two seeds gave rank {rank} the same order. Does the sampler shuffle, and "
+                    "does it get the seed?"
+                )
+            if len(set(base_seeds)) < len(base_seeds):
+                raise NotYet(f"Two seeds gave the workers of rank {rank} the same seeds.")
+    return "The ranks agree on the order, and each has random numbers of its own."
+
+
+def _check_job(
+    answer: Any, length: int, batch_size: int, seed: int, world_size: int
+) -> list[tuple[tuple[int, ...], int]]:
+    def job() -> list[tuple[tuple[int, ...], int]]:
+        return [_epoch(answer, length, batch_size, seed, r, world_size) for r in range(world_size)]
+
+    first = job()
+    case = f"With {length} samples, `seed={seed}` and `world_size={world_size}`,"
+    if missing := set(range(length)).difference(*(order for order, _ in first)):
+        raise NotYet(
+            f"{case} no rank serves {shown(sorted(missing))}. The shares fit together only if each "
+            "sampler has its own rank and the same seed. And nothing may be dropped."
+        )
+    if any(len(order) != math.ceil(length / world_size) for order, _ in first):
+        sizes = [len(order) for order, _ in first]
+        raise NotYet(f"{case} the ranks serve {sizes} samples. Tell the sampler the world size.")
+    if len({base_seed for _, base_seed in first}) < world_size:
+        raise NotYet(f"{case} two ranks give their workers the same seeds. What differs by rank?")
+    if job() != first:
+        raise NotYet(f"{case} a second run differed from the first. Use no other seed.")
+    return first
+
+
+def _epoch(
+    answer: Any, length: int, batch_size: int, seed: int, rank: int, world_size: int
+) -> tuple[tuple[int, ...], int]:
+    """The indices that a rank's loader would serve, and the base seed of its workers."""
+    dataset = list(range(length))
+    call = f"`rank_loader(dataset, {batch_size}, {seed}, {rank}, {world_size})`"
+    no_group = "There is no process group here, so pass the world size and the rank yourself."
+    with trying(call, {ValueError: no_group}):
+        result = answer(dataset, batch_size, seed, rank, world_size)
+    loader = of_type(result, DataLoader, call, "a `DataLoader`")
+    if loader.dataset is not dataset or loader.batch_size != batch_size:
+        raise NotYet(f"{call} must load the given dataset, in batches of {batch_size}.")
+    if not isinstance(loader.sampler, DistributedSampler):
+        raise NotYet(f"The sampler of {call} is not a `DistributedSampler`.")
+    if not isinstance(loader.generator, torch.Generator):
+        raise NotYet(f"{call} has no `generator`, so its workers' seeds depend on the global one.")
+    with trying(f"Shuffling with {call}"):
+        order = tuple(index for batch in loader.batch_sampler or () for index in batch)
+    return order, int(torch.empty((), dtype=torch.int64).random_(generator=loader.generator))
+
+
+class _Passes:
+    """A loader with no length. Each batch holds the number of its pass, and its place in that."""
+
+    def __init__(self, batches: int) -> None:
+        self.batches, self.passes = batches, 0
+
+    def __iter__(self) -> Iterator[torch.Tensor]:
+        self.passes += 1
+        if self.passes > MAX_PASSES:
+            raise NotYet(
+                f"A loader of {self.batches} batches was started over {MAX_PASSES} times. "
+                + ("What ends an epoch?" if self.batches else "It must raise `ValueError`.")
+            )
+        return iter([torch.tensor([self.passes, place]) for place in range(self.batches)])
+
+
+def check_FixedEpoch(answer: Any) -> str:
+    for batches, steps in [(4, 3), *product((1, 2, 5), (1, 2, 5, 7))]:
+        call = f"`FixedEpoch(loader, {steps})`, on a loader of {batches} batches,"
+        with trying(call, {TypeError: "The loader has no `len`, and your class needs one."}):
+            fixed = answer(_Passes(batches), steps)
+            epochs = [take(fixed, call) for _ in range(4)]
+            length = len(fixed)
+        if (sizes := [len(epoch) for epoch in epochs]) != [steps] * 4:
+            raise NotYet(f"{call} gave epochs of {sizes} batches. Each must have {steps}.")
+        if length != steps:
+            raise NotYet(f"{call} has a `len` of {length}, and an epoch has {steps} batches.")
+        served = [_pass_and_place(batch, call) for epoch in epochs for batch in epoch]
+        places = [place for _, place in served]
+        if places != [step % batches for step in range(4 * steps)]:
+            raise NotYet(
+                f"{call} gave the batches {shown(places)} in four epochs. Each epoch must go on "
+                "where the one before it stopped."
+            )
+        if any((old != new) != (place == 0) for (old, _), (new, place) in pairwise(served)):
+            raise NotYet(
+                f"{call} did not take one whole pass of the loader after another. Stored batches "
+                "would repeat their order and their augmentation."
+            )
+    with trying("`FixedEpoch` on a loader with no batches"):
+        try:
+            got = take(answer(_Passes(0), 2), "`FixedEpoch` on a loader with no batches")
+        except ValueError:
+            return "Every epoch has the same number of steps, and no batch is left out for good."
+    raise NotYet(f"A loader with no batches gave {shown(got)}. It must raise `ValueError`.")
+
+
+def _pass_and_place(batch: Any, call: str) -> tuple[int, int]:
+    if not isinstance(batch, torch.Tensor) or batch.shape != (2,):
+        raise wrong_form(batch, call, "the loader's own batches")
+    return int(batch[0]), int(batch[1])
+
+
+def check_recall_over_ranks(answer: Any) -> str:
+    first: Batch = ([0, 1, 1], [0, 0, 1])
+    cases: list[tuple[int, list[list[Batch]]]] = [
+        (2, [[first]]),
+        (2, [[first], [([0, 0, 1, 0], [0, 1, 1, 1])]]),
+        (2, [[first, ([0, 1], [0, 1])], [([1, 1], [0, 1])]]),
+        (3, [[first], [([2, 0], [2, 2])]]),
+        (2, [[first], []]),
+    ]
+    rng = random.Random(0)
+    for classes, world_size in product((1, 3, 5), (2, 3, 4)):
+        shares: list[list[Batch]] = [[] for _ in range(world_size)]
+        for labels in [[*range(classes)], *(rng.choices(range(classes), k=k) for k in (1, 4, 6))]:
+            predicted = [rng.choice([label, rng.randrange(classes)]) for label in labels]
+            rng.choice(shares).append((predicted, labels))
+        cases.append((classes, shares))
+    for classes, shares in cases:
+        _check_recall(answer, classes, shares)
+    return "Every rank gets the recall that one process would get, and none is left waiting."
+
+
+def _check_recall(answer: Any, classes: int, shares: list[list[Batch]]) -> None:
+    case = f"With {classes} classes, and {[len(own) for own in shares]} batches on the ranks,"
+    hints: dict[type[BaseException], str] = {
+        TypeError: "`all_reduce` changes its tensor in place, and returns `None`.",
+        Exception: "A rank may have no batches, or may not see every class.",
+    }
+
+    def work(rank: int, all_reduce: AllReduce) -> Any:
+        batches = [tuple(map(torch.tensor, batch)) for batch in shares[rank]]
+        with trying(f"{case} rank {rank}", hints):
+            return answer(batches, classes, all_reduce)
+
+    pairs = [pair for own in shares for batch in own for pair in zip(*batch, strict=True)]
+    totals = Counter(label for _, label in pairs)
+    wanted = [pairs.count((label, label)) / totals[label] for label in range(classes)]
+    for rank, result in enumerate(on_ranks(work, len(shares), case)):
+        try:
+            got = [float(value) for value in take(result, "The result")]
+        except (TypeError, ValueError, RuntimeError):
+            raise wrong_form(result, f"{case} rank {rank}", "one number for each class") from None
+        if len(got) != classes or not all(
+            math.isclose(a, b, abs_tol=1e-5) for a, b in zip(got, wanted, strict=True)
+        ):
+            hint = "Add up counts over all batches and all ranks, and divide once at the end."
+            if len(shares) == 1:
+                hint = "Divide the right predictions of a class by the number of its labels."
+            raise NotYet(
+                f"{case} rank {rank} got `{[round(value, 3) for value in got]}`. One process gets "
+                f"`{[round(value, 3) for value in wanted]}`. {hint}"
+            )
