@@ -8,12 +8,7 @@ from typing import Any
 from torch.utils.data import BatchSampler, DataLoader
 
 from loaderlab import draw
-from loaderlab.lessons.common.values import (
-    boxes,
-    count_indices,
-    sample_box,
-    single_values,
-)
+from loaderlab.lessons.common.values import boxes, count_indices, sample_box, single_values
 from loaderlab.lessons.several_ranks.jobs import Job, Progress, Run
 from loaderlab.tracing.traced import trace
 
@@ -37,13 +32,10 @@ def _alarm(text: str) -> draw.Piece:
     return _one_line(draw.chip(text, draw.RED))
 
 
-def draw_job(job: Job, *names: str) -> draw.Picture:
-    """A row for each rank and a column for each step, in the runs with these names or in all."""
-    parts: list[Cell] = []
-    for run in job.runs:
-        if run.name in names or not names:
-            parts.append(draw.stack(draw.bold(draw.code(run.name)), _steps(run)))
-    parts = parts or [draw.muted("No rank began " + (" or ".join(names) or "a run") + ".")]
+def draw_job(job: Job) -> draw.Picture:
+    """A table for each run, with a row for each rank and a column for each step."""
+    parts = [draw.stack(draw.bold(draw.code(run.name)), _steps(run)) for run in job.runs]
+    parts = parts or [draw.muted("No rank logged a step.")]
     if job.error:
         failed = draw.prose("The job failed. Print its `.output` to see all that it wrote.")
         parts.append(draw.notice(failed, draw.code(job.error), colour=draw.RED))
@@ -201,16 +193,21 @@ def _planned(own: list[Any], taken: list[Any], hang: int | None, steps: int) -> 
     for step in range(max(len(own), steps)):
         if step == hang:
             waits = _alarm("waits") if step < len(taken) else _alarm("has left the loop")
-            yield draw.stack(*map(boxes, taken[step : step + 1]), waits)
+            yield _over(*map(boxes, taken[step : step + 1]), waits)
         elif hang is not None and step > hang:
             if step < len(own):
-                yield draw.stack(_dashed(own[step]), draw.muted("not reached"))
+                yield _over(_dashed(own[step]), draw.muted("not reached"))
         elif step < len(taken):
-            yield draw.stack(boxes(taken[step]), *[draw.muted("again")] * (step >= len(own)))
+            yield _over(boxes(taken[step]), *[draw.muted("again")] * (step >= len(own)))
         elif step < steps:
             yield draw.chip("zeros", hollow=True)
         else:
-            yield draw.stack(_dashed(own[step]), draw.muted("left out"))
+            yield _over(_dashed(own[step]), draw.muted("left out"))
+
+
+def _over(*pieces: draw.Piece) -> draw.Piece:
+    """A batch over its label. In plain text they stay on the rank's line."""
+    return draw.element(draw.stack(*pieces), text=" ".join(piece.text for piece in pieces))
 
 
 def _dashed(batch: list[Any]) -> draw.Piece:

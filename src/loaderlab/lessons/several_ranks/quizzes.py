@@ -26,7 +26,7 @@ split_seeded_by_rank = Quiz(
     "100 samples for validation. How many of rank 0's 20 does the model train on in one epoch?",
     Option("None", "Rank 0 trains on none of them. But there is one model, and rank 1 trains it."),
     Option(
-        "About 8",
+        "Some, 8 on average",
         "Rank 1 makes another split, and trains on 40 of the 100 samples in an epoch.",
         right=True,
     ),

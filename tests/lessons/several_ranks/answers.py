@@ -1,0 +1,125 @@
+def reader(result, alone=True):
+    return f"""
+    def reader_records(records, rank, world_size):
+        info = get_worker_info()
+        worker, workers = (0, 1) if {alone} and not info else (info.id, info.num_workers)
+        readers = workers * world_size
+        return {result}
+    """
+
+
+def loader(
+    sampler="DistributedSampler(dataset, world_size, rank, seed=seed)",
+    generator="seeded(seed + rank)",
+    more="",
+):
+    return f"""
+    def rank_loader(dataset, batch_size, seed, rank, world_size):
+        return DataLoader(dataset, batch_size, sampler={sampler}, generator={generator}, {more})
+    """
+
+
+def fixed(batches="forever(loader)", epoch="self.batches", length="self.steps", guard=True):
+    return f"""
+    import itertools
+    def forever(loader):
+        while True:
+            yield from loader
+    class FixedEpoch:
+        def __init__(self, loader, steps):
+            if {guard} and next(iter(loader), None) is None:
+                raise ValueError("empty")
+            self.loader, self.steps, self.batches = loader, steps, {batches}
+        def __len__(self):
+            return {length}
+        def __iter__(self):
+            yield from islice({epoch}, self.steps)
+    """
+
+
+def recall(inside="pass", after="all_reduce(right); all_reduce(total)", result="right / total"):
+    return f"""
+    def recall_over_ranks(batches, classes, all_reduce):
+        right, total = torch.zeros(classes), torch.zeros(classes)
+        for predicted, labels in batches:
+            for guess, label in zip(predicted, labels):
+                right[label] += guess == label
+                total[label] += 1
+            {inside}
+        {after}
+        return ({result}).tolist()
+    """
+
+
+WRONG = {
+    "reader_records": [
+        (reader("islice(records, rank * workers + worker, None, readers)"), "belong to one rank"),
+        (reader("islice(records, worker, None, workers)"), "came too often"),
+        (reader("islice(records, rank, None, world_size)"), "came too often"),
+        (reader("islice(records, rank + worker, None, readers)"), "came too often"),
+        (reader("islice(records, rank, None, readers + 1)"), "nobody served"),
+        (reader("islice(records, rank, None, world_size) if not worker else []"), "Share evenly"),
+        (reader("iter(list(records)[worker * world_size + rank :: readers])"), "endless stream"),
+        (reader("records[worker * world_size + rank :: readers]"), "no slices"),
+        (reader("records", alone=False), "Outside a worker"),
+    ],
+    "rank_loader": [
+        (loader("DistributedSampler(dataset, world_size, rank, seed=seed + rank)"), "no rank"),
+        (loader("DistributedSampler(dataset, world_size, rank)"), "does it get the seed"),
+        (loader("DistributedSampler(dataset, world_size, rank, False, seed)"), "sampler shuffle"),
+        (loader("DistributedSampler(dataset, 1, 0, seed=seed)"), "Tell the sampler"),
+        (loader("DistributedSampler(dataset, seed=seed)"), "no process group"),
+        (loader("range(rank, len(dataset), world_size)"), "not a `DistributedSampler`"),
+        (loader(generator="seeded(seed)"), "What differs by rank"),
+        (loader(generator="seeded(seed * rank)"), "What differs by rank"),
+        (loader(generator="seeded(rank)"), "Two seeds gave the workers"),
+        (loader(generator="seeded(int(torch.randint(10**9, ())))"), "second run differed"),
+        (loader(generator="None"), "has no `generator`"),
+        (loader(more="drop_last=True"), "nothing may be dropped"),
+    ],
+    "FixedEpoch": [
+        (fixed(epoch="forever(self.loader)"), "where the one before it stopped"),
+        (fixed("itertools.cycle(loader)"), "Stored batches"),
+        (fixed("iter(loader)"), "Each must have 3"),
+        (fixed("endless(loader)"), "no `len`"),
+        (fixed(length="self.steps + 1"), "has a `len` of 4"),
+        (fixed(guard=False), "must raise `ValueError`"),
+    ],
+    "recall_over_ranks": [
+        (recall(after="pass"), "over all batches and all ranks"),
+        (recall(after="all_reduce(right)"), "over all batches and all ranks"),
+        (recall(inside="all_reduce(right); all_reduce(total)", after="pass"), "would hang"),
+        (recall(after="if batches: all_reduce(right); all_reduce(total)"), "would hang"),
+        (recall(after="right = all_reduce(right)"), "in place"),
+        (recall(after="all_reduce(right.tolist())"), "takes a tensor"),
+        (recall(after="all_reduce(right); all_reduce(total); all_reduce(labels)"), "shape"),
+        (recall(result="right / total.sum()"), "number of its labels"),
+        (
+            recall(
+                after="right /= total; total = torch.ones(1); all_reduce(right); all_reduce(total)"
+            ),
+            "divide once",
+        ),
+    ],
+}
+RIGHT = {
+    "reader_records": [
+        reader("islice(islice(records, rank, None, world_size), worker, None, workers)"),
+        reader(
+            "(r for n, r in enumerate(records) if -n % readers == worker * world_size + rank)",
+        ),
+    ],
+    "rank_loader": [
+        loader(generator="seeded(seed * world_size + rank)", more="num_workers=2"),
+        loader("DistributedSampler(dataset, rank=rank, num_replicas=world_size, seed=seed + 5)"),
+    ],
+    "FixedEpoch": [
+        fixed(),
+        fixed("itertools.chain.from_iterable(itertools.repeat(loader))"),
+    ],
+    "recall_over_ranks": [
+        recall(),
+        recall(after="for n in range(classes): all_reduce(right[n]); all_reduce(total[n])"),
+    ],
+}
+EQUIVALENT = {}
