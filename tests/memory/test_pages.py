@@ -4,7 +4,7 @@ import sys
 import pytest
 import torch
 
-from loaderlab.lessons.pinning.unavailable import where_possible
+from loaderlab.lessons.common.unavailable import where_possible
 from loaderlab.memory import pages
 from loaderlab.memory.pages import PAGE_SIZE, Buffer, Unavailable
 

@@ -20,7 +20,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "folders": ("lessons.capstone.image_folders",),
     "interpreters": ("lessons.gil.interpreters", "course.machine"),
     "linking": ("lessons.bytecode.elf",),
-    "locking": ("lessons.pinning.unavailable",),
+    "locking": ("lessons.common.unavailable",),
     "pictures": (),
     "pictures.batches": ("lessons.common.batches",),
     "pictures.casebook": ("lessons.capstone.pictures",),

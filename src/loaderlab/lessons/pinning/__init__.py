@@ -1,12 +1,12 @@
 """What the notebook imports for lesson 05, pin_memory."""
 
+from loaderlab.lessons.common.unavailable import where_possible
 from loaderlab.lessons.pinning.pictures import (
     draw_pages,
     draw_pinned,
     draw_transfers,
     explore_transfers,
 )
-from loaderlab.lessons.pinning.unavailable import where_possible
 from loaderlab.memory.pages import PAGE_SIZE, Buffer, lock_under_limit, locked_bytes
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Let lesson 05 go on where the system cannot, or will not, lock memory."""
+"""Let a lesson go on where the system cannot, or will not, run an experiment on pages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
