@@ -20,8 +20,9 @@ dependencies:
   - pillow>=11.0
   - platformdirs
   - psutil
+  - pyarrow>=17.0
   - threadpoolctl
   - pip
-  # pip adds what is left: moto, webdataset and, except on Windows, wids.
+  # pip adds what is left: moto, torchdata, webdataset and, except on Windows, wids.
   - pip:
       - --editable .[dev]
