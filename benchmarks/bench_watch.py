@@ -2,19 +2,29 @@
 
 Each watched run is a new watch, so it pays what a real run pays only in its first epoch: all
 samples are marked, and the draws are watched. The report is made after the clock has stopped.
-A watched epoch is compared with the plain ones before and after it, and the ratio is the median.
+
+On a shared machine, two plain epochs in a row differ by a tenth, which is more than the target
+allows. So a watched and a plain epoch race in two processes, which get the whole machine in turns
+of 0.1 s. The watch's own clock runs on while it is stopped, so the work that it does by the clock
+is counted twice. The ratio is the median of five races. This needs Linux or macOS.
 
 JPEG: 2,048 files of 500 by 375 pixels are decoded, cropped, resized to 224 by 224, flipped and
-normalised as floats. Two convolutions train on them, or a network so small that the epoch is
-nearly the loader alone. In memory: 20,000 rows of a tensor, and one linear layer.
+normalised as floats. Two convolutions train on them.
+In memory: 20,000 rows of a tensor, and one linear layer.
 
 Bounds: a million batches, with the size of the watch's folder and of the process as they go.
 """
 
+import multiprocessing
+import os
 import random
+import signal
 import statistics
 import sys
 import tempfile
+from collections import Counter
+from contextlib import nullcontext
+from itertools import islice
 from pathlib import Path
 from time import perf_counter
 
@@ -28,7 +38,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from loaderlab import watch
 
-TURNS = 11
+RACES, SLICE = 5, 0.1
 
 
 class Photos:
@@ -53,30 +63,62 @@ class Photos:
         return pixels.float().div_(255).sub_(0.45).div_(0.22), label
 
 
-def epoch(loader, model) -> float:
-    optimizer, began = torch.optim.SGD(model.parameters(), 1e-3), perf_counter()
+def epoch(loader, model) -> None:
+    optimizer = torch.optim.SGD(model.parameters(), 1e-3)
     for x, y in loader:
         optimizer.zero_grad()
         nn.functional.cross_entropy(model(x), y).backward()
         optimizer.step()
-    return perf_counter() - began
+
+
+def contender(loader, model, watched: bool, pipe) -> None:
+    os.setsid()  # so that one signal reaches its workers too
+    epoch(islice(loader, 4), model)  # a forked process first copies the pages that it writes
+    with watch() if watched else nullcontext() as run:
+        pipe.send("ready")
+        pipe.recv()
+        epoch(loader, model)
+        pipe.send("done")
+        pipe.recv()
+    assert run is None or run.report.ok, run
+
+
+def race(loader, model, watched: bool) -> float:
+    """The seconds of one epoch over those of a plain one, each counted only while it may run."""
+    context, pipes, seconds = multiprocessing.get_context("fork"), {}, Counter()
+    try:
+        for flag in (watched, False):
+            ours, theirs = context.Pipe()
+            process = context.Process(target=contender, args=(loader, model, flag, theirs))
+            process.start()
+            ours.recv()
+            pipes[process] = ours
+            os.killpg(process.pid, signal.SIGSTOP)
+            ours.send("go")
+        while running := [process for process, pipe in pipes.items() if not pipe.poll()]:
+            for process in running:
+                began = perf_counter()
+                os.killpg(process.pid, signal.SIGCONT)
+                pipes[process].poll(SLICE)
+                os.killpg(process.pid, signal.SIGSTOP)
+                seconds[process] += perf_counter() - began
+    finally:
+        for process, pipe in pipes.items():
+            os.killpg(process.pid, signal.SIGCONT)
+            pipe.send("leave")
+            process.join()
+    first, plain = pipes
+    assert first.exitcode == plain.exitcode == 0
+    return seconds[first] / seconds[plain]
 
 
 def compare(name, dataset, model, workers, target) -> bool:
     loader = DataLoader(dataset, 32, shuffle=True, num_workers=workers)
-    ratios, noise = [], []
     epoch(loader, model)
-    after = epoch(loader, model)
-    for _ in range(TURNS):
-        before = after
-        with watch() as run:
-            watched = epoch(loader, model)
-        assert run.report.ok, run
-        after = epoch(loader, model)
-        ratios.append(2 * watched / (before + after))
-        noise.append(abs(after / before - 1))
+    ratios = [race(loader, model, True) for _ in range(RACES)]
     met = report(f"watch: {name}, {workers} workers", statistics.median(ratios), at_most=target)
-    report("    the usual difference between two plain epochs", statistics.median(noise))
+    report("    the worst race", max(ratios))
+    report("    the control: a plain epoch over a plain one", race(loader, model, False))
     return met
 
 
@@ -108,9 +150,8 @@ def main() -> bool:
         )
         head = nn.ReLU(), nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(128, 10)
         body = nn.Conv2d(3, 16, 7, stride=4), nn.ReLU(), nn.Conv2d(16, 32, 3, stride=2)
-        small, tiny = nn.Sequential(*body, *head), nn.Sequential(nn.Conv2d(3, 32, 1, 16), *head)
-        met = [compare("JPEG, two layers", photos, small, workers, 1.05) for workers in (0, 2)]
-        compare("JPEG, almost no network", photos, tiny, 0, None)
+        network = nn.Sequential(*body, *head)
+        met = [compare("JPEG", photos, network, workers, 1.05) for workers in (0, 2)]
         compare("rows in memory", rows, nn.Linear(32, 10), 0, None)
         return all([*met, bounds()])
 

@@ -11,16 +11,16 @@ from loaderlab.diagnosis.looking.origins import Known, home_of
 from loaderlab.diagnosis.looking.rows import SLOT
 from loaderlab.diagnosis.looking.values import plain
 from loaderlab.observing import Fetch, Observer, Taken
-from loaderlab.tracing.recorder import Recorder
+from loaderlab.tracing.recorder import USUAL, Recorder
 from loaderlab.watching.recording.examiner import Probe, Seen
 from loaderlab.watching.recording.guard import guarded
 from loaderlab.watching.recording.ledger import MAX_NOT_FINITE, MAX_SHARED, Ledger, Marked
 from loaderlab.watching.recording.marks import OTHER, Layout, scatter
 from loaderlab.watching.recording.pulse import Doing
 
-# A look for hot spots costs about 0.3 ms. A watch is always on, so after a few it looks more rarely
-# than a trace does: once in so many seconds of fetching.
-FIRST_LOOKS, RAREST = 20, 0.06
+# A look for hot spots costs up to 1 ms of a busy core. A watch is always on, so after a few it
+# looks more rarely than a trace does: once in so many seconds of fetching.
+FIRST_LOOKS, RAREST = 20, 0.15
 SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
 TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
 TIMELINE_BATCHES = range(50, 2001)
@@ -62,7 +62,9 @@ class Epoch:
 
     def _set_interval(self) -> None:
         work = self.ledger.log.totals.fetch + self.ledger.log.totals.collate
-        self.observer.interval = max(self._recorder.interval, min(work / FIRST_LOOKS, RAREST))
+        # Workers get their first orders before any work is known, and those may be long ones.
+        least = self._recorder.interval if work else USUAL
+        self.observer.interval = max(least, min(work / FIRST_LOOKS, RAREST))
 
     def opened(self) -> None:
         self._opened = perf_counter()
