@@ -216,6 +216,6 @@ def _own_handle(holder: Any, where: str) -> Handle:
     handle: Handle = of_type(first, Handle, call, "what `opener()` returns")
     if not handle.is_from_this_process():
         raise NotYet(f"{call} gave the main process's handle. Which process opened it?")
-    if again is not handle:
+    if again is not first:
         raise NotYet(f"{call} did not give the same handle twice. Open only one in each process.")
     return handle
