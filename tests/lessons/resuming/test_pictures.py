@@ -34,7 +34,7 @@ def test_a_sample_that_is_due_twice_is_repeated_only_the_third_time():
 
 def test_an_undone_step_is_drawn_and_not_counted():
     text = draw_runs("Runs", UNBROKEN, [UNBROKEN[:1], UNBROKEN[1:]], undone=[[2, 3]]).text
-    assert re.search(r"run 1 +\[0 1\] +2 3\n +undone", text) and "The same batches" in text
+    assert re.search(r"run 1 +\[0 1\] +\[2 3\]\n +undone", text) and "The same batches" in text
 
 
 def test_steps_that_are_not_drawn_are_counted():

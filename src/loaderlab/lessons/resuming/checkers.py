@@ -15,6 +15,12 @@ from torch.utils.data import BatchSampler, DistributedSampler
 from loaderlab.course.checking import NotYet, take, trying
 from loaderlab.lessons.common.results import shown, unpack, whole_number, wrong_form
 
+BYTES_HINT = "An offset counts bytes, and one character can take several."
+FILE_HINTS: dict[type[BaseException], str] = {
+    OSError: "A text file refuses `tell()` inside a `for` loop. A binary file does not.",
+    UnicodeError: BYTES_HINT,
+}
+
 
 def check_resume_point(answer: Any) -> str:
     sizes = [(18, 2), (10, 4), (5, 5), (7, 1), (23, 6)]
@@ -45,10 +51,10 @@ def check_ResumableLines(answer: Any) -> str:
         for text in texts:
             path.write_bytes(text.encode())
             lines = text.splitlines()
-            with trying(f"A pass over the file {shown(text)}"):
-                got = take(answer(path), "A pass")
-            hint = "Yield text, and remove the line break and nothing else."
-            _same_lines(got, lines, f"A pass over the file {shown(text)}", hint)
+            what = f"A pass over the file {shown(text)}"
+            with trying(what, FILE_HINTS):
+                got = take(answer(path), what)
+            _same_lines(got, lines, what, "Yield text, and remove the line break and nothing else.")
             for first in (*range(1, len(lines) + 1), 0):
                 _resume_lines(answer, path, text, [first])
             for first, second in product((1, 2), (1, 0)):
@@ -75,11 +81,7 @@ def _resume_lines(answer: Any, path: Path, text: str, stops: list[int]) -> None:
     lines = text.splitlines()
     taken = " and then ".join(map(str, stops))
     what = f"Resuming the file {shown(text)} after {taken} of its lines"
-    hints: dict[type[BaseException], str] = {
-        OSError: "A text file refuses `tell()` inside a `for` loop. A binary file does not.",
-        UnicodeError: "An offset counts bytes, and one character can take several.",
-    }
-    with trying(what, hints):
+    with trying(what, FILE_HINTS):
         state = _state_after(answer, path, stops)
         stream = answer(path)
         stream.load_state_dict(state)
@@ -89,7 +91,7 @@ def _resume_lines(answer: Any, path: Path, text: str, stops: list[int]) -> None:
     elif len(stops) > 1:
         hint = "A resumed run must count on from the offset that it loaded."
     elif not text.isascii():
-        hint = "An offset counts bytes, and one character can take several."
+        hint = BYTES_HINT
     else:
         hint = "Is the offset already behind a line, and its line break, when you yield that line?"
     _same_lines(rest, lines[sum(stops) :], what, hint)
@@ -125,7 +127,8 @@ def check_share_of_rest(answer: Any) -> str:
         rest: Any = order[used:]
         for rank in range(ranks):
             call = f"`share_of_rest({order}, {used}, {rank}, {ranks})`"
-            wanted = [rest[i] for i in DistributedSampler(rest, ranks, rank, shuffle=False)]
+            places = DistributedSampler[int](rest, ranks, rank, shuffle=False)
+            wanted = [rest[place] for place in places]
             with trying(call, {ZeroDivisionError: "The rest may be empty."}):
                 result = answer(list(order), used, rank, ranks)
             if not isinstance(result, list | tuple | np.ndarray | torch.Tensor):

@@ -10,6 +10,7 @@ from loaderlab.lessons.common.values import box_label, single_values
 
 MAX_STEPS = 30  # columns of one picture; the verdict counts all steps
 MAX_SAMPLES = 24  # boxes in one batch or one list
+FADED = "opacity:0.45"
 
 Batches = list[list[Any]]
 Cells = list[draw.Piece | str]
@@ -90,7 +91,8 @@ def _repeated(label: str) -> draw.Piece:
 
 
 def _undone(batch: list[Any]) -> draw.Piece:
-    return draw.muted(draw.stack(" ".join(map(box_label, batch[:MAX_SAMPLES])), "undone", gap=0))
+    faded = draw.element(_batch(batch, Counter(batch), _repeated), style=FADED)
+    return draw.stack(faded, draw.muted("undone"), gap=0)
 
 
 def _by_step(rows: list[Cells]) -> draw.Piece:
@@ -115,11 +117,11 @@ def draw_weights(
     the killed run  =
     a               · =
     b               · ≠ and 1 step too many
-    One box for each step. =: every weight is exactly as in the unbroken run. ≠: some differ.
+    A box is a step. =: exactly the same weights. ≠: other weights. ·: before the resume.
     """
 
     def row(run: Sequence[Any], start: int, steps: int) -> draw.Piece:
-        boxes: Cells = [draw.element(draw.chip("·", hollow=True), text="·")] * start
+        boxes: Cells = [draw.element(draw.chip("·"), style=FADED)] * start
         for weights, wanted in zip(run, unbroken[start:], strict=False):
             same = list(single_values([weights])) == list(single_values([wanted]))
             boxes.append(draw.chip("=", draw.GREEN) if same else draw.chip("≠", draw.RED))
@@ -130,9 +132,7 @@ def draw_weights(
 
     rows = [("the killed run", row(killed, 0, len(killed)))]
     rows += [(name, row(run, len(killed), len(unbroken))) for name, run in resumed.items()]
-    note = (
-        "One box for each step. =: every weight is exactly as in the unbroken run. ≠: some differ."
-    )
+    note = "A box is a step. =: exactly the same weights. ≠: other weights. ·: before the resume."
     return draw.picture(title, draw.table(rows), note=note)
 
 
