@@ -122,4 +122,22 @@ RIGHT = {
         recall(after="for n in range(classes): all_reduce(right[n]); all_reduce(total[n])"),
     ],
 }
-EQUIVALENT = {}
+LOADER = "return DataLoader(dataset, batch_size, sampler=sampler, generator=seeded(seed {} rank))"
+RAISE = "raise ValueError('This rank has no batches.') => raise ValueError"
+COUNTS = "counts = torch.zeros(2, classes, dtype=torch.int64) => counts = torch.zeros"
+EQUIVALENT = {
+    "rank_loader": {
+        f"{LOADER.format('+')} => {LOADER.format('-')}": "The ranks' seeds differ just as well.",
+    },
+    "FixedEpoch": {
+        RAISE + "()": "The task asks for no message.",
+        RAISE + "('This rank has no batches.x')": "The task asks for no message.",
+    },
+    "recall_over_ranks": {
+        COUNTS + "(2, classes)": "A float32 counts exactly up to 16 million.",
+        COUNTS + "(3, classes, dtype=torch.int64)": "The extra row is not used.",
+        "return (counts[0] / counts[1]).tolist() => return counts[0] / counts[1]": (
+            "The task allows a tensor."
+        ),
+    },
+}

@@ -81,3 +81,8 @@ def test_a_job_that_cannot_start_gets_a_clear_message(monkeypatch):
         torchrun(script("pass"), 0)
     monkeypatch.setattr(launching.dist, "is_gloo_available", lambda: False)
     assert "no gloo" in torchrun(script("pass"), 2).error
+
+
+@pytest.mark.lessons
+def test_when_a_rank_exits_early_the_error_is_that_of_the_rank_left_behind():
+    assert "gloo" in torchrun(script("pass"), 2).error

@@ -17,7 +17,7 @@ def test_a_row_follows_the_worker_that_really_made_the_batch():
         "rank 0 worker 1 · · 2 · · 1 batch",
         "rank 0 worker 2 · · · · · 0 batches",
         "rank 1 · · 2 3 · 1 batch",
-        "times served 1 1 2 1 (0)",
+        "times served 1× 1× 2× 1× (0×)",
         "4 of 5 samples are served, and 1 more than once. Steps on each rank: 2, 1.",
     ]
 

@@ -121,7 +121,7 @@ def _epoch(
     answer: Any, length: int, batch_size: int, seed: int, rank: int, world_size: int
 ) -> tuple[tuple[int, ...], int]:
     """The indices that a rank's loader would serve, and the base seed of its workers."""
-    dataset = list(range(length))
+    dataset: Any = list(range(length))
     call = f"`rank_loader(dataset, {batch_size}, {seed}, {rank}, {world_size})`"
     no_group = "There is no process group here, so pass the world size and the rank yourself."
     with trying(call, {ValueError: no_group}):

@@ -42,9 +42,11 @@ def torchrun(function: Callable[[], object], ranks: int) -> Job:
 
 
 def _run(command: list[str], folder: Path, ranks: int) -> Job:
+    environment = _environment(folder)
     with (folder / "output").open("wb") as file:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-        launcher = psutil.Popen(command, cwd=folder, env=_environment(folder), **streams)
+        launcher = psutil.Popen(
+            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+        )
     try:
         while (status := launcher.poll()) is None and not _hangs(folder, ranks):
             time.sleep(POLL_SECONDS)
@@ -86,6 +88,7 @@ def _cause(output: str, status: int) -> str:
     '[rank1]: KeyError: 3'
     """
     errors = re.findall(r"^(?:\[rank\d+\]: )?[\w.]*(?:Error|Exception)\b.*", output, flags=re.M)
+    errors = [error for error in errors if "ChildFailedError" not in error]  # torchrun's own
     errors.sort(key=lambda error: "by peer" in error)
     return str(errors[0]).strip() if errors else f"torchrun ended with status {status}."
 
@@ -98,6 +101,6 @@ def _stop(launcher: psutil.Popen) -> None:
         for process in launcher.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        launcher.resume()
         launcher.terminate()  # not `kill`: it must still collect the ranks that have ended
+        launcher.resume()
     launcher.wait()

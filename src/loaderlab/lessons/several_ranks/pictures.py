@@ -84,9 +84,9 @@ def draw_coverage(title: str, loaders: Sequence[Iterable[Any]], length: int) -> 
 
     >>> print(draw_coverage("Two ranks", [[[0, 1]], [[1], [3]]], 4))
     Two ranks
-    rank 0        0  1  ·    ·  1 batch
-    rank 1        ·  1  ·    3  2 batches
-    times served  1  2  (0)  1
+    rank 0        0   1   ·     ·   1 batch
+    rank 1        ·   1   ·     3   2 batches
+    times served  1×  2×  (0×)  1×
     3 of 4 samples are served, and 1 more than once. Steps on each rank: 1, 2.
     """
     columns = range(min(length, MAX_COLUMNS))
@@ -126,13 +126,13 @@ def _by_worker(loader: Iterable[Any]) -> dict[int | None, list[Any]]:
 def _visits(index: int, times: int) -> Cell:
     if not times:
         return draw.element(draw.muted("·"), style="text-align:center")
-    return draw.stack(sample_box(index), *[draw.muted(f"×{times:,}")] * (times > 1))
+    return draw.stack(sample_box(index), *[draw.muted(f"{times:,}×")] * (times > 1))
 
 
 def _times(times: int) -> Cell:
     if times == 1:
-        return draw.element("1", style="text-align:center")
-    return draw.chip(times, draw.RED, hollow=not times)
+        return draw.element("1×", style="text-align:center")
+    return draw.chip(f"{times:,}×", draw.RED, hollow=not times)
 
 
 def shares_of(files: Sequence[Sequence[Any]], ranks: int, batch_size: int) -> list[list[list[Any]]]:
