@@ -1,3 +1,6 @@
+from loaderlab.lessons.storage import PAGE_SIZE
+
+
 def pages(start="header + i * size", covered="range(start, start + size)", kind="set"):
     return f"""
     def pages_of_samples(indices, size, header, page_size):
@@ -67,6 +70,7 @@ WRONG = {
         (pages(covered="range(start, start + size + 1)"), "`size - 1` bytes after"),
         (pages(start="i * size"), "The header moves"),
         (pages(kind="list"), "a set of page numbers"),
+        (pages().replace("// page_size", f"// {PAGE_SIZE}"), "the argument `page_size`"),
     ],
     "NpyRows": [
         (npy(load="np.load(self.path)"), "Map the file"),
@@ -78,9 +82,21 @@ WRONG = {
         (npy(state='return {"path": self.path}'), "in a spawned worker"),
         (npy(row="self.array[i].tolist()"), "a NumPy array"),
         (npy(load='np.memmap(self.path, mode="r")'), "It has 5 rows"),
+        (
+            npy(state="del self.array; return vars(self) | {'array': None}"),
+            "after the dataset was pickled",
+        ),
+        (
+            npy()
+            + """
+        def __setstate__(self, state):
+            self.path, self.array = state["path"], np.load(state["path"])
+            """,
+            "the copy in a spawned worker allocated",
+        ),
     ],
     "fetch_rows": [
-        (fetch(groups="[places[i][0] for i in indices]"), "2 times"),
+        (fetch(groups="[places[i][0] for i in indices]"), "2 reads of row group 0"),
         (fetch(groups="range(reader.num_row_groups)"), "which has none of these rows"),
         (fetch(columns="None"), "also read the column `label`"),
         (fetch(order="sorted(indices)"), "Keep the order"),

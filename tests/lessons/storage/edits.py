@@ -15,6 +15,13 @@ INVITED = [
         r"(?s)KiB in 32 reads.* 1,024 row groups.*pyarrow read: True",
         then=3,
     ),
+    Edit(
+        "dataset, epochs = OpensOnFirstUse(raw, SIZE), {}\nwith where_possible():\n"
+        "    loader = DataLoader(dataset, batch_size=None",
+        "dataset, epochs = OpensOnFirstUse(raw, SIZE), {}\nwith where_possible():\n"
+        "    loader = DataLoader(dataset, batch_size=2",
+        r"read by worker 0\n.*\n└─ read by worker 1\nNo two readers" + OR_NOT_HERE,
+    ),
     # In the learner's copy, the two cells after this one run the loader and diagnose it.
     Edit(
         "if self.file is None:",

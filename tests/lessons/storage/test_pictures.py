@@ -5,6 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 from loaderlab.lessons.storage import (
     PAGE_SIZE,
@@ -76,6 +77,27 @@ def test_readers_are_grouped_by_the_file_that_they_read():
     assert own.count("opened by a worker") == 2 and "No two readers" in own
 
 
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_batch_is_drawn_like_its_samples(size):
+    samples = [(0, os.getpid()), (1, os.getpid())]
+    batches = [tuple(torch.tensor([value] * size) for value in sample) for sample in samples]
+    assert draw_openers("t", batches).html == draw_openers("t", samples).html
+
+
+def test_a_few_bytes_of_headers_do_not_change_the_strip():
+    def drawn(**options):
+        sink = io.BytesIO()
+        pq.write_table(images(4000), sink, row_group_size=1000, **options)
+        with CountingFile(sink.getvalue()) as file:
+            reader = pq.ParquetFile(file)
+            file.reads.clear()
+            reader.read_row_group(1)
+        return file.size, draw_parquet_reads("t", file, reader.metadata).html
+
+    (size, html), (other_size, other_html) = drawn(), drawn(write_statistics=False)
+    assert size != other_size and html == other_html
+
+
 def test_the_strip_shows_the_groups_that_pyarrow_read():
     sink = io.BytesIO()
     pq.write_table(images(400), sink, row_group_size=100)
@@ -85,7 +107,7 @@ def test_the_strip_shows_the_groups_that_pyarrow_read():
         for group in (2, 0, 2, 2):
             reader.read_row_group(group)
     picture = draw_parquet_reads("t", file, reader.metadata)
-    assert re.search(r"in 4 reads.* 4 row groups\n#{15,17}\.{14,17}#{15,17}\.{15,}\n", picture.text)
+    assert re.search(r"in 4 reads.* 4 row groups .*\n#{16}\.{16}#{16}\.{16}\n", picture.text)
     assert re.findall(r">×(\d)<", picture.html) == ["3"]
 
 

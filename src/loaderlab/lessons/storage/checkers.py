@@ -21,12 +21,14 @@ from loaderlab.lessons.common.pretend_worker import sent_to_a_worker
 from loaderlab.lessons.common.results import of_type, shown, whole_number, wrong_form
 from loaderlab.lessons.storage.files import CountingFile
 from loaderlab.lessons.storage.handles import Handle, Opener, in_another_process
+from loaderlab.memory.pages import PAGE_SIZE
 
 MAX_PICKLE = 10_000  # bytes, as the task of `NpyRows` says
 
 
 def check_pages_of_samples(answer: Any) -> str:
-    cases = [([0], 10, 0, 100), ([1, 2, 35], 10, 0, 100), ([0], 100, 0, 100), ([1], 60, 0, 100)]
+    cases = [([0], 10, 0, 100), ([9000], 10, 0, 100)]
+    cases += [([1, 2, 35], 10, 0, 100), ([0], 100, 0, 100), ([1], 60, 0, 100)]
     cases += [([0], 10, 100, 100), ([1], 350, 0, 100), ([], 10, 150, 100), ([3], 1024, 128, 4096)]
     rng = random.Random(0)
     for _ in range(100):
@@ -45,6 +47,8 @@ def check_pages_of_samples(answer: Any) -> str:
             hint = "A sample's last byte is `size - 1` bytes after its first."
             if header and got == {(place - header) // page_size for place in places}:
                 hint = "The header moves every sample."
+            elif any(got) and got == {place // PAGE_SIZE for place in places}:
+                hint = "Do you use the argument `page_size`, or the notebook's `PAGE_SIZE`?"
             elif got < wanted:
                 hint = "A sample needs every page from its first byte to its last."
             raise NotYet(f"{call} gave {shown(sorted(got))}, not {shown(sorted(wanted))}. {hint}")
@@ -69,40 +73,41 @@ def check_NpyRows(answer: Any) -> str:
 
 def _try_npy_rows(answer: Any, path: Path, array: Any) -> None:
     about = f"For an array of shape `{array.shape}`,"
-    large = array.nbytes > 100 * MAX_PICKLE
-    with _peak_memory() as peak:
+    with _without_loading(array, "the dataset"):
         with trying("`NpyRows(path)`"):
             dataset = answer(path)
         _compare_rows(dataset, array, about)
-    if large and peak[0] > array.nbytes / 2:
-        raise NotYet(
-            f"To serve a few rows of a file of {draw.size(array.nbytes)}, the dataset allocated "
-            f"{draw.size(peak[0])}. Map the file, and copy only the row."
-        )
-    copy = sent_to_a_worker(dataset)
-    if (size := len(pickle.dumps(dataset))) > MAX_PICKLE:
+    sent_to_a_worker(dataset)
+    _compare_rows(dataset, array, f"{about} after the dataset was pickled,")
+    with trying("Pickling it a second time"):
+        size = len(pickle.dumps(dataset))
+    if size > MAX_PICKLE:
         raise NotYet(
             f"After a few reads, the dataset's pickle has {size:,} bytes. Is the map still on "
             "`self` when the dataset is pickled?"
         )
-    _compare_rows(copy, array, f"{about} in a spawned worker,")
-    _compare_rows(dataset, array, f"{about} after the dataset was pickled,")
+    with _without_loading(array, "the copy in a spawned worker"):
+        _compare_rows(sent_to_a_worker(dataset), array, f"{about} in a spawned worker,")
 
 
 @contextmanager
-def _peak_memory() -> Iterator[list[int]]:
-    """Afterwards, the list holds the most that the block had allocated. NumPy's arrays count."""
-    peak: list[int] = []
+def _without_loading(array: Any, who: str) -> Iterator[None]:
+    """Give feedback if the block allocates much of a large array. NumPy's arrays are traced."""
     was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()
     tracemalloc.reset_peak()
     before = tracemalloc.get_traced_memory()[0]
     try:
-        yield peak
-        peak.append(tracemalloc.get_traced_memory()[1] - before)
+        yield
+        peak = tracemalloc.get_traced_memory()[1] - before
     finally:
         if not was_tracing:
             tracemalloc.stop()
+    if array.nbytes > 100 * MAX_PICKLE and peak > array.nbytes / 2:
+        raise NotYet(
+            f"To serve a few rows of a file of {draw.size(array.nbytes)}, {who} allocated "
+            f"{draw.size(peak)}. Map the file, and copy only the row."
+        )
 
 
 def _compare_rows(dataset: Any, array: Any, about: str) -> None:
@@ -175,8 +180,8 @@ def _judge_reads(file: CountingFile, metadata: Any, needed: set[int], call: str)
                 raise NotYet(f"{call} also read the column `{chunk.path_in_schema}`.")
             if reads > 1:
                 raise NotYet(
-                    f"{call} read row group {group} {reads} times. Keep a group until the whole "
-                    "batch is done."
+                    f"{call} made {reads} reads of row group {group}. Keep a group until the "
+                    "whole batch is done."
                 )
 
 

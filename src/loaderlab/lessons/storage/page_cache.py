@@ -5,9 +5,10 @@ import math
 import mmap
 import os
 from contextlib import suppress
-from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from loaderlab.files import cache_folder
 from loaderlab.lessons.storage.platforms import require_linux
@@ -27,6 +28,12 @@ class _MappedFile(Buffer):
         self.pages = math.ceil(len(self.memory) / PAGE_SIZE)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
 
+    def cached(self) -> set[int]:
+        """Faster than ``resident``, because the lesson asks before every read."""
+        flags = (ctypes.c_ubyte * self.pages)()
+        self._call("mincore", flags)
+        return set(np.flatnonzero(np.frombuffer(bytes(flags), np.uint8) & 1).tolist())
+
 
 def cached_pages(path: Path) -> set[int]:
     """The numbers of the file's pages that are in RAM now, as ``mincore`` reports them."""
@@ -36,7 +43,7 @@ def cached_pages(path: Path) -> set[int]:
     try:
         mapped = _MappedFile(path)
         with mapped.memory:
-            return set(compress(range(mapped.pages), mapped.resident()))
+            return mapped.cached()
     except OSError as error:
         raise Unavailable(f"This system will not list a file's pages: {error.strerror}.") from None
 

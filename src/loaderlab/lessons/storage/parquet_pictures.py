@@ -1,10 +1,17 @@
-"""Which bytes of a Parquet file pyarrow reads, drawn from the reads that it really made."""
+"""Which bytes of a Parquet file pyarrow reads, drawn from the reads that it really made.
+
+Each version of pyarrow writes slightly different headers. Sizes and places are rounded, so that
+the pictures are the same with all of them.
+"""
 
 import io
+import math
 import random
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,6 +21,7 @@ from loaderlab.lessons.storage.files import CountingFile, Read
 
 MAX_ROWS = 4096  # in the widget's file, so that it can be written again while a control moves
 MAX_LINES = 128  # between row groups; more of them would hide the strip
+MIN_LABELLED = 1 / 40  # of the strip; a narrower box has no room for a label
 TEXT_WIDTH = 64
 GROUP_SIZES = (1, 4, 16, 64, 256, 1024, 4096)
 IN_ORDER, SHUFFLED = "in order", "shuffled"
@@ -21,41 +29,77 @@ IN_ORDER, SHUFFLED = "in order", "shuffled"
 
 def draw_parquet_reads(title: str, file: CountingFile, metadata: pq.FileMetaData) -> draw.Picture:
     """The file as a strip of row groups, filled where ``file.reads`` went."""
-    return draw.picture(title, *_reads(file.reads, file.size, metadata))
+    return draw.picture(title, *_reads(file.reads, metadata))
 
 
-def _reads(reads: Sequence[Read], size: int, metadata: pq.FileMetaData) -> list[draw.Piece | str]:
-    groups = metadata.num_row_groups
-    starts = [_start(metadata.row_group(n)) for n in range(1, groups)] * (groups <= MAX_LINES)
-    times = Counter(reads)
-    text, boxes = ["."] * TEXT_WIDTH, []
-    for read in sorted(read for read in times if read.size):
-        first, last = (at * TEXT_WIDTH // size for at in (read.offset, sum(read) - 1))
-        text[first : last + 1] = "#" * (last + 1 - first)
-        label = f"×{times[read]}" if times[read] > 1 and read.size > size / 40 else ""
-        look = f"width:{read.size / size:.1%};min-width:1px;background-color:{draw.BLUE.css(0.55)}"
-        boxes.append(_at(read.offset / size, f"{look};text-align:center;line-height:30px", label))
-    lines = (_at(start / size, f"border-left:1px solid {draw.GREY.css()}") for start in starts)
+def _reads(reads: Sequence[Read], metadata: pq.FileMetaData) -> list[draw.Piece | str]:
+    groups = _groups(metadata)
+    times = Counter(read for read in reads if read.size and groups)
+    text, boxes, any_label = ["."] * TEXT_WIDTH, [], False
+    for read in sorted(times):
+        left, right = (_place(at, groups) for at in (read.offset, read.offset + read.size))
+        if left == 1:  # the footer
+            continue
+        first = int(left * TEXT_WIDTH)
+        end = max(first + 1, math.ceil(right * TEXT_WIDTH))
+        text[first:end] = "#" * (end - first)
+        label = f"×{times[read]}" if times[read] > 1 and right - left > MIN_LABELLED else ""
+        any_label |= bool(label)
+        look = f"width:{right - left:.1%};min-width:1px;background-color:{draw.BLUE.css(0.55)}"
+        boxes.append(_at(left, f"{look};text-align:center;line-height:30px", label))
+    divided = groups[1:] if len(groups) <= MAX_LINES else []
+    line = f"border-left:1px solid {draw.GREY.css()}"
     strip = draw.element(
         *boxes,
-        *lines,
+        *(_at(_place(group.offset, groups), line) for group in divided),
         style=f"position:relative;height:30px;border:1px solid {draw.GREY.css()}",
         text="".join(text),
     )
     key = "Filled: read."
-    key += " Lines divide the row groups." * bool(starts)
-    key += " ×2 means read twice." * any(n > 1 and r.size > size / 40 for r, n in times.items())
-    total = draw.size(sum(read.size for read in reads))
+    key += " Lines divide the row groups." * bool(divided)
+    key += " ×2 means read twice." * any_label
+    total, stored = (_rounded(sum(part.size for part in parts)) for parts in (reads, groups))
     return [
-        f"{total} in {draw.count(len(reads), 'read')}, from a file of {draw.size(size)} with "
-        f"{draw.count(groups, 'row group')}",
-        draw.stack(strip, draw.muted(f"The whole file, from its first byte to its last. {key}")),
+        f"{draw.size(total)} in {draw.count(len(reads), 'read')}, from "
+        f"{draw.count(len(groups), 'row group')} of {draw.size(stored)} in all",
+        draw.stack(strip, draw.muted(f"The whole file, without its footer. {key}")),
     ]
 
 
-def _start(group: pq.RowGroupMetaData) -> int:
-    chunk = group.column(0)
-    return int(chunk.dictionary_page_offset or chunk.data_page_offset)
+class _Group(NamedTuple):
+    offset: int
+    size: int
+    first_row: int
+    rows: int
+
+
+def _groups(metadata: pq.FileMetaData) -> list[_Group]:
+    groups, first_row = [], 0
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        chunks = [group.column(n) for n in range(group.num_columns)]
+        offset = chunks[0].dictionary_page_offset or chunks[0].data_page_offset
+        size = sum(chunk.total_compressed_size for chunk in chunks)
+        if group.num_rows:
+            groups.append(_Group(offset, size, first_row, group.num_rows))
+        first_row += group.num_rows
+    return groups
+
+
+def _place(offset: int, groups: Sequence[_Group]) -> float:
+    """Where a byte lies on the strip, from 0 to 1, to a tenth of its row group."""
+    group = groups[max(0, bisect_right(groups, offset, key=lambda group: group.offset) - 1)]
+    inside = round(min(1, max(0, (offset - group.offset) / group.size)), 1)
+    return (group.first_row + inside * group.rows) / (groups[-1].first_row + groups[-1].rows)
+
+
+def _rounded(size: int) -> int:
+    """``size`` to two digits of the unit that it is shown in.
+
+    >>> draw.size(_rounded(142 * 1024)), draw.size(_rounded(4_500_000))
+    ('140 KiB', '4.3 MiB')
+    """
+    unit: int = 1024 ** (max(0, size.bit_length() - 1) // 10)
+    return round(float(f"{size / unit:.2g}") * unit)
 
 
 def _at(share: float, style: str, label: str = "") -> draw.Piece:
@@ -63,7 +107,7 @@ def _at(share: float, style: str, label: str = "") -> draw.Piece:
 
 
 def explore_row_groups(table: pa.Table) -> draw.Explorer:
-    """Write the table's first rows with several sizes of row group, and read one batch."""
+    """Write the table's first rows with several sizes of row group, and read a batch of images."""
     table = table.slice(0, MAX_ROWS)
 
     @cache
@@ -81,16 +125,16 @@ def explore_row_groups(table: pa.Table) -> draw.Explorer:
             reader = pq.ParquetFile(file)
             file.reads.clear()
             for group in sorted({row // group_size for row in rows}):
-                reader.read_row_group(group)
-        wanted = table.take(rows).nbytes
+                reader.read_row_group(group, columns=["image"])
+        wanted = table["image"].take(rows).nbytes
         costs = [
-            ("the batch itself", wanted),
-            ("read for each batch", file.bytes_read),
-            ("the footer, read once", reader.metadata.serialized_size),
+            ("the batch itself", _rounded(wanted)),
+            ("read for each batch", _rounded(file.bytes_read)),
+            ("the footer, read once", _rounded(reader.metadata.serialized_size)),
         ]
         return draw.picture(
             f"This batch costs {file.bytes_read / wanted:,.0f} times its own size",
-            *_reads(file.reads, file.size, reader.metadata),
+            *_reads(file.reads, reader.metadata),
             draw.bars(costs, unit=draw.size, colours=(draw.GREEN, draw.BLUE, draw.ORANGE)),
             note=f"Measured with pyarrow, on the first {draw.count(len(table), 'row')}.",
         )

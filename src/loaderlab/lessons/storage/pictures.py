@@ -5,6 +5,9 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from itertools import groupby
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from loaderlab import draw
 from loaderlab.memory.pages import PAGE_SIZE
@@ -88,11 +91,15 @@ def draw_private_memory(runs: Mapping[str, WorkerMemory]) -> draw.Picture:
     return draw.picture("Each worker's private memory at the end of the epoch", bars, note=note)
 
 
-def draw_openers(title: str, samples: Iterable[tuple[int | None, int]]) -> draw.Picture:
-    """A sample is a worker's id, and the id of the process that opened the file which it read."""
+def draw_openers(title: str, samples: Iterable[tuple[Any, Any]]) -> draw.Picture:
+    """A sample is a worker's id, and the id of the process that opened the file which it read.
+
+    A batch has a tensor of each.
+    """
     readers: dict[int, set[int | None]] = {}
-    for worker, opener in samples:
-        readers.setdefault(opener, set()).add(worker)
+    for sample in samples:
+        for worker, opener in zip(*(np.ravel(ids).tolist() for ids in sample), strict=True):
+            readers.setdefault(opener, set()).add(worker)
     trees = []
     for opener, workers in readers.items():
         where = "the main process" if opener == os.getpid() else "a worker"

@@ -11,18 +11,18 @@ cache_after_the_reader_ends = Quiz(
 )
 
 waits_for_the_disk = Quiz(
-    "Now readahead is on. You read 256 samples from the cold file in order, and then 256 shuffled "
-    "ones. How often must each run wait for a page?",
-    Option("256 times each", "Neighbours share a page, so most reads in order need no new one."),
+    "Now readahead is on. One run reads 256 samples in order, and another reads 256 shuffled "
+    "ones. Both start cold. How often must each run wait for a page?",
+    Option(
+        "A few times at most, and about 250 times",
+        "The kernel can guess the next page only when you read in order.",
+        right=True,
+    ),
     Option(
         "Once for each page: 64 times, and about 250 times",
         "That is true without readahead. With it, one of the runs gets its pages early.",
     ),
-    Option(
-        "A few times, and about 250 times",
-        "The kernel can guess the next page only when you read in order.",
-        right=True,
-    ),
+    Option("256 times each", "Neighbours share a page, so most reads in order need no new one."),
 )
 
 size_of_a_pickled_map = Quiz(
