@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import hf_trainer
@@ -23,7 +24,9 @@ def run_snippet(containing, broken, **names):
     """Checks what both snippets promise, and gives the names that this one defined."""
     text = "\n".join("".join(cell["source"]) for cell in json.loads(LESSON.read_bytes())["cells"])
     [snippet] = (s for s in re.findall(r"```python\n(.*?)```", text, re.S) if containing in s)
-    names |= {"diagnose": diagnose, "tune": tune, "watch": watch}
+    # diagnose must finish on a busy machine too. Any of tune's choices will do.
+    names |= {"diagnose": partial(diagnose, seconds=120), "tune": partial(tune, seconds=10)}
+    names["watch"] = watch
     exec(snippet, names)
 
     for report in (names["run"].report, names["report"]):

@@ -96,4 +96,14 @@ RIGHT = {
         flip("return [x.flip(2) for x in (image, mask)] if random.randrange(2) else [image, mask]"),
     ],
 }
-EQUIVALENT = {}
+MISSING = "raise ValueError(f'These photos have no mask: {}{{missing}}')"
+COIN = "if torch.rand(()) {} 0.5:"
+EQUIVALENT = {
+    "pair_by_name": {
+        f"{MISSING.format('')} => {MISSING.format('x')}": "The message still names the photo.",
+    },
+    "flip_together": {
+        f"{COIN.format('<')} => {COIN.format(sign)}": "It still flips half of the samples."
+        for sign in ("<=", ">=")
+    },
+}

@@ -9,6 +9,7 @@ def together(image, mask):
 INVITED = [
     Edit('draw_waits({"before": before, "after": after})', "run", "12 batches in 2 epochs"),
     Edit("threading.Lock()", "threading.RLock()", "Nothing hangs", then=1),
+    Edit("[os.listdir(ROOT / folder)", "[sorted(os.listdir(ROOT / folder))", "Nothing"),
     Edit(
         SECTION_6,
         FLIP_TOGETHER + SECTION_6.replace("random_flip", "together"),

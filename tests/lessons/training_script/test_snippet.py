@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import partial
 
 import pytest
 from lesson_files import ROOT, exercises
@@ -22,6 +23,7 @@ def test_it_passes_with_the_solution_and_fails_on_the_scripts_flip():
     [snippet] = re.findall(r"```python\n(def test_.*?)```", text, flags=re.S)
     [solution] = (one.solution for one in exercises(notebook) if one.name == "flip_together")
     exec(solution + snippet, names)
+    names["diagnose"] = partial(names["diagnose"], seconds=120)  # for a busy machine
 
     names["test_the_data_is_right"]()
     names["flip_together"] = names["random_flip"]

@@ -43,15 +43,15 @@ def check_split_by_group(answer: Any) -> str:
     for groups, held_out in cases:
         _split(answer, groups, held_out, seed=0)
 
-    groups = [f"video {number % 30}" for number in range(60)]
-    splits = [_split(answer, groups, 10, seed) for seed in (0, 1, 2)]
-    if splits != [_split(answer, groups, 10, seed) for seed in (0, 1, 2)]:
+    videos = [f"video {number % 30}" for number in range(60)]
+    splits = [_split(answer, videos, 10, seed) for seed in (0, 1, 2)]
+    if splits != [_split(answer, videos, 10, seed) for seed in (0, 1, 2)]:
         raise NotYet("Two calls with the same seed gave different splits. Is `seed` used?")
     if len(set(splits)) < len(splits):
         raise NotYet("Two different seeds chose the same 10 of 30 groups. Is `seed` used?")
 
     # Text has other hashes in each Python, and a set has its order from them. So do these names.
-    in_two_pythons = [[_Name(name, python) for name in groups] for python in (1, 2)]
+    in_two_pythons = [[_Name(name, python) for name in videos] for python in (1, 2)]
     if len({_split(answer, names, 10, 0) for names in in_two_pythons}) > 1:
         raise NotYet(
             "The split depends on the order of a `set`. For text, that order changes each time "
@@ -161,8 +161,8 @@ def check_flip_together(answer: Any) -> str:
         (torch.rand(3, *size), torch.rand(1, *size).argsort().remainder(2).float())
         for size in ((2, 4), (6, 6), (5, 8))
     ]
-    for _, mask in samples:
-        mask[..., 0, 0], mask[..., 0, -1] = 1, 0  # so that a flip shows
+    for _, marks in samples:
+        marks[..., 0, 0], marks[..., 0, -1] = 1, 0  # so that a flip shows
     for trial in range(FLIPS):
         sample = samples[trial % len(samples)]
         given = [tensor.clone() for tensor in sample]

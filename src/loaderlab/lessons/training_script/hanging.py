@@ -51,14 +51,15 @@ class Hang(draw.Displayable):
             return draw.notice(draw.prose(self.why_none))
         named = [("the loop", self.loop), *(("a worker", stack) for stack in self.workers)]
         return draw.picture(
-            "Where does each process stand?",
-            *(draw.notice(draw.bold(name), *_lines(stack)) for name, stack in named if stack),
+            "Where is each process waiting?",
+            *(_card(name, stack) for name, stack in named if stack),
             note="The most recent call is on top. Calls inside libraries are put on one line.",
         )
 
 
-def _lines(stack: Stack) -> list[draw.Piece]:
-    lines = []
+def _card(name: str, stack: Stack) -> draw.Piece:
+    stuck = bool(stack[0].source)
+    lines = [draw.bold(f"{name}, in {'your own' if stuck else 'library'} code")]
     for own, frames in groupby(stack, key=lambda frame: bool(frame.source)):
         if not own:
             lines.append(draw.muted(" ← ".join(frame.function for frame in frames)))
@@ -66,7 +67,7 @@ def _lines(stack: Stack) -> list[draw.Piece]:
         for frame in frames:
             place = draw.chip(f"line {frame.line}, in {frame.function}", draw.ORANGE)
             lines.append(draw.row(place, draw.code(frame.source), gap=8))
-    return lines
+    return draw.notice(*lines, colour=draw.RED if stuck else draw.GREY)
 
 
 def stacks_of_a_hang(loop: Callable[[], object]) -> Hang:

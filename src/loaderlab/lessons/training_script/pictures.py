@@ -6,6 +6,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import torch
 from PIL import Image
 
 from loaderlab import draw, resources
-from loaderlab.diagnosis import Report
+from loaderlab.diagnosis import Finding, Report
 
 IGNORED = -100  # the label that torch's losses leave out
 MAX_IMAGES, MAX_PAIRS, MAX_CHIPS = 8, 6, 120
@@ -23,17 +24,19 @@ _LEVELS = {"fault": draw.RED, "risk": draw.ORANGE, "note": draw.SKY}
 
 
 def draw_findings(report: Report) -> draw.Picture:
-    """A report in short: one row for each finding, without its place and its fix."""
+    """A report in short: one row for each finding, without its fix."""
     rows = [
-        (draw.chip(one.level, _LEVELS[one.level]), _unbroken(one.code), draw.prose(one.evidence))
+        (draw.chip(one.level, _LEVELS[one.level]), _code_and_place(one), draw.prose(one.evidence))
         for one in report.findings
     ]
     nothing = "Nothing." if report.ok else "It could not tell. `print(report)` says why."
     return draw.picture("What was found?", draw.table(rows) if rows else draw.prose(nothing))
 
 
-def _unbroken(code: str) -> draw.Piece:
-    return draw.element(draw.bold(code), style="white-space:nowrap")
+def _code_and_place(finding: Finding) -> draw.Piece:
+    place = Path(finding.where).name if Path(finding.where).is_absolute() else finding.where
+    lines = draw.stack(draw.bold(finding.code), draw.muted(f"at {place}"), gap=0)
+    return draw.element(lines, style="white-space:nowrap")
 
 
 def draw_waits(runs: Mapping[str, Mapping[str, Any]]) -> draw.Picture:
@@ -51,7 +54,7 @@ def draw_waits(runs: Mapping[str, Mapping[str, Any]]) -> draw.Picture:
 
 def draw_threads(loaders: Mapping[str, Iterable[Mapping[str, int]]]) -> draw.Picture:
     """Each loader serves dicts of ``worker`` and of the number of threads of each library."""
-    rows = []
+    rows: list[list[draw.Piece | str]] = []
     for name, loader in loaders.items():
         workers = {seen["worker"]: seen for seen in loader}
         for number, (worker, seen) in enumerate(sorted(workers.items())):
@@ -60,7 +63,7 @@ def draw_threads(loaders: Mapping[str, Iterable[Mapping[str, int]]]) -> draw.Pic
                 for library, threads in seen.items()
                 if library != "worker"
             ]
-            rows.append(("" if number else name, f"worker {worker}", *pools))
+            rows.append(["" if number else name, f"worker {worker}", *pools])
     return draw.picture(
         "How many threads may each worker use?",
         draw.table(rows),
@@ -92,7 +95,7 @@ def explore_leaks() -> draw.Explorer:
     return draw.explore(
         draw_videos,
         frames=draw.Slider(6, 1, 10, label="frames of each video"),
-        percent=draw.Slider(25, 10, 50, step=5, label="validation, in %"),
+        percent=draw.Slider(25, 10, 50, step=5, label="percent for validation"),
         unit=draw.Choice("frames", ("frames", "videos"), label="split by"),
     )
 
@@ -188,7 +191,7 @@ def _outlined(image: torch.Tensor, mask: torch.Tensor) -> draw.Piece:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG")
     source = "data:image/png;base64," + b64encode(file.getvalue()).decode()
-    return draw.Piece(f'<img src="{source}" alt="{words}" width="96">', f"[{words}]")
+    return draw.Piece(f'<img src="{source}" alt="{words}" width="90">', f"[{words}]")
 
 
 def _side(marked: np.ndarray) -> str:

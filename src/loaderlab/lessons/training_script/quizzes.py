@@ -24,7 +24,7 @@ blas_threads_in_a_worker = Quiz(
 sorted_listings_pair_up = Quiz(
     "The photos are `1.png` to `32.png`, and the masks `1_mask.png` to `32_mask.png`. You sort "
     "both listings. How many photos get their own mask?",
-    Option("All", "That needs both lists to sort alike. The text after the number has a say too."),
+    Option("All", "That needs both lists to sort alike. But the text after the number counts too."),
     Option("A few", "The two lists sort differently, since the names end differently.", right=True),
     Option("It depends on the machine", "Sorting gives the same order on every machine."),
 )
