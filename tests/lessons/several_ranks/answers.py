@@ -61,6 +61,7 @@ WRONG = {
         (reader("islice(records, rank, None, world_size) if not worker else []"), "Share evenly"),
         (reader("iter(list(records)[worker * world_size + rank :: readers])"), "endless stream"),
         (reader("records[worker * world_size + rank :: readers]"), "no slices"),
+        (reader("(r for r in records if r % readers == rank)"), "need not be a number"),
         (reader("records", alone=False), "Outside a worker"),
     ],
     "rank_loader": [
@@ -75,11 +76,16 @@ WRONG = {
         (loader(generator="seeded(rank)"), "Two seeds gave the workers"),
         (loader(generator="seeded(int(torch.randint(10**9, ())))"), "second run differed"),
         (loader(generator="None"), "has no `generator`"),
+        (loader(generator="seed + rank"), "not a `torch.Generator`"),
+        (loader(more="shuffle=True"), "exclusive with shuffle"),
         (loader(more="drop_last=True"), "nothing may be dropped"),
     ],
     "FixedEpoch": [
         (fixed(epoch="forever(self.loader)"), "where the one before it stopped"),
         (fixed("itertools.cycle(loader)"), "Stored batches"),
+        (fixed("(b for _ in itertools.count() for b in list(loader))"), "stores a whole pass"),
+        (fixed(epoch="[*islice(self.batches, self.steps + 1)]"), "a batch too many"),
+        (fixed().replace("__iter__", "epoch"), "needs `__iter__`"),
         (fixed("iter(loader)"), "Each must have 3"),
         (fixed("endless(loader)"), "no `len`"),
         (fixed(length="self.steps + 1"), "has a `len` of 4"),
@@ -93,6 +99,8 @@ WRONG = {
         (recall(after="right = all_reduce(right)"), "in place"),
         (recall(after="all_reduce(right.tolist())"), "takes a tensor"),
         (recall(after="all_reduce(right); all_reduce(total); all_reduce(labels)"), "shape"),
+        (recall(after="dist.all_reduce(right)"), "that your function is given"),
+        (recall(after="all_reduce(right, dist.ReduceOp.MAX)"), "can only add"),
         (recall(result="right / total.sum()"), "number of its labels"),
         (
             recall(
@@ -112,6 +120,12 @@ RIGHT = {
     "rank_loader": [
         loader(generator="seeded(seed * world_size + rank)", more="num_workers=2"),
         loader("DistributedSampler(dataset, rank=rank, num_replicas=world_size, seed=seed + 5)"),
+        """
+        def rank_loader(dataset, batch_size, seed, rank, world_size):
+            sampler = DistributedSampler(dataset, world_size, rank, seed=seed)
+            batches = torch.utils.data.BatchSampler(sampler, batch_size, drop_last=False)
+            return DataLoader(dataset, batch_sampler=batches, generator=seeded(seed + rank))
+        """,
     ],
     "FixedEpoch": [
         fixed(),
@@ -119,6 +133,7 @@ RIGHT = {
     ],
     "recall_over_ranks": [
         recall(),
+        recall(after="for part in (right, total): all_reduce(part, op=dist.ReduceOp.SUM)"),
         recall(after="for n in range(classes): all_reduce(right[n]); all_reduce(total[n])"),
     ],
 }

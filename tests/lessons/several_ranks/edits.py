@@ -29,6 +29,7 @@ INVITED = [
     ),
     Edit("length = 10", "length = 12", r"0 more than once. Steps on each rank: 4, 4"),
     Edit("stream, BATCH_SIZE, num_workers=2", "stream, BATCH_SIZE", "rank: 3, 3", r"worker \d"),
+    Edit("RANKS, num_workers=1", "RANKS", r"rank 0, seed +(\[.*)\nrank 1, seed +\1\n"),
     Edit("RANKS), 3", "RANKS), 5", r"kept stream, epoch 1 +\[2 3\]"),
     Edit(
         "ReduceOp.MAX",

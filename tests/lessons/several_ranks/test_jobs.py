@@ -44,8 +44,13 @@ def test_the_picture_says_where_each_rank_waits():
     lines = draw_job(Job([log(1, "batch"), log(1, "end")])).text.splitlines()
     assert lines[3].split() == ["rank", "0", "[0]", "[1]", "not", "reached"]
     assert lines[4].split() == ["0.000", "waits"]
-    assert lines[5].endswith("(no batch)  waits in barrier()")
+    assert lines[5].endswith("(no batch)  has left the loop")
     assert "stopped from outside" in lines[-1]
+
+
+def test_a_job_that_failed_in_an_uneven_step_was_not_stopped_from_outside():
+    text = draw_job(Job([log(1, "batch"), log(1, "end")], error="closed by peer")).text
+    assert "closed by peer" in text and "from outside" not in text
 
 
 def test_a_long_run_still_shows_its_last_step():

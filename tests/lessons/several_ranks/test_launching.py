@@ -77,6 +77,8 @@ def test_a_rank_that_was_only_slow_to_log_does_not_hang(monkeypatch, tmp_path):
 def test_a_job_that_cannot_start_gets_a_clear_message(monkeypatch):
     with pytest.raises(ValueError, match="%%importable"):
         torchrun(lambda: None, 2)
+    with pytest.raises(ValueError, match="a function"):
+        torchrun("train.py", 2)
     with pytest.raises(ValueError, match="from 1 to 8 ranks"):
         torchrun(script("pass"), 0)
     monkeypatch.setattr(launching.dist, "is_gloo_available", lambda: False)
@@ -85,4 +87,4 @@ def test_a_job_that_cannot_start_gets_a_clear_message(monkeypatch):
 
 @pytest.mark.lessons
 def test_when_a_rank_exits_early_the_error_is_that_of_the_rank_left_behind():
-    assert "gloo" in torchrun(script("pass"), 2).error
+    assert "gloo" in torchrun(script("if rank == 1: os._exit(0)"), 2).error

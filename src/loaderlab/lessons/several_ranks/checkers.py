@@ -2,9 +2,10 @@
 
 import math
 import random
+import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import islice, pairwise, product
 from typing import Any
 
@@ -43,7 +44,7 @@ def _records_of(answer: Any, records: list[str], rank: int, world_size: int) -> 
     call = f"`reader_records(records, {rank}, {world_size})`"
     hints: dict[type[BaseException], str] = {
         AttributeError: "Outside a worker, `get_worker_info()` is `None`.",
-        TypeError: "`records` is an iterator, so it has no length and no slices.",
+        TypeError: "`records` has no length and no slices, and a record need not be a number.",
     }
     with trying(call, hints):
         result = answer(iter(records), rank, world_size)
@@ -117,24 +118,36 @@ def _check_job(
     return first
 
 
+@contextmanager
+def _without_process_group(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RuntimeError) as error:
+        if "init_process_group" not in str(error):
+            raise
+        raise NotYet(f"This check has no process group, so `dist` cannot work. {advice}") from None
+
+
 def _epoch(
     answer: Any, length: int, batch_size: int, seed: int, rank: int, world_size: int
 ) -> tuple[tuple[int, ...], int]:
     """The indices that a rank's loader would serve, and the base seed of its workers."""
     dataset: Any = list(range(length))
     call = f"`rank_loader(dataset, {batch_size}, {seed}, {rank}, {world_size})`"
-    no_group = "There is no process group here, so pass the world size and the rank yourself."
-    with trying(call, {ValueError: no_group}):
+    with trying(call), _without_process_group("Give the sampler the world size and the rank."):
         result = answer(dataset, batch_size, seed, rank, world_size)
     loader = of_type(result, DataLoader, call, "a `DataLoader`")
-    if loader.dataset is not dataset or loader.batch_size != batch_size:
+    batches: Any = loader.batch_sampler
+    if loader.dataset is not dataset or getattr(batches, "batch_size", None) != batch_size:
         raise NotYet(f"{call} must load the given dataset, in batches of {batch_size}.")
-    if not isinstance(loader.sampler, DistributedSampler):
+    if not isinstance(getattr(batches, "sampler", None), DistributedSampler):
         raise NotYet(f"The sampler of {call} is not a `DistributedSampler`.")
-    if not isinstance(loader.generator, torch.Generator):
+    if loader.generator is None:
         raise NotYet(f"{call} has no `generator`, so its workers' seeds depend on the global one.")
+    if not isinstance(loader.generator, torch.Generator):
+        raise NotYet(f"The `generator` of {call} is not a `torch.Generator`. `seeded` makes one.")
     with trying(f"Shuffling with {call}"):
-        order = tuple(index for batch in loader.batch_sampler or () for index in batch)
+        order = tuple(index for batch in batches for index in batch)
     return order, int(torch.empty((), dtype=torch.int64).random_(generator=loader.generator))
 
 
@@ -143,6 +156,7 @@ class _Passes:
 
     def __init__(self, batches: int) -> None:
         self.batches, self.passes = batches, 0
+        self.made: list[weakref.ref[torch.Tensor]] = []
 
     def __iter__(self) -> Iterator[torch.Tensor]:
         self.passes += 1
@@ -151,13 +165,20 @@ class _Passes:
                 f"A loader of {self.batches} batches was started over {MAX_PASSES} times. "
                 + ("What ends an epoch?" if self.batches else "It must raise `ValueError`.")
             )
-        return iter([torch.tensor([self.passes, place]) for place in range(self.batches)])
+        return self._one_pass(self.passes)
+
+    def _one_pass(self, number: int) -> Iterator[torch.Tensor]:
+        for place in range(self.batches):
+            batch = torch.tensor([number, place])
+            self.made.append(weakref.ref(batch))
+            yield batch
 
 
 def check_FixedEpoch(answer: Any) -> str:
+    methods = "The loader has no `len`. Your class needs `__iter__` and `__len__`."
     for batches, steps in [(4, 3), *product((1, 2, 5), (1, 2, 5, 7))]:
         call = f"`FixedEpoch(loader, {steps})`, on a loader of {batches} batches,"
-        with trying(call, {TypeError: "The loader has no `len`, and your class needs one."}):
+        with trying(call, {TypeError: methods}):
             fixed = answer(_Passes(batches), steps)
             epochs = [take(fixed, call) for _ in range(4)]
             length = len(fixed)
@@ -170,19 +191,30 @@ def check_FixedEpoch(answer: Any) -> str:
         if places != [step % batches for step in range(4 * steps)]:
             raise NotYet(
                 f"{call} gave the batches {shown(places)} in four epochs. Each epoch must go on "
-                "where the one before it stopped."
+                "where the one before it stopped. Does yours start again, or take a batch too many?"
             )
         if any((old != new) != (place == 0) for (old, _), (new, place) in pairwise(served)):
             raise NotYet(
                 f"{call} did not take one whole pass of the loader after another. Stored batches "
                 "would repeat their order and their augmentation."
             )
+    _check_nothing_stored(answer)
     with trying("`FixedEpoch` on a loader with no batches"):
         try:
             got = take(answer(_Passes(0), 2), "`FixedEpoch` on a loader with no batches")
         except ValueError:
             return "Every epoch has the same number of steps, and no batch is left out for good."
     raise NotYet(f"A loader with no batches gave {shown(got)}. It must raise `ValueError`.")
+
+
+def _check_nothing_stored(answer: Any) -> None:
+    loader = _Passes(50)
+    call = f"`FixedEpoch(loader, 2)`, on a loader of {loader.batches} batches,"
+    with trying(call):
+        fixed = answer(loader, 2)
+        take(fixed, call)
+    if sum(batch() is not None for batch in loader.made) >= loader.batches:
+        raise NotYet(f"{call} stores a whole pass. Take each batch only when it is needed.")
 
 
 def _pass_and_place(batch: Any, call: str) -> tuple[int, int]:
@@ -218,10 +250,11 @@ def _check_recall(answer: Any, classes: int, shares: list[list[Batch]]) -> None:
         TypeError: "`all_reduce` changes its tensor in place, and returns `None`.",
         Exception: "A rank may have no batches, or may not see every class.",
     }
+    advice = "Call the `all_reduce` that your function is given."
 
     def work(rank: int, all_reduce: AllReduce) -> Any:
         batches = [tuple(map(torch.tensor, batch)) for batch in shares[rank]]
-        with trying(f"{case} rank {rank}", hints):
+        with trying(f"{case} rank {rank}", hints), _without_process_group(advice):
             return answer(batches, classes, all_reduce)
 
     pairs = [pair for own in shares for batch in own for pair in zip(*batch, strict=True)]

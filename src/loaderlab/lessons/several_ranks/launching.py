@@ -23,8 +23,8 @@ HANG_SECONDS = 1  # how long a step that cannot end is left to wait
 
 def torchrun(function: Callable[[], object], ranks: int) -> Job:
     """Run the ``%%importable`` cell that defines ``function`` on ``ranks`` ranks."""
-    if not function.__module__.startswith(MODULE_PREFIX):
-        raise ValueError("torchrun needs a file. Keep `%%importable` as the script's first line.")
+    if not getattr(function, "__module__", "").startswith(MODULE_PREFIX):
+        raise ValueError("Give torchrun a function from a cell that begins with `%%importable`.")
     if not 1 <= ranks <= MAX_RANKS:
         raise ValueError(f"Use from 1 to {MAX_RANKS} ranks; got {ranks}.")
     if not (dist.is_available() and dist.is_gloo_available()):

@@ -40,7 +40,7 @@ def draw_job(job: Job) -> draw.Picture:
         failed = draw.prose("The job failed. Print its `.output` to see all that it wrote.")
         parts.append(draw.notice(failed, draw.code(job.error), colour=draw.RED))
     note = "Under each batch is the rank's weight after that step."
-    if job.is_stuck:
+    if job.is_stuck and not job.error:
         note += " The job could not go on, so it was stopped from outside."
     title = f"The steps of {draw.count(len(job.logs), 'real rank')}"
     return draw.picture(title, *parts, note=note)
@@ -72,7 +72,7 @@ def _step(run: Run, rank: Progress, step: int | None) -> Cell:
 def _end(run: Run, rank: Progress) -> Cell:
     if not rank.ended:
         return draw.muted("not reached")
-    return _alarm("waits in barrier()") if run.is_stuck else _weight(rank.last_weight)
+    return _alarm("has left the loop") if run.is_stuck else _weight(rank.last_weight)
 
 
 def _weight(value: Any) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.distributed as dist
 
 from loaderlab.course.checking import NotYet
 from loaderlab.lessons.common.results import shown
@@ -56,7 +57,9 @@ def on_ranks(work: Callable[[int, AllReduce], Any], world_size: int, case: str) 
 def _all_reduce(sums: list[torch.Tensor]) -> AllReduce:
     known = iter(sums)
 
-    def all_reduce(tensor: torch.Tensor) -> None:
+    def all_reduce(tensor: torch.Tensor, op: object = None) -> None:
+        if op is not None and op != dist.ReduceOp.SUM:
+            raise NotYet("This `all_reduce` can only add. Sums of counts are all that you need.")
         if not isinstance(tensor, torch.Tensor):
             raise NotYet(f"`all_reduce` takes a tensor, and it was given {shown(tensor)}.")
         if (total := next(known, None)) is None:
