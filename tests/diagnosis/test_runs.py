@@ -58,6 +58,7 @@ def test_a_reproduction_gets_its_code_alone_and_its_repair_is_clean(name):
 
 def test_the_fix_for_padding_works_when_pasted():
     (finding,) = found(runs.labels_are_the_ids(None))
+    assert finding.evidence.startswith("At 100% of the positions")  # however many epochs were read
 
     def collate(rows):
         exec(finding.fix, names := {"batch": runs.padded(rows)})

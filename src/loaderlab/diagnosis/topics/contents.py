@@ -155,8 +155,8 @@ def padding(evidence: Evidence) -> Iterator[Finding]:
             "padding-in-labels",
             "risk",
             "batch['labels']",
-            f"At {targets:,} positions where `attention_mask` is 0, the label is not -100. The "
-            "loss then rewards the model for predicting padding.",
+            f"At {targets / padded:.0%} of the positions where `attention_mask` is 0, the label "
+            "is not -100. The loss then rewards the model for predicting padding.",
             'batch["labels"] = batch["labels"].masked_fill(batch["attention_mask"] == 0, -100)',
         )
     if padded > 0.75 * positions:

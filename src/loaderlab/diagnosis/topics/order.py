@@ -193,7 +193,8 @@ def ranks_padded(evidence: Evidence) -> Iterator[Finding]:
                 "risk",
                 ranks.path,
                 f"To give {ranks.ranks} ranks equal shares it serves {ranks.served:,} samples, "
-                f"repeating {listed(list(ranks.repeated))}. An evaluation counts those twice.",
+                "and an evaluation counts the repeats twice. Their indices: "
+                f"{listed(list(ranks.repeated))}.",
                 "# Ranks then differ in length: reduce sums and counts once, after the loop.\n"
                 "sampler = range(rank, len(dataset), world_size)",
             )

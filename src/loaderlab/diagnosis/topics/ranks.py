@@ -185,7 +185,7 @@ def uneven(ranks: list[Evidence]) -> Iterator[Finding]:
                 "risk" if settings.role == "validation" else "fault",
                 _where(settings),
                 f"The ranks take different numbers of steps in epoch {passes[0].epoch}: {counts}. "
-                "If each step has a collective, the last rank waits for ever.",
+                "If each step has a collective, the rank with the most steps waits for ever.",
                 "# Give every rank the same number of batches, or let the early ones stand by:\n"
                 "with model.join():  # model is the DistributedDataParallel\n"
                 "    for batch in loader: ...",

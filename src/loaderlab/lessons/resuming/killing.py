@@ -3,12 +3,10 @@
 import multiprocessing
 import signal
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Any
 
-import psutil
-
 from loaderlab.course.errors import describe
+from loaderlab.lessons.common.processes import kill_with_children
 
 Loop = Callable[..., Iterable[Any]]
 
@@ -28,6 +26,7 @@ def run_and_kill(loop: Loop, *arguments: Any, steps: int) -> list[Any]:
     log: list[Any] = []
     with ours, theirs:
         process.start()
+        assert process.pid
         try:
             theirs.close()
             while len(log) < steps:
@@ -41,8 +40,7 @@ def run_and_kill(loop: Loop, *arguments: Any, steps: int) -> list[Any]:
         except (EOFError, ConnectionError):
             raise RuntimeError(f"The run's process died after {len(log)} of its steps.") from None
         finally:
-            with suppress(psutil.NoSuchProcess):
-                _kill_with_workers(psutil.Process(process.pid))
+            kill_with_children(process.pid)
             process.join()
     return log
 
@@ -58,9 +56,3 @@ def _take_steps(pipe: Any, loop: Loop, arguments: tuple[Any, ...]) -> None:
         pipe.send(("error", describe(error)))
     else:
         pipe.send(("end", None))
-
-
-def _kill_with_workers(process: psutil.Process) -> None:
-    for member in (process, *process.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            member.kill()

@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psutil
 from torch.multiprocessing.spawn import spawn
+
+from loaderlab.lessons.common.processes import loopback_interface
 
 Job = Callable[[int, int, str], Any]
 _INTERFACE = "GLOO_SOCKET_IFNAME"  # names the network interface on which gloo listens
@@ -25,7 +26,7 @@ def meeting_folder() -> Iterator[Path]:
     """
     earlier, interface = set(multiprocessing.active_children()), os.environ.get(_INTERFACE)
     with tempfile.TemporaryDirectory() as name:
-        os.environ[_INTERFACE] = _loopback()
+        os.environ[_INTERFACE] = loopback_interface()
         try:
             yield Path(name)
         finally:
@@ -48,10 +49,3 @@ def _run(rank: int, job: Job, world_size: int, folder: Path) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # gloo announces each connection
     result = job(rank, world_size, f"file://{folder.as_posix()}/meeting")
     (folder / f"{rank}.pkl").write_bytes(pickle.dumps(result))
-
-
-def _loopback() -> str:
-    for name, addresses in psutil.net_if_addrs().items():
-        if any(address.address == "127.0.0.1" for address in addresses):
-            return str(name)
-    raise OSError("This machine has no network interface with the address 127.0.0.1.")

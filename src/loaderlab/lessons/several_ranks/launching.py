@@ -14,6 +14,7 @@ import psutil
 import torch.distributed as dist
 
 from loaderlab.course.importable import MODULE_PREFIX
+from loaderlab.lessons.common.processes import loopback_interface
 from loaderlab.lessons.several_ranks.jobs import Job, read_logs
 
 MAX_RANKS = 8  # each is a Python with torch, which needs a few hundred MB
@@ -57,12 +58,8 @@ def _run(command: list[str], folder: Path, ranks: int) -> Job:
 
 
 def _environment(folder: Path) -> dict[str, str]:
-    interfaces = psutil.net_if_addrs().items()
-    loopback = [name for name, own in interfaces if any(a.address == "127.0.0.1" for a in own)]
-    if not loopback:
-        raise OSError("This machine has no network interface with the address 127.0.0.1.")
     return os.environ | {
-        "GLOO_SOCKET_IFNAME": loopback[0],
+        "GLOO_SOCKET_IFNAME": loopback_interface(),
         "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
         "MEETING_FILE": f"file://{folder.as_posix()}/meeting",
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),  # the earlier cells

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from loaderlab import draw
+from loaderlab.lessons.common.processes import kill_with_children
 
 _PROGRAMS = {"loaderlab": [sys.executable, "-m", "loaderlab"], "python": [sys.executable]}
 
@@ -75,13 +74,5 @@ def _run(words: list[str], folder: Path, scratch: Path) -> tuple[int, str]:
                     printed, _ = child.communicate(timeout=0.2)
                     return child.returncode, printed
         except BaseException:
-            _end(child.pid)
+            kill_with_children(child.pid)
             raise
-
-
-def _end(pid: int) -> None:
-    with suppress(psutil.NoSuchProcess):
-        first = psutil.Process(pid)
-        for process in (first, *first.children(recursive=True)):
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
