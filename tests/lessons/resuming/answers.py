@@ -86,6 +86,7 @@ WRONG = {
     "resume_point": [
         (POINT.format("length // size", PAIR), "the short batch is a step too"),
         (POINT.format("-(-length // size)", PAIR), "the short batch is dropped"),
+        (POINT.format("length // size + (not drop_last)", PAIR), "An epoch has 9 steps"),
         (POINT.format(PER_EPOCH, "divmod(steps, per_epoch)"), "counts samples"),
         (POINT.format(PER_EPOCH, "steps * size"), "(epoch, position)"),
     ],
@@ -104,9 +105,11 @@ WRONG = {
         (SHARE + "order[rank::ranks][used:]", "Every rank needs"),
         (SHARE + "(rest + order)[rank::ranks][:each]", "already trained on"),
         (SHARE + "(rest * ranks)[rank * each :][:each]", "in turn"),
+        (SHARE + "list(range(rank, len(rest), ranks))", "the indices at those places"),
     ],
     "GlobalGenerators": [
         (generators("np.random.get_state()", "np.random.set_state(state[2])"), "no NumPy array"),
+        (generators("list(np.random.get_state()[1])", "pass"), "still holds NumPy numbers"),
         (generators("0", "np.random.seed(state[2])"), "`np.random` drew other numbers"),
         (generators("np.random.randint(99)", "np.random.seed(state[2])"), "Saving changed"),
     ],

@@ -37,6 +37,8 @@ def check_resume_point(answer: Any) -> str:
                 if length % size:
                     short = "is dropped" if drop_last else "is a step too"
                     hint = f"An epoch has {len(batches)} steps here: the short batch {short}."
+                elif got[1] == length:
+                    hint = f"An epoch has {len(batches)} steps here. Then the next one begins."
                 raise NotYet(f"{call} gave `{got}`, and the run is at `{wanted}`. {hint}")
     return "One saved number is enough, as long as the length and the batch size stay the same."
 
@@ -120,7 +122,7 @@ def _same_lines(got: list[Any], wanted: list[str], what: str, hint: str) -> None
 
 def check_share_of_rest(answer: Any) -> str:
     rng = random.Random(0)
-    cases = [([5, 3, 0, 4, 1, 2], used, ranks) for used, ranks in ((2, 2), (1, 3), (5, 4), (6, 2))]
+    cases = [([2, 0, 5, 3, 1, 4], used, ranks) for used, ranks in ((2, 2), (1, 3), (5, 4), (6, 2))]
     for length in range(1, 25):
         cases.append((rng.sample(range(length), length), rng.randint(0, length), rng.randint(1, 5)))
     for order, used, ranks in cases:
@@ -136,7 +138,9 @@ def check_share_of_rest(answer: Any) -> str:
             got = [whole_number(index, call) for index in result]
             if got != wanted:
                 hint = "Give out the rest in turn. Its first index goes to rank 0."
-                if set(got) & set(order[:used]):
+                if got == list(places):
+                    hint = "Are those places in the rest? Return the indices at those places."
+                elif set(got) & set(order[:used]):
                     hint = "That holds a sample which the model has already trained on."
                 elif len(got) != len(wanted):
                     hint = f"Every rank needs {len(wanted)}, or one would wait for the others."
@@ -161,8 +165,9 @@ def check_GlobalGenerators(answer: Any) -> str:
             state = torch.load(file, weights_only=True)
         except pickle.UnpicklingError:
             raise NotYet(
-                "`torch.load` refused your state. It accepts tensors, numbers, text, lists, "
-                "tuples and dicts, but no NumPy array."
+                "`torch.load` refused your state. It accepts tensors, and Python's numbers, text, "
+                "lists, tuples and dicts, but no NumPy array and no NumPy number. "
+                "`list(array)` still holds NumPy numbers, and `array.tolist()` does not."
             ) from None
         with trying("Giving the loaded state to a new object's `load_state_dict`"):
             answer().load_state_dict(state)
