@@ -17,7 +17,7 @@ endif
 PYTEST := $(PY) -m pytest -n 2 --dist loadfile
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 
-.PHONY: lab progress setup torch test test-edits mutants test-released test-frameworks test-versions test-spawn test-watch lint refresh bench site wheels test-install
+.PHONY: lab progress setup torch test test-browser test-edits mutants test-released test-frameworks test-versions test-spawn test-watch lint refresh bench site wheels test-install
 
 lab: setup
 	$(PY) -m loaderlab start "$(LAB_DIR)"
@@ -56,7 +56,11 @@ endif
 test: setup
 	$(PYTEST) -m "not (lessons or edits or released or browser or install or launches)"
 	$(PYTEST) --nbval $(LESSONS)
-	$(PYTEST) -m "lessons or browser" -rs
+	$(PYTEST) --dist load -m lessons
+
+# Every lesson in JupyterLab, in Chromium.
+test-browser: setup
+	$(PYTEST) -m browser -rs
 
 # The lessons again, with the start method of macOS and Windows as the default.
 test-spawn: setup

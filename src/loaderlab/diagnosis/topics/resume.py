@@ -106,12 +106,8 @@ def resume_differs(evidence: Evidence) -> Iterator[Finding]:
         after = _pass(evidence, saved.resumed, saved.epoch)
         if before is None or after is None or before.error:
             continue
-        when = f"From a state saved {count(saved.step, 'step')} into "
-        when += (
-            f"epoch {saved.epoch}"
-            if saved.name == "unbroken"
-            else f"an epoch {saved.epoch} that was itself resumed"
-        )
+        when = f"From a state saved {count(saved.step, 'step')} into epoch {saved.epoch}"
+        when += "" if saved.name == "unbroken" else ", by a run that was itself resumed"
         if difference := _compare(before, saved.step, after, signature):
             found.append((difference[0], f"{when}, {difference[1]}."))
         following = _pass(evidence, saved.resumed, saved.epoch + 1)
