@@ -34,8 +34,9 @@ def flip(body):
 WRONG = {
     "threads_per_worker": [
         (THREADS + "cores // (ranks * workers)", "at least one thread"),
-        (THREADS + "max(1, cores // workers)", "each rank has its own workers"),
-        (THREADS + "max(1, round(cores / ranks / workers))", "threads on"),
+        (THREADS + "max(1, cores // workers)", "Each rank has its own workers"),
+        (THREADS + "max(1, round(cores / ranks / workers))", "round up"),
+        (THREADS + "max(1, cores // ranks * workers)", "256 threads on 16 cores"),
         (THREADS + "max(1, cores / (ranks * workers))", "a whole number"),
         (THREADS + "1", "there are cores for 2"),
     ],
@@ -43,8 +44,8 @@ WRONG = {
         (split("random.Random(seed).sample(list(set(groups)), held_out)"), "order of a `set`"),
         (split("random.sample(sorted(set(groups)), held_out)"), "same seed gave different"),
         (split("sorted(set(groups))[:held_out]"), "Two different seeds"),
-        (split("random.Random(seed).sample(groups, held_out)"), "of the groups, and not"),
-        (split(result="held, rest"), "of the groups, and not"),
+        (split("random.Random(seed).sample(groups, held_out)"), "one group twice"),
+        (split(result="held, rest"), "training come first"),
         (split(result="rest + held[:1], held[1:]"), "in both parts"),
         (split(result="range(len(groups)), held"), "exactly one part"),
         (split(result="[groups[i] for i in rest], chosen"), "two lists of indices"),

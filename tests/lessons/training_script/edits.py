@@ -1,6 +1,6 @@
 from lesson_files import Edit
 
-SECTION_6 = "training, validation = mended_loaders(augment=random_flip)"
+SECTION_6 = "mended, held_out = mended_loaders(augment=random_flip)"
 FLIP_TOGETHER = """
 def together(image, mask):
     return (image.flip(-1), mask.flip(-1)) if torch.rand(()) < 0.5 else (image, mask)
@@ -24,6 +24,13 @@ INVITED = [
         hides="padding-in-labels",
         then=1,
     ),
+    Edit(
+        '"labels": ids.clone()',
+        '"labels": ids.masked_fill(mask == 0, -100)',
+        r"padding: loss 3\.05, on real tokens 3\.05",
+        then=2,
+    ),
+    Edit('"num_workers": 2', '"num_workers": 0', "no worker", hides="worker 0"),
 ]
 
 

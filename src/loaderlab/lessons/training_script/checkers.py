@@ -24,10 +24,12 @@ def check_threads_per_worker(answer: Any) -> str:
         if got < 1:
             raise NotYet(f"{call} gave {got}. A worker needs at least one thread.")
         if got > 1 and (total := got * ranks * workers) > cores:
-            raise NotYet(
-                f"{call} gave {got}. That makes {total} threads on {cores} cores, because each "
-                "rank has its own workers."
-            )
+            hint = ""
+            if got * workers <= cores:
+                hint = " Each rank has its own workers."
+            elif (got - 1) * ranks * workers < cores:
+                hint = " Does your code round up?"
+            raise NotYet(f"{call} gave {got}. That makes {total} threads on {cores} cores.{hint}")
         if (got + 1) * ranks * workers <= cores:
             raise NotYet(f"{call} gave {got}, and there are cores for {got + 1} threads each.")
     return "The workers of all ranks now share the cores."
@@ -87,7 +89,12 @@ def _split(answer: Any, groups: list[Any], held_out: int, seed: int) -> frozense
     if both := held & {groups[index] for index in training}:
         raise NotYet(f"{call} put samples of the group {shown(min(both))} in both parts.")
     if len(held) != held_out:
-        raise NotYet(f"{call} gave validation {len(held)} of the groups, and not {held_out}.")
+        hint = ""
+        if len(set(groups) - held) == held_out:
+            hint = " Does training come first in your result?"
+        if 0 < len(held) < held_out:
+            hint += " Can your code choose one group twice?"
+        raise NotYet(f"{call} gave validation {len(held)} of the groups, and not {held_out}.{hint}")
     return frozenset(validation)
 
 

@@ -52,18 +52,20 @@ def draw_waits(runs: Mapping[str, Mapping[str, Any]]) -> draw.Picture:
     )
 
 
-def draw_threads(loaders: Mapping[str, Iterable[Mapping[str, int]]]) -> draw.Picture:
-    """Each loader serves dicts of ``worker`` and of the number of threads of each library."""
+def draw_threads(loaders: Mapping[str, Iterable[Mapping[str, Any]]]) -> draw.Picture:
+    """Each loader serves dicts of ``worker`` (or None) and of each library's number of threads."""
     rows: list[list[draw.Piece | str]] = []
     for name, loader in loaders.items():
         workers = {seen["worker"]: seen for seen in loader}
         for number, (worker, seen) in enumerate(sorted(workers.items())):
+            who = "no worker" if worker is None else f"worker {worker}"
+            box = draw.chip("▮", draw.GREY if worker is None else draw.tone(worker))
             pools = [
-                draw.row(f"{library}: {threads}", *[draw.chip("▮", draw.tone(worker))] * threads)
+                draw.row(f"{library}: {threads}", *[box] * threads)
                 for library, threads in seen.items()
                 if library != "worker"
             ]
-            rows.append(["" if number else name, f"worker {worker}", *pools])
+            rows.append(["" if number else name, who, *pools])
     return draw.picture(
         "How many threads may each worker use?",
         draw.table(rows),

@@ -29,7 +29,7 @@ sorted_listings_pair_up = Quiz(
     Option("It depends on the machine", "Sorting gives the same order on every machine."),
 )
 
-diagnose_sees_flipped_masks = Quiz(
+is_the_data_right = Quiz(
     "Validation now has its own photos, and no flip. Every photo has its own mask file. Is the "
     "data right?",
     Option("Yes, if `diagnose` finds nothing", "It checks only rules that hold for every dataset."),
