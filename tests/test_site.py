@@ -113,7 +113,8 @@ def test_a_lesson_keeps_its_pictures_and_folds_its_answers(lesson, site, pages):
     assert all(fold.select(".highlight-python") for fold in solutions)
     assert not page.select("details[open]")
     assert "Run this cell to get" not in page.text and "○ Not tried. " not in page.text
-    assert not re.search(r"^\s*assert ", page.text, flags=re.M)
+    text = re.sub(r"def test_.*(\n +.*)+", "", page.text)  # a test that the reader is to copy
+    assert not re.search(r"^\s*assert ", text, flags=re.M)
 
 
 def test_search_knows_prose_code_and_translations(site):

@@ -6,6 +6,7 @@ import multiprocessing
 import random
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,8 @@ def observe(make, wrap, epochs=2, stop_after=None):
                     break
         except Exception as error:
             seen[-1].append(type(error))
-            traceback.clear_frames(error.__traceback__)  # stop its workers now
+            with suppress(RuntimeError):  # torch's signal handler may report a dead worker again
+                traceback.clear_frames(error.__traceback__)  # stop its workers now
     generator = loader.generator and loader.generator.get_state()
     return seen, frozen(draws()), frozen(generator)
 

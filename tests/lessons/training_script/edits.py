@@ -9,6 +9,7 @@ def together(image, mask):
 INVITED = [
     Edit('draw_waits({"before": before, "after": after})', "run", "12 batches in 2 epochs"),
     Edit("threading.Lock()", "threading.RLock()", "Nothing hangs", then=1),
+    Edit(", worker_init_fn=stack_on_signal", "", "No worker wrote a stack", then=1),
     Edit("[os.listdir(ROOT / folder)", "[sorted(os.listdir(ROOT / folder))", "Nothing"),
     Edit(
         SECTION_6,

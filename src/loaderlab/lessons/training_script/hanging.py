@@ -24,7 +24,8 @@ from loaderlab import draw
 
 PAUSE = 0.1  # seconds between two signals
 EQUAL_ANSWERS = 3  # in a row, from every process
-PATIENCE = 30  # seconds. A loop that spins, or waits in a library, is shown as it then stands
+EQUAL_IN_LIBRARIES = 30  # if none is in your own code, since a healthy loop waits there too
+PATIENCE = 30  # seconds. A loop that spins is shown as it then stands
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', flags=re.M)
 
 
@@ -50,10 +51,13 @@ class Hang(draw.Displayable):
         if self.why_none:
             return draw.notice(draw.prose(self.why_none))
         named = [("the loop", self.loop), *(("a worker", stack) for stack in self.workers)]
+        note = "The most recent call is on top. Calls inside libraries are put on one line."
+        if not self.workers and not any(frame.source for frame in self.loop[:1]):
+            note += " No worker wrote a stack. Each must call `faulthandler.register` itself."
         return draw.picture(
             "Where is each process waiting?",
             *(_card(name, stack) for name, stack in named if stack),
-            note="The most recent call is on top. Calls inside libraries are put on one line.",
+            note=note,
         )
 
 
@@ -121,9 +125,9 @@ def _end_with_the_notebook() -> None:
 def _ask_until_still(child: BaseProcess, folder: Path, own_file: str) -> dict[int, Stack]:
     """Signals wait until nothing runs, since reading a stack that is changing can crash Python."""
     assert child.pid
-    deadline, equal = time.monotonic() + PATIENCE, 0
+    deadline, equal, needed = time.monotonic() + PATIENCE, 0, EQUAL_ANSWERS
     stacks: dict[int, Stack] = {}
-    while child.is_alive() and equal < EQUAL_ANSWERS:
+    while child.is_alive() and equal < needed:
         if time.monotonic() > deadline:
             return _ask(child.pid, folder, own_file)
         if not _all_threads_wait(child.pid):
@@ -132,7 +136,8 @@ def _ask_until_still(child: BaseProcess, folder: Path, own_file: str) -> dict[in
             continue
         before, stacks = stacks, _ask(child.pid, folder, own_file)
         in_own_code = any(stack[0].source for stack in stacks.values() if stack)
-        equal = equal + 1 if stacks == before and all(stacks.values()) and in_own_code else 1
+        needed = EQUAL_ANSWERS if in_own_code else EQUAL_IN_LIBRARIES
+        equal = equal + 1 if stacks == before and all(stacks.values()) else 1
     return stacks
 
 
