@@ -6,7 +6,8 @@ samples are marked, and the draws are watched. The report is made after the cloc
 On a shared machine, two plain epochs in a row differ by a tenth, which is more than the target
 allows. So a watched and a plain epoch race in two processes, which get the whole machine in turns
 of 0.1 s. The watch's own clock runs on while it is stopped, so the work that it does by the clock
-is counted twice. The ratio is the median of five races. This needs Linux or macOS.
+is counted twice. The ratio is the median of six races, of which each side starts three.
+This needs Linux or macOS.
 
 JPEG: 2,048 files of 500 by 375 pixels are decoded, cropped, resized to 224 by 224, flipped and
 normalised as floats. Two convolutions train on them.
@@ -38,7 +39,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from loaderlab import watch
 
-RACES, SLICE = 5, 0.1
+RACES, SLICE = 6, 0.1
 
 
 class Photos:
@@ -83,11 +84,11 @@ def contender(loader, model, watched: bool, pipe) -> None:
     assert run is None or run.report.ok, run
 
 
-def race(loader, model, watched: bool) -> float:
-    """The seconds of one epoch over those of a plain one, each counted only while it may run."""
+def race(loader, model, *watched: bool) -> float:
+    """The seconds of one epoch over those of another, each counted only while it may run."""
     context, pipes, seconds = multiprocessing.get_context("fork"), {}, Counter()
     try:
-        for flag in (watched, False):
+        for flag in watched:
             ours, theirs = context.Pipe()
             process = context.Process(target=contender, args=(loader, model, flag, theirs))
             process.start()
@@ -107,18 +108,20 @@ def race(loader, model, watched: bool) -> float:
             os.killpg(process.pid, signal.SIGCONT)
             pipe.send("leave")
             process.join()
-    first, plain = pipes
-    assert first.exitcode == plain.exitcode == 0
-    return seconds[first] / seconds[plain]
+    first, second = pipes
+    assert first.exitcode == second.exitcode == 0
+    return seconds[first] / seconds[second]
 
 
 def compare(name, dataset, model, workers, target) -> bool:
     loader = DataLoader(dataset, 32, shuffle=True, num_workers=workers)
     epoch(loader, model)
-    ratios = [race(loader, model, True) for _ in range(RACES)]
+    ratios = []
+    for _ in range(RACES // 2):
+        ratios += [race(loader, model, True, False), 1 / race(loader, model, False, True)]
     met = report(f"watch: {name}, {workers} workers", statistics.median(ratios), at_most=target)
     report("    the worst race", max(ratios))
-    report("    the control: a plain epoch over a plain one", race(loader, model, False))
+    report("    the control: a plain epoch over a plain one", race(loader, model, False, False))
     return met
 
 

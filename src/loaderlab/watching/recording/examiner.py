@@ -31,7 +31,7 @@ CLOSELY = 4  # of a worker's first batches in an epoch are searched for padding 
 MAX_MARKED = 4096  # samples of one batch
 # A batch with more bytes of floats than LARGE is costly to search for NaN and infinity. A worker
 # may spend ALLOWANCE seconds of an epoch on that, and a SHARE of the time that passes.
-LARGE, ALLOWANCE, SHARE = 2**20, 0.01, 0.0025
+LARGE, ALLOWANCE, SHARE = 2**20, 0.01, 0.001
 
 
 class Seen(NamedTuple):
