@@ -20,6 +20,7 @@ from loaderlab.observing.places import is_own
 from loaderlab.observing.stacks import Frame, StackReader
 
 BEAT = 0.25  # seconds between two looks
+STILL = 1  # second. An ordinary fetch or step is shorter, and to look at it would slow it down
 SLOT = 4096  # bytes
 _LOW_LEVEL = {"loaderlab", *sys.stdlib_module_names}
 
@@ -76,7 +77,7 @@ class Pulse:
             while not self._stopped.wait(self.beat):
                 if since != self._said:
                     since, places = self._said, Counter()
-                stands = has_gil and (still := perf_counter() - since) > BEAT
+                stands = has_gil and (still := perf_counter() - since) > STILL
                 wanted = stands or (has_gil and self.beat < BEAT)
                 stack = reader.read(main if wanted else 0)  # it also lets go of the last stack
                 module, place = stack[0].module if stack else "", stands and _place(stack)
