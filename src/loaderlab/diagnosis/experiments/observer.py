@@ -32,7 +32,7 @@ from loaderlab.diagnosis.looking.values import (
     shorten,
 )
 from loaderlab.diagnosis.looking.watching import Watcher
-from loaderlab.diagnosis.sandbox import forking, gate
+from loaderlab.diagnosis.sandbox import gate
 from loaderlab.diagnosis.sandbox.isolation import descriptor_of
 from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.records import Busy, Stage
@@ -42,10 +42,10 @@ from loaderlab.diagnosis.topics.shuffling import Labelled
 from loaderlab.diagnosis.topics.state import Overwritten
 from loaderlab.diagnosis.topics.streams import FROZEN_EPOCH, NUDGED_EPOCH, Swallowed
 from loaderlab.objects import is_a
+from loaderlab.observing.meter import seconds_queued
 
 WATCHED = 32  # calls of each kind, in each epoch
 STUDIES = 8
-_queued = 0.0
 _RESEEDERS = ("set_random_seed", "set_random_state")  # of albumentations and of MONAI
 
 
@@ -237,14 +237,13 @@ class Observer:
 
 def _timed(function: Callable[[], Any]) -> tuple[Any, float]:
     """Time spent waiting for a core is the machine's doing, and does not count."""
-    global _queued
+    queued = seconds_queued()
     with gate.reading():
         began, computed = time.perf_counter(), time.thread_time()
         result = function()
         took = time.perf_counter() - began
     if took > 0.01:
-        before, _queued = _queued, forking.time_queued(os.getpid())
-        took = max(time.thread_time() - computed, took - max(0, _queued - before))
+        took = max(time.thread_time() - computed, took - max(0, seconds_queued() - queued))
     return result, took
 
 
