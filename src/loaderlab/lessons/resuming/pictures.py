@@ -60,13 +60,13 @@ def _compared(unbroken: Batches, runs: list[Batches], undone: Batches) -> list[d
 
     repeated, skipped = (served - due).total(), (due - served).total()
     if repeated or skipped:
-        colour = draw.RED
+        colour = draw.ORANGE  # in a widget, a red notice would mean that the widget failed
         verdict = (
             f"Repeated (*): {draw.count(repeated, 'sample')}. "
             f"Skipped (dashed): {draw.count(skipped, 'sample')}."
         )
     elif joined != unbroken:
-        colour, verdict = draw.ORANGE, "The same samples as the unbroken run, in another order."
+        colour, verdict = draw.SKY, "The same samples as the unbroken run, in another order."
     else:
         colour, verdict = draw.GREEN, "The same batches as the unbroken run."
     return [_by_step(rows), draw.notice(verdict, colour=colour)]
