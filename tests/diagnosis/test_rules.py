@@ -9,7 +9,7 @@ from loaderlab.diagnosis.judge import judge
 from loaderlab.diagnosis.looking.rows import Pass, Row
 from loaderlab.diagnosis.topics.contents import NotFinite
 from loaderlab.diagnosis.topics.resume import Saved, Stopped
-from loaderlab.diagnosis.topics.speed import Pool
+from loaderlab.diagnosis.topics.speed import Pool, straggler
 
 
 def served(samples, name="served", epoch=0, complete=True, label=lambda sample: sample % 2):
@@ -110,3 +110,22 @@ def test_nan_in_one_sample_or_in_most(bad, level):
 def test_thread_pools_against_the_cores(threads, notes):
     evidence = Evidence(Settings(workers=4), [Pool("openblas", threads, 8)])
     assert verdicts(evidence) == [("threads-oversubscribed", "note")] * notes
+
+
+@pytest.mark.parametrize(
+    ("slow_in_each_epoch", "expected"),
+    [
+        (({9}, {9}), [("straggler", "note")]),
+        (({0}, {0}), []),  # opening the stream, in one worker only
+        (({2, 5, 9}, {3, 7, 9}), []),  # shuffled, so position 9 is not one sample
+    ],
+)
+def test_a_straggler_in_a_stream(slow_in_each_epoch, expected):
+    reads = [
+        Read(epoch, worker, (n,), (0.5 if not worker and n in slow else 0.001,), n == 0, ())
+        for epoch, slow in enumerate(slow_in_each_epoch)
+        for worker in range(2)
+        for n in range(12)
+    ]
+    found = straggler(Evidence(Settings(stream=True, workers=2), reads))
+    assert [(finding.code, finding.level) for finding in found] == expected

@@ -77,8 +77,13 @@ def straggler(evidence: Evidence) -> Iterator[Finding]:
     usual = median(min(each) for each in times.values())
     bar = max(_SLOW, 10 * usual, 2 * usual * median(len(read.keys) for read in reads))
     slow = {key: min(each) for key, each in times.items() if len(each) > 1 and min(each) > bar}
-    if all(seconds > bar for _, seconds in openers):  # every worker has something to set up
+    # A stream's first sample includes opening it. Else every worker may have something to set up.
+    if settings.stream or all(seconds > bar / 2 for _, seconds in openers):
         slow = {key: seconds for key, seconds in slow.items() if key not in dict(openers)}
+    if settings.stream:  # if slow samples move about, two of them share a position by chance
+        late = [key for key, each in times.items() for seconds in each if seconds > bar]
+        moving = [key for key in late if key not in slow and key not in dict(openers)]
+        slow = {} if len(moving) > sum(key in slow for key in late) else slow
     if slow and len(slow) <= len(times) / 4:
         worst = max(slow, key=slow.__getitem__)
         yield Finding(
