@@ -19,7 +19,8 @@ def tags(cell):
 
 def verdict(cell):
     """The saved exercise name and status of a check cell, with the message shown."""
-    output = cell.outputs[-1]
+    # Text from another thread or process can arrive after the verdict.
+    output = [output for output in cell.outputs if output.output_type != "stream"][-1]
     return output.metadata["loaderlab"] | {"message": output.data["text/plain"]}
 
 

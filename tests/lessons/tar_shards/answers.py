@@ -183,6 +183,7 @@ WRONG = {
         ),
         (fetch(f"return {GET % ' - 1'}.read()[:size]"), "zero bytes"),
         (fetch(f"return {GET.replace('bytes=', '') % ' - 1'}.read()"), "`bytes=FIRST-LAST`"),
+        (fetch(f"return {GET.replace('bytes', 'byte') % ' - 1'}.read()"), "`bytes=FIRST-LAST`"),
         (fetch("key = 'x.tar'", f"return {GET % ' - 1'}.read() if size else b''"), "NoSuchKey"),
     ],
 }

@@ -35,6 +35,15 @@ def test_it_logs_requests_and_starts_empty():
         assert requests[-1] == Request("GET", "/pets/a", "bytes=2-4", 206, 3)
 
 
+@pytest.mark.parametrize("asked", ["2-4", "byte=2-4", "bytes==2-4", "bytes 2-4", "bytes=2:4"])
+def test_a_range_in_another_form_gets_the_whole_object(asked):
+    with local_s3() as (s3, requests):
+        s3.create_bucket(Bucket="pets")
+        s3.put_object(Bucket="pets", Key="a", Body=b"0123456789")
+        assert s3.get_object(Bucket="pets", Key="a", Range=asked)["Body"].read() == b"0123456789"
+    assert requests[-1] == Request("GET", "/pets/a", asked, 200, 10)
+
+
 def test_filling_a_bucket_takes_no_request_and_a_listing_stops_at_1000():
     with local_s3() as (s3, requests):
         s3.create_bucket(Bucket="many")

@@ -4,6 +4,7 @@ moto imitates S3 in a thread of this process, so the endpoint ends when the kern
 """
 
 import os
+import re
 import secrets
 import socketserver
 import threading
@@ -126,8 +127,11 @@ def _application(access_key: str, requests: list[Request]) -> Any:
         # Everyone on this machine can reach loopback. Only our own client knows the key.
         if access_key not in request.headers.get("Authorization", ""):
             return Response("This endpoint belongs to another notebook.", status=403)
-        response = Response.from_app(s3, request.environ, buffered=True)
         asked = request.method, request.path, request.headers.get("Range", "")
+        # S3 ignores a range that it cannot read. moto accepts some of those, and crashes on others.
+        if not re.fullmatch(r"bytes=\d*-\d*", asked[2]):
+            request.environ.pop("HTTP_RANGE", None)
+        response = Response.from_app(s3, request.environ, buffered=True)
         requests.append(Request(*asked, response.status_code, len(response.get_data())))
         return response
 
