@@ -17,7 +17,7 @@ endif
 PYTEST := $(PY) -m pytest -n 2 --dist loadfile
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 
-.PHONY: lab progress setup torch test test-browser test-edits mutants test-released test-frameworks test-versions test-spawn test-watch lint refresh bench site wheels test-install
+.PHONY: lab progress setup torch test test-browser test-edits mutants test-released test-frameworks test-versions test-spawn test-spawn-outputs test-watch lint refresh bench site wheels test-install
 
 lab: setup
 	$(PY) -m loaderlab start "$(LAB_DIR)"
@@ -63,8 +63,11 @@ test-browser: setup
 	$(PYTEST) -m browser -rs
 
 # The lessons again, with the start method of macOS and Windows as the default.
-test-spawn: setup
+test-spawn-outputs: setup
 	$(PYTEST) --start-method=spawn --nbval $(LESSONS)
+
+# The same, and then every solution and wrong answer.
+test-spawn: test-spawn-outputs
 	$(PYTEST) --dist load --start-method=spawn -m lessons
 
 # loaderlab watch on whole programs: torchrun, other start methods, signals and hangs.
