@@ -127,9 +127,10 @@ def _application(access_key: str, requests: list[Request]) -> Any:
         # Everyone on this machine can reach loopback. Only our own client knows the key.
         if access_key not in request.headers.get("Authorization", ""):
             return Response("This endpoint belongs to another notebook.", status=403)
-        asked = request.method, request.path, request.headers.get("Range", "")
+        byte_range = request.headers.get("Range", "")
+        asked = request.method, request.path, byte_range
         # S3 ignores a range that it cannot read. moto accepts some of those, and crashes on others.
-        if not re.fullmatch(r"bytes=\d*-\d*", asked[2]):
+        if not re.fullmatch(r"bytes=\d*-\d*", byte_range):
             request.environ.pop("HTTP_RANGE", None)
         response = Response.from_app(s3, request.environ, buffered=True)
         requests.append(Request(*asked, response.status_code, len(response.get_data())))
