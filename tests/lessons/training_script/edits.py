@@ -9,7 +9,12 @@ def together(image, mask):
 INVITED = [
     Edit('draw_waits({"before": before, "after": after})', "run", "12 batches in 2 epochs"),
     Edit("threading.Lock()", "threading.RLock()", "Nothing hangs", then=1),
-    Edit(", worker_init_fn=stack_on_signal", "", "No worker wrote a stack", then=1),
+    Edit(
+        ", worker_init_fn=stack_on_signal",
+        "",
+        r"(?s)the loop, in library code.*a worker, in your own code.*into one file",
+        then=1,
+    ),
     Edit("[os.listdir(ROOT / folder)", "[sorted(os.listdir(ROOT / folder))", "Nothing"),
     Edit(
         SECTION_6,

@@ -64,9 +64,34 @@ def test_the_stuck_line_is_in_one_stack_and_every_process_is_ended(workers, scra
     tops = [stack[0].source for stack in (hang.loop, *hang.workers)]
     assert sorted(tops) == [""] * workers + ["lock.acquire()"]
     assert hang.loop[-1].function == "loop" and "in never_returns lock.acquire()" in str(hang)
+    assert "one file" not in str(hang)
     pids = [int(file.name) for file in tmp_path.iterdir()]
     assert len(pids) == 1 + workers
     wait_for_the_end_of(pids)
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_worker_that_inherits_the_loops_file_is_not_shown_as_the_loop(workers, scratch):
+    def loop():
+        register()
+        list(DataLoader(range(8), collate_fn=never_returns, num_workers=workers))
+
+    hang = stacks_of_a_hang(loop)
+    assert [frame.function for frame in hang.loop if frame.source] == ["loop"]
+    tops = [stack[0].source for stack in hang.workers]
+    assert sorted(tops) == [""] * (workers - 1) + ["lock.acquire()"]
+    assert "one file" in str(hang) and "No worker wrote" not in str(hang)
+
+
+def test_workers_without_a_handler_are_left_out_with_advice(scratch):
+    def loop():
+        register()
+        options = {"worker_init_fn": lambda _: faulthandler.unregister(signal.SIGUSR1)}
+        list(DataLoader(range(8), collate_fn=never_returns, num_workers=2, **options))
+
+    hang = stacks_of_a_hang(loop)
+    assert (hang.loop[-1].function, hang.workers) == ("loop", ())
+    assert "No worker wrote a stack" in str(hang)
 
 
 def test_a_loop_that_ends_or_fails_is_not_called_a_hang(scratch):

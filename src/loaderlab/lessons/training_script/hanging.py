@@ -22,7 +22,8 @@ import psutil
 
 from loaderlab import draw
 
-PAUSE = 0.1  # seconds between two signals
+PAUSE = 0.1  # seconds between two rounds of signals
+TIME_TO_ANSWER = 1  # seconds. Only a process that never waits uses them up
 EQUAL_ANSWERS = 3  # in a row, from every process
 EQUAL_IN_LIBRARIES = 30  # if none is in your own code, since a healthy loop waits there too
 PATIENCE = 30  # seconds. A loop that spins is shown as it then stands
@@ -39,6 +40,11 @@ class Frame(NamedTuple):
 Stack = tuple[Frame, ...]  # the most recent call first
 
 
+class Answer(NamedTuple):
+    log: Path
+    stack: Stack
+
+
 @dataclass(frozen=True, repr=False)
 class Hang(draw.Displayable):
     """The stacks of a loop and its workers. If there are none, ``why_none`` explains."""
@@ -46,6 +52,7 @@ class Hang(draw.Displayable):
     loop: Stack = ()
     workers: tuple[Stack, ...] = ()
     why_none: str = ""
+    shared_log: bool = False
 
     def picture(self) -> draw.Picture:
         if self.why_none:
@@ -54,6 +61,11 @@ class Hang(draw.Displayable):
         note = "The most recent call is on top. Calls inside libraries are put on one line."
         if not self.workers and not any(frame.source for frame in self.loop[:1]):
             note += " No worker wrote a stack. Each must call `faulthandler.register` itself."
+        if self.shared_log:
+            note += (
+                " Several processes wrote into one file, where nothing says whose stack is whose."
+                " A forked worker inherits the loop's file, unless it opens its own."
+            )
         return draw.picture(
             "Where is each process waiting?",
             *(_card(name, stack) for name, stack in named if stack),
@@ -77,7 +89,7 @@ def _card(name: str, stack: Stack) -> draw.Piece:
 def stacks_of_a_hang(loop: Callable[[], object]) -> Hang:
     """Run ``loop()`` in a fork, and send SIGUSR1 to its processes until their stacks stand still.
 
-    A process takes part by writing its stack to ``PID.stack`` in the current folder.
+    A process takes part by writing its stack to a ``.stack`` file in the current folder.
     """
     if sys.platform != "linux":
         return Hang(why_none="This experiment needs Linux.")
@@ -87,7 +99,7 @@ def stacks_of_a_hang(loop: Callable[[], object]) -> Hang:
         child.start()
         assert child.pid
         try:
-            stacks = _ask_until_still(child, folder, loop.__code__.co_filename)
+            answers = _ask_until_still(child, folder, loop.__code__.co_filename)
             ended = not child.is_alive()
         finally:
             child.kill()
@@ -98,14 +110,16 @@ def stacks_of_a_hang(loop: Callable[[], object]) -> Hang:
             return Hang(why_none=f"The loop did not hang. It raised `{error.read_text('utf-8')}`.")
     if ended:
         return Hang(why_none="The loop ran to its end. Nothing hangs.")
-    if not any(stacks.values()):
+    if not answers:
         return Hang(why_none="No process wrote a stack. Is `faulthandler.register` called?")
-    return Hang(stacks.pop(child.pid, ()), tuple(stacks.values()))
+    stacks = {pid: answer.stack for pid, answer in answers.items()}
+    shared_log = len({answer.log for answer in answers.values()}) < len(answers)
+    return Hang(stacks.pop(child.pid, ()), tuple(stacks.values()), shared_log=shared_log)
 
 
 def _run(loop: Callable[[], object], folder: Path) -> None:
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)  # it would end a process that is not ready
-    os.setsid()  # the workers join this group of processes, so one signal reaches them all
+    os.setsid()  # the workers join this group of processes, so one signal ends them all
     os.chdir(folder)
     tempfile.tempdir = str(folder)
     threading.Thread(target=_end_with_the_notebook, daemon=True).start()
@@ -122,45 +136,60 @@ def _end_with_the_notebook() -> None:
         os.killpg(0, signal.SIGKILL)
 
 
-def _ask_until_still(child: BaseProcess, folder: Path, own_file: str) -> dict[int, Stack]:
+def _ask_until_still(child: BaseProcess, folder: Path, own_file: str) -> dict[int, Answer]:
     """Signals wait until nothing runs, since reading a stack that is changing can crash Python."""
     assert child.pid
     deadline, equal, needed = time.monotonic() + PATIENCE, 0, EQUAL_ANSWERS
-    stacks: dict[int, Stack] = {}
+    answers: dict[int, Answer] = {}
     while child.is_alive() and equal < needed:
-        if time.monotonic() > deadline:
-            return _ask(child.pid, folder, own_file)
-        if not _all_threads_wait(child.pid):
+        family, too_late = _family(child.pid), time.monotonic() > deadline
+        if too_late or (family and all(map(_all_threads_wait, family))):
+            before = answers
+            answers = {one.pid: said for one in family if (said := _ask(one, folder, own_file))}
+            if too_late:
+                break
+            in_own_code = any(answer.stack[0].source for answer in answers.values())
+            needed = EQUAL_ANSWERS if in_own_code else EQUAL_IN_LIBRARIES
+            equal = equal + 1 if answers == before else 1
+        else:
             equal = 0
-            child.join(PAUSE)
-            continue
-        before, stacks = stacks, _ask(child.pid, folder, own_file)
-        in_own_code = any(stack[0].source for stack in stacks.values() if stack)
-        needed = EQUAL_ANSWERS if in_own_code else EQUAL_IN_LIBRARIES
-        equal = equal + 1 if stacks == before and all(stacks.values()) else 1
-    return stacks
+        child.join(PAUSE)
+    return answers
 
 
-def _all_threads_wait(pid: int) -> bool:
+def _family(pid: int) -> list[psutil.Process]:
+    """The loop and its workers. It is ready for signals only once it leads its own group."""
+    with suppress(psutil.NoSuchProcess, ProcessLookupError):
+        if os.getpgid(pid) == pid:
+            loop = psutil.Process(pid)
+            return [loop, *sorted(loop.children(recursive=True), key=lambda one: one.pid)]
+    return []
+
+
+def _all_threads_wait(process: psutil.Process) -> bool:
     """On Linux, a thread's id can be used as that of a process."""
     try:
-        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-        threads = [psutil.Process(thread.id) for one in family for thread in one.threads()]
+        threads = [psutil.Process(thread.id) for thread in process.threads()]
         return all(thread.status() == psutil.STATUS_SLEEPING for thread in threads)
     except psutil.NoSuchProcess:
         return False
 
 
-def _ask(group: int, folder: Path, own_file: str) -> dict[int, Stack]:
-    """Send one signal. The stack is empty for a process that has not answered it yet."""
-    old = {file: file.stat().st_size for file in folder.glob("*.stack") if file.stem.isdigit()}
-    with suppress(ProcessLookupError):
-        os.killpg(group, signal.SIGUSR1)
-    time.sleep(PAUSE)
-    return {
-        int(file.stem): _main_thread(file.read_bytes()[size:].decode(errors="replace"), own_file)
-        for file, size in sorted(old.items())
-    }
+def _ask(process: psutil.Process, folder: Path, own_file: str) -> Answer | None:
+    """Signal one process, and read what is new in any log once the process waits again.
+
+    A file's name does not say who wrote: a forked worker inherits its parent's handler and file.
+    """
+    old = {log: log.stat().st_size for log in folder.glob("*.stack")}
+    with suppress(psutil.NoSuchProcess):
+        process.send_signal(signal.SIGUSR1)
+    deadline = time.monotonic() + TIME_TO_ANSWER
+    while not _all_threads_wait(process) and time.monotonic() < deadline:
+        time.sleep(0.001)
+    for log, size in old.items():
+        if stack := _main_thread(log.read_bytes()[size:].decode(errors="replace"), own_file):
+            return Answer(log, stack)
+    return None
 
 
 def _main_thread(dump: str, own_file: str) -> Stack:
