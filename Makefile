@@ -17,7 +17,7 @@ endif
 PYTEST := $(PY) -m pytest -n 2 --dist loadfile
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 
-.PHONY: lab progress setup torch test test-browser test-edits mutants test-released test-frameworks test-versions test-spawn test-spawn-outputs test-watch lint refresh bench site wheels test-install
+.PHONY: lab progress setup setup-frameworks torch test test-browser test-edits mutants test-released test-frameworks test-versions test-spawn test-spawn-outputs test-watch lint refresh bench site wheels test-install
 
 lab: setup
 	$(PY) -m loaderlab start "$(LAB_DIR)"
@@ -87,8 +87,10 @@ test-released: setup
 	$(PYTEST) --dist load -m released
 
 # Real libraries, in an environment of their own: their torch is another one, and takes 6 GB.
-test-frameworks: $(FRAMEWORKS)/installed
+test-frameworks: setup-frameworks
 	$(FRAMEWORKS)/bin/python -m pytest -n 2 tests/frameworks
+
+setup-frameworks: $(FRAMEWORKS)/installed
 
 $(FRAMEWORKS)/installed: tests/frameworks/requirements.txt
 	$(PYTHON) -m venv $(FRAMEWORKS)
