@@ -3,6 +3,7 @@
 import gc
 import itertools
 import multiprocessing
+import statistics
 import time
 import tracemalloc
 import weakref
@@ -103,18 +104,20 @@ def test_memory_is_bounded_on_an_endless_stream():
     tracemalloc.start()
     try:
         used = []
-        for _ in range(2):
+        for _ in range(6):
             assert sum(itertools.islice(batches, 2000)) == 8000
             assert len(traced.batches) == 51  # those kept, and the one in hand
             gc.collect()
             used.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert used[1] - used[0] < 20_000  # 2,000 more records would take over 1 MB
+    # A leak shows in every stretch. A table that grows once, anywhere in the process, shows in one.
+    growth = statistics.median(after - before for before, after in itertools.pairwise(used))
+    assert growth < 20_000  # 2,000 more records would take over 1 MB
     del batches
-    assert [record.number for record in traced.batches] == list(range(3950, 4000))
-    assert "4,000 batches" in str(traced.summary())
-    assert "50 of 4,000 batches" in str(traced.timeline())
+    assert [record.number for record in traced.batches] == list(range(11_950, 12_000))
+    assert "12,000 batches" in str(traced.summary())
+    assert "50 of 12,000 batches" in str(traced.timeline())
 
 
 def test_large_batches_are_bounded_by_their_samples(monkeypatch):
