@@ -142,17 +142,17 @@ def _ask_until_still(child: BaseProcess, folder: Path, own_file: str) -> dict[in
     deadline, equal, needed = time.monotonic() + PATIENCE, 0, EQUAL_ANSWERS
     answers: dict[int, Answer] = {}
     while child.is_alive() and equal < needed:
-        family, too_late = _family(child.pid), time.monotonic() > deadline
-        if too_late or (family and all(map(_all_threads_wait, family))):
-            before = answers
-            answers = {one.pid: said for one in family if (said := _ask(one, folder, own_file))}
-            if too_late:
-                break
-            in_own_code = any(answer.stack[0].source for answer in answers.values())
-            needed = EQUAL_ANSWERS if in_own_code else EQUAL_IN_LIBRARIES
-            equal = equal + 1 if answers == before else 1
-        else:
+        family = _family(child.pid)
+        if time.monotonic() > deadline:
+            return _ask_in_turn(family, folder, own_file)
+        if not (family and all(map(_all_threads_wait, family))):
             equal = 0
+            child.join(PAUSE)
+            continue
+        before, answers = answers, _ask_in_turn(family, folder, own_file)
+        in_own_code = any(answer.stack[0].source for answer in answers.values())
+        needed = EQUAL_ANSWERS if in_own_code else EQUAL_IN_LIBRARIES
+        equal = equal + 1 if answers == before else 1
         child.join(PAUSE)
     return answers
 
@@ -173,6 +173,10 @@ def _all_threads_wait(process: psutil.Process) -> bool:
         return all(thread.status() == psutil.STATUS_SLEEPING for thread in threads)
     except psutil.NoSuchProcess:
         return False
+
+
+def _ask_in_turn(family: list[psutil.Process], folder: Path, own_file: str) -> dict[int, Answer]:
+    return {one.pid: answer for one in family if (answer := _ask(one, folder, own_file))}
 
 
 def _ask(process: psutil.Process, folder: Path, own_file: str) -> Answer | None:
