@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -92,6 +93,17 @@ def test_workers_without_a_handler_are_left_out_with_advice(scratch):
     hang = stacks_of_a_hang(loop)
     assert (hang.loop[-1].function, hang.workers) == ("loop", ())
     assert "No worker wrote a stack" in str(hang)
+
+
+def test_a_new_program_without_a_handler_is_not_ended_by_the_signal(scratch):
+    """A handler does not pass to a new program, such as a spawned worker."""
+
+    def loop():
+        register()
+        with subprocess.Popen(["sleep", "600"]) as program:
+            os.waitpid(program.pid, 0)
+
+    assert "os.waitpid" in str(stacks_of_a_hang(loop))
 
 
 def test_a_loop_that_ends_or_fails_is_not_called_a_hang(scratch):

@@ -118,7 +118,7 @@ def stacks_of_a_hang(loop: Callable[[], object]) -> Hang:
 
 
 def _run(loop: Callable[[], object], folder: Path) -> None:
-    signal.signal(signal.SIGUSR1, signal.SIG_IGN)  # it would end a process that is not ready
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)  # in place of any handler of the notebook's
     os.setsid()  # the workers join this group of processes, so one signal ends them all
     os.chdir(folder)
     tempfile.tempdir = str(folder)
@@ -145,7 +145,7 @@ def _ask_until_still(child: BaseProcess, folder: Path, own_file: str) -> dict[in
         family = _family(child.pid)
         if time.monotonic() > deadline:
             return _ask_in_turn(family, folder, own_file)
-        if not (family and all(map(_all_threads_wait, family))):
+        if not all(map(_all_threads_wait, family)):
             equal = 0
             child.join(PAUSE)
             continue
@@ -158,12 +158,11 @@ def _ask_until_still(child: BaseProcess, folder: Path, own_file: str) -> dict[in
 
 
 def _family(pid: int) -> list[psutil.Process]:
-    """The loop and its workers. It is ready for signals only once it leads its own group."""
-    with suppress(psutil.NoSuchProcess, ProcessLookupError):
-        if os.getpgid(pid) == pid:
-            loop = psutil.Process(pid)
-            return [loop, *sorted(loop.children(recursive=True), key=lambda one: one.pid)]
-    return []
+    try:
+        loop = psutil.Process(pid)
+        return [loop, *sorted(loop.children(recursive=True), key=lambda one: one.pid)]
+    except psutil.NoSuchProcess:
+        return []
 
 
 def _all_threads_wait(process: psutil.Process) -> bool:
@@ -176,7 +175,18 @@ def _all_threads_wait(process: psutil.Process) -> bool:
 
 
 def _ask_in_turn(family: list[psutil.Process], folder: Path, own_file: str) -> dict[int, Answer]:
-    return {one.pid: answer for one in family if (answer := _ask(one, folder, own_file))}
+    ready = filter(_has_a_handler, family)
+    return {one.pid: answer for one in ready if (answer := _ask(one, folder, own_file))}
+
+
+def _has_a_handler(process: psutil.Process) -> bool:
+    """The signal would end a process that has none, such as a worker started by spawn."""
+    try:
+        status = Path(f"/proc/{process.pid}/status").read_bytes()
+    except OSError:
+        return False
+    caught = int(status.split(b"SigCgt:")[1].split()[0], 16)  # one bit for each signal
+    return bool(caught >> (signal.SIGUSR1 - 1) & 1)
 
 
 def _ask(process: psutil.Process, folder: Path, own_file: str) -> Answer | None:
