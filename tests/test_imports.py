@@ -22,7 +22,7 @@ LAYERS = [  # a package imports only from later rows; docs/writing-lessons.md ha
     {"observing"},
     {"tensors", "memory", "shards"},
     {"draw"},
-    {"files", "lesson_links", "objects", "resources"},
+    {"files", "lesson_links", "objects", "resources", "text"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 LAZY_NAMES = {"diagnose": "diagnosis", "trace": "tracing", "TarDataset": "shards"}

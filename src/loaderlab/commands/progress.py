@@ -14,6 +14,7 @@ from loaderlab.course.progress import Learner, Syllabus, read_learners, read_syl
 from loaderlab.course.shipped import shipped_lessons
 from loaderlab.course.submissions import is_wanted
 from loaderlab.course.verdicts import RECORD, STATUSES
+from loaderlab.text import printable
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(
@@ -38,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
     places = [place for folder in options.folders or [_own_lessons()] for place in _expand(folder)]
     everyone = [learner for place in places for learner in read_learners(place)]
     for problem in (problem for learner in everyone for problem in learner.problems):
-        print(f"loaderlab progress: {_printable(problem)}", file=sys.stderr)
+        print(f"loaderlab progress: {printable(problem)}", file=sys.stderr)
     learners = [learner for learner in everyone if learner.found]
     if not learners:
         return 2
@@ -52,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
     for learner in learners:
         if names := learner.unchecked(exercises):
             print(
-                f"{_printable(learner.name)} has answers with no saved check, counted as not "
+                f"{printable(learner.name)} has answers with no saved check, counted as not "
                 f"tried: {', '.join(names)}. Run their checks and save."
             )
     return 0
@@ -85,7 +86,7 @@ def _many(learners: list[Learner], syllabus: Syllabus) -> str:
     columns = {lesson[:2]: exercises for lesson, exercises in syllabus.items()}
     columns["all"] = _all(syllabus)
     rows = [
-        [_printable(learner.name)]
+        [printable(learner.name)]
         + ["/".join(map(str, learner.tally(exercises))) for exercises in columns.values()]
         for learner in learners
     ]
@@ -99,12 +100,7 @@ def _as_csv(learners: list[Learner], syllabus: Syllabus) -> str:
     writer.writerow(["learner", "lesson", *STATUSES])
     for learner in learners:
         # Some spreadsheets split at a semicolon, so a formula could also start after one.
-        name = re.sub(r"; *(?=[\"=+@-])", r"\g<0>'", _printable(learner.name))
+        name = re.sub(r"; *(?=[\"=+@-])", r"\g<0>'", printable(learner.name))
         name = f"'{name}" if _NOT_TEXT.match(name) else name
         writer.writerows([name, lesson, *learner.tally(e)] for lesson, e in syllabus.items())
     return text.getvalue()
-
-
-def _printable(text: str) -> str:
-    """File names can hold line breaks and a terminal's control codes."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)

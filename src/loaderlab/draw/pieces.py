@@ -7,6 +7,7 @@ from html import escape
 from typing import Any
 
 from loaderlab.draw.palette import GREY, Colour
+from loaderlab.text import printable
 
 MONO = "font-family:monospace"
 
@@ -50,15 +51,14 @@ class Picture(Piece, Displayable):
 
 
 def as_piece(content: Content) -> Piece:
-    """Turn text into a piece that stays text.
+    """Turn text into a piece that stays text. Lines stay too, so put a name through ``printable``.
 
     >>> as_piece("<b>").html
     '&lt;b&gt;'
     """
     if isinstance(content, Piece):
         return content
-    # A file name that is not valid UTF-8 holds surrogates, which a notebook cannot store.
-    text = content.encode(errors="backslashreplace").decode()
+    text = printable(content, keep="\n\t")
     # MathJax would typeset whatever lies between two dollar signs of one text node.
     html = escape(text).replace("$", "<span>$</span>")
     return Piece(html.replace("\\(", "<span>\\</span>(").replace("\\[", "<span>\\</span>["), text)

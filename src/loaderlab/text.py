@@ -1,0 +1,16 @@
+"""Show a user's text, such as the name of a file, a class or a field, as text."""
+
+import re
+
+# Control codes, line separators, the marks that reverse the direction of writing, and the
+# surrogates that stand for a file name's invalid bytes.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object, *, keep: str = "") -> str:
+    r"""``str(text)`` on one line, with nothing that a terminal would obey, apart from ``keep``.
+
+    >>> print(printable("café\n\x1b[2J"))
+    café\n\x1b[2J
+    """
+    return _UNPRINTABLE.sub(lambda c: c[0] if c[0] in keep else ascii(c[0])[1:-1], str(text))
