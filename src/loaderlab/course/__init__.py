@@ -1,11 +1,8 @@
 """The machinery of the course: checks, quizzes, errors shown on purpose, copies and progress."""
 
-from loaderlab.course import aliases
 from loaderlab.course.checking import check
 from loaderlab.course.errors import raises
 from loaderlab.course.predicting import quiz
 from loaderlab.course.progress_picture import my_progress
 
 __all__ = ["check", "my_progress", "quiz", "raises"]
-
-aliases.install()

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 import torch
 from torch.utils.data import DataLoader
 
@@ -33,18 +32,10 @@ def test_columns_are_the_workers_that_served_in_any_order_of_arrival():
     assert columns(samples, samples[:1]) == ["worker 2", "worker 0", "worker 2"]
 
 
-@pytest.mark.parametrize(
-    ("seeds", "wanted"),
-    [([70, 70], ["worker 0"]), ([70, 71, 70, 71], ["worker 0", "worker 1"])],
-)
-def test_without_ids_the_seeds_tell_the_workers_apart(seeds, wanted):
-    samples = [{"worker's seed": seed, "rng": i} for i, seed in enumerate(seeds)]
-    assert columns(samples) == wanted
-    assert "same" not in draw_draws("Draws", [samples]).text
-
-
-def test_without_ids_or_seeds_no_worker_is_named():
-    assert columns([{"rng": 1}, {"rng": 2}]) == ["no worker id"]
+def test_a_seed_is_shown_once_for_each_worker():
+    samples = [{"worker": n % 2, "worker's seed": 70 + n % 2, "rng": n} for n in range(4)]
+    text = draw_draws("Draws", [samples]).text
+    assert re.findall(r"7\d", text) == ["70", "71"] and "same" not in text
 
 
 def test_a_number_is_the_same_only_in_the_same_place_of_another_column():

@@ -49,9 +49,9 @@ def draw_draws(title: str, epochs: Iterable[Iterable[Sample]]) -> draw.Picture:
     "same": another column has this number in the same place.
     """
     columns: dict[tuple[int, object], dict[str, list[str]]] = {}
-    for number, epoch in enumerate(map(list, epochs)):
-        for who, sample in zip(_makers(epoch), epoch, strict=True):
-            column = columns.setdefault((number, who), {})
+    for number, epoch in enumerate(epochs):
+        for sample in epoch:
+            column = columns.setdefault((number, _values(sample[WORKER])[0]), {})
             for name in (name for name in sample if name != WORKER):
                 values = [*column.get(name, ()), *map(str, _values(sample[name]))]
                 column[name] = list(dict.fromkeys(values)) if name == SEED else values
@@ -72,17 +72,6 @@ def _values(value: Any) -> list[Any]:
     """One value from a sample, and several from a batch."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _makers(epoch: Sequence[Sample]) -> list[object]:
-    """Who made each sample. Without ids, the seeds tell: each is the base seed plus the id."""
-    if all(WORKER in sample for sample in epoch):
-        return [_values(sample[WORKER])[0] for sample in epoch]
-    seeds = [_values(sample.get(SEED))[0] for sample in epoch]
-    if all(isinstance(seed, int) for seed in seeds):
-        base_seed = min(seeds)  # worker 0 always gets the first batch
-        return [seed - base_seed for seed in seeds]
-    return ["no worker id"] * len(epoch)
 
 
 def _cell(values: list[str], times: Counter[tuple[int, str]]) -> draw.Piece:
