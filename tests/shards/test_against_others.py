@@ -4,7 +4,9 @@ import posixpath
 import re
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -49,16 +51,19 @@ def read_with_tarfile(path):
     return list(samples.values())
 
 
-@pytest.mark.filterwarnings("ignore:.*(A key ends at the first dot|members but no samples)")
+@pytest.mark.filterwarnings("ignore:Samples have different fields")
+@mock.patch("loaderlab.shards.files.time.sleep", new=id)  # no shard is written twice
 @settings(max_examples=150)
 @given(archives(), st.sampled_from([tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]))
 def test_generated_archives_read_as_with_tarfile(members, format):
     with tempfile.TemporaryDirectory() as folder:
         path = pack(Path(folder, "x.tar"), members, format=format)
-        scanned, reopened = (
-            list(TarDataset(path, index_dir=folder, repeats="last")) for _ in range(2)
-        )
-        assert scanned == reopened == read_with_tarfile(path)
+        expected = read_with_tarfile(path)
+        read = partial(TarDataset, path, index_dir=folder, repeats="last", group_by="first-dot")
+        if members and not expected:
+            pytest.raises(ValueError, read).match("no samples")
+        else:
+            assert list(read()) == list(read()) == expected  # scanned, and from the saved index
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

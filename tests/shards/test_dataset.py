@@ -53,8 +53,9 @@ def test_workers_after_a_read_in_the_parent(paths, indexes, method):
     expected = list(dataset)
     for index in indexes.iterdir():
         index.unlink()
+    workers = 2 if method == "fork" else 1  # only forked workers share anything
     loader = DataLoader(
-        dataset, None, sampler=[*range(6)] * 30, num_workers=2, multiprocessing_context=method
+        dataset, None, sampler=[*range(6)] * 30, num_workers=workers, multiprocessing_context=method
     )
     assert list(loader) == expected * 30
     assert list(dataset) == expected

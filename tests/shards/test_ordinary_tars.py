@@ -106,28 +106,22 @@ def test_a_loop_of_links_is_an_error(tar):
 def test_an_appended_name_gives_the_later_bytes(tar):
     pack(tar, {"a.jpg": b"old", "hard.jpg": hard_link("a.jpg"), "soft.jpg": link("a.jpg")})
     pack(tar, {"./a.jpg": b"newer"}, mode="a")
-    with pytest.warns(UserWarning, match="repeats 1 name"):
-        found = jpgs(tar)
+    found = jpgs(tar, repeats="last")
     assert list(found.items()) == [("a", b"newer"), ("hard", b"old"), ("soft", b"newer")]
 
 
 def test_empty_member_and_empty_archive(tar):
     assert jpgs(pack(tar, {"a.jpg": b""})) == {"a": b""}
-    assert len(TarDataset(pack(tar, {}))) == 0
+    assert len(TarDataset(pack(tar, {}))) == len(TarDataset(pack(tar, {"./": FOLDER}))) == 0
 
 
-def test_dots_in_base_names_follow_the_key_rule_with_one_warning(tar):
-    pack(tar, {"cat.1.jpg": b"1", "cat.2.jpg": b"2", "a.jpg": b"3", "b.jpg": b"4"})
+def test_samples_with_different_fields_are_read_with_one_warning(tar):
+    pack(tar, {"J. Smith.jpg": b"1", "a.jpg": b"3", "b.jpg": b"4"})
     for _ in ("scanned", "from the saved index"):
-        with pytest.warns(UserWarning, match=r"'cat' in shard\.tar has \.1\.jpg, \.2\.jpg") as seen:
+        with pytest.warns(UserWarning, match=r"'J' in shard\.tar has \. smith\.jpg") as seen:
             dataset = TarDataset([tar, tar])
         assert len(seen) == 1
-        assert dataset[0] == {"__key__": "cat", ".1.jpg": b"1", ".2.jpg": b"2"}
-
-
-def test_dots_that_fold_everything_into_one_sample_warn(tar):
-    with pytest.warns(UserWarning, match=r"one sample: 'frame' in shard\.tar has \.0\.jpg"):
-        assert len(TarDataset(pack(tar, {f"frame.{n}.jpg": b"" for n in range(9)}))) == 1
+        assert dataset[0] == {"__key__": "J", ". smith.jpg": b"1"}
 
 
 def test_fields_that_differ_between_shards_warn_too(tmp_path):
@@ -179,15 +173,3 @@ def test_an_incremental_backup_is_refused(tmp_path):
     subprocess.run(["tar", "cGf", "x.tar", "in"], cwd=tmp_path, check=True)
     with pytest.raises(ValueError, match="incremental"):
         TarDataset(tmp_path / "x.tar")
-
-
-def test_balanced_classes_with_dotted_names_are_not_merged_in_silence(tar):
-    pack(tar, {f"{pet}.{n}.jpg": b"x" for pet in ("cat", "dog") for n in range(3)})
-    with pytest.warns(UserWarning, match="form only 2 samples: 'cat'"):
-        TarDataset(tar)
-
-
-def test_members_without_any_sample_give_a_warning(tar):
-    pack(tar, {"cats/one": b"1", "cats/two": b"2"})
-    with pytest.warns(UserWarning, match="has members but no samples"):
-        assert len(TarDataset(tar)) == 0

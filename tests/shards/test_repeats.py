@@ -1,7 +1,6 @@
 """A name that a shard holds more than once never costs a sample in silence."""
 
 import random
-import warnings
 
 import pytest
 import webdataset
@@ -28,49 +27,49 @@ def separate(path):
     ]
 
 
-def test_every_opening_warns_under_pythons_default_filter(tar, scans):
+def test_every_opening_is_refused_with_the_shard_the_key_and_the_options(tar, scans):
     restarted(tar)
-    with warnings.catch_warnings(record=True) as seen:
-        warnings.simplefilter("default")
-        for _ in range(3):
-            assert [sample[".jpg"] for sample in TarDataset(tar)] == [b"2"] * 10
-    assert (len(seen), len(scans)) == (3, 1)
-    for warning in seen:
-        assert warning.filename == __file__
-        for part in (str(tar), "20 names", "40 members", "'0.jpg'", '="separate"', '="last"'):
-            assert part in str(warning.message)
+    for _ in ("scanned", "from the saved index"):
+        with pytest.raises(ValueError) as error:
+            TarDataset(tar, group_by="first-dot")
+        for part in (str(tar), "'0.jpg'", "key '0'", ": 40", '="separate"', '="last"'):
+            assert part in str(error.value)
+    assert len(scans) == 1
 
 
-def test_many_shards_give_one_warning(tmp_path):
-    paths = [pack(tmp_path / f"{n}.tar", [("a.jpg", b"")] * 2) for n in range(7)]
-    with pytest.warns(UserWarning, match=r"0\.tar .*4\.tar .*2 members in 2 more shards") as seen:
-        TarDataset(paths)
-    assert len(seen) == 1
+@pytest.mark.parametrize("again", [b"new", b"old", link("b.jpg"), hard_link("b.jpg")])
+def test_a_single_repeat_in_the_last_shard_is_refused(tmp_path, again):
+    clean = pack(tmp_path / "0.tar", {"a.jpg": b"old"})
+    other = pack(tmp_path / "1.tar", [("a.jpg", b"old"), ("b.jpg", b""), ("./a.jpg", again)])
+    with pytest.raises(ValueError, match=r"1\.tar repeats the name 'a\.jpg'"):
+        TarDataset([clean, other])
 
 
 def test_switching_never_uses_the_other_rules_index(tar, scans):
     restarted(tar)
     assert [len(TarDataset(tar, repeats=r)) for r in ("last", "separate") * 2] == [10, 30] * 2
-    with pytest.warns(UserWarning, match="repeats 20 names"):
-        assert len(TarDataset(tar)) == 10
+    with pytest.warns(UserWarning, match="repeats the name"):
+        assert [sample[".jpg"] for sample in TarDataset(tar, repeats="warn")] == [b"2"] * 10
     assert len(scans) == 2
 
 
-def test_a_repeat_that_is_appended_under_an_open_dataset_warns(tar):
+def test_a_repeat_that_is_appended_under_an_open_dataset_is_refused(tar):
     dataset = TarDataset(pack(tar, {"a.txt": b"old"}))
     pack(tar, {"a.txt": b"new"}, mode="a")
-    with pytest.warns(UserWarning, match="repeats 1 name,"):
-        assert dataset[0][".txt"] == b"new"
+    for _ in range(2):
+        with pytest.raises(ValueError, match=r"repeats the name 'a\.txt'"):
+            dataset[0]
 
 
 def test_repeated_folders_and_litter_hide_nothing(tar):
     pack(tar, [("v1.2", FOLDER), ("README", b""), ("._a.jpg", b"")] * 2 + [("a.jpg", b"")])
+    pack(tar, {"a.jpg": FOLDER}, mode="a")
     assert len(TarDataset(tar)) == 1
 
 
-@pytest.mark.parametrize("value", ["first", "Last", None, True, ["last"]])
+@pytest.mark.parametrize("value", ["first", "Last", True, ["last"]])
 def test_a_bad_value(tar, value):
-    with pytest.raises(ValueError, match="'warn', 'last' or 'separate', not"):
+    with pytest.raises(ValueError, match="'last' or 'separate', not"):
         TarDataset(restarted(tar), repeats=value)
 
 

@@ -58,7 +58,7 @@ def test_the_file_is_as_documented(tar, indexes):
     TarDataset(pack(tar, {"é.a": b"abc", "é.b": b"de", "é.c": b"f"}, format=1))
     data = next(indexes.iterdir()).read_bytes()
     magic, version, checksum, length = struct.unpack_from("<8sIIQ", data)
-    assert (magic, version, checksum) == (b"LLTARIDX", 2, zlib.crc32(data[24:]))
+    assert (magic, version, checksum) == (b"LLTARIDX", 3, zlib.crc32(data[24:]))
     status = tar.stat()
     assert json.loads(data[24 : 24 + length]) == {
         "stamp": [status.st_size, status.st_mtime_ns, status.st_ctime_ns],
@@ -67,7 +67,10 @@ def test_the_file_is_as_documented(tar, indexes):
         "arrays": [["H", 1], ["B", 1], ["B", 1]],
         "field_names": [".a", ".b", ".c"],
         "field_sets": [[[".a", ".b", ".c"], 1, "é"]],
-        "repeated": None,
+        "shared_fields": [".a", ".b", ".c"],
+        "runs": 1,
+        "repeated": "",
+        "ambiguous": "",
     }
     rows = struct.pack("<BBHBBHBB", 0, 0, 512, 3, 0, 2048, 1, 2) + bytes([1, 1, *[0] * 8])
     assert data[24 + length :] == rows + struct.pack("=HBB", 1536, 2, 1) + "é".encode()

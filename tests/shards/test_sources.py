@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import webdataset
-from tar_files import labels, numbered
+from tar_files import labels, numbered, pack
 
 from loaderlab import TarDataset
 from loaderlab.shards import sources
@@ -86,10 +86,29 @@ def test_a_list_can_mix_every_spelling(folder):
     assert labels(TarDataset(source)) == [0, 1, 2, 3, 2, 0, 1]
 
 
-@pytest.mark.parametrize("count", [5, np.int64(5)])
-def test_a_wrong_count_in_a_dict_warns(folder, count):
-    with pytest.warns(UserWarning, match=r"counts 5 samples in a\.tar, but it holds 2"):
-        assert labels(TarDataset([{"url": folder / "a.tar", "nsamples": count}])) == [0, 1]
+@pytest.mark.parametrize("count", [5, np.int64(5), 5.0, "5"])
+def test_a_shard_that_has_lost_samples_is_refused(folder, count):
+    with pytest.raises(ValueError, match=r"counts 5 samples in .*a\.tar, but it holds 2"):
+        TarDataset([{"url": folder / "a.tar", "nsamples": count}])
+
+
+def test_a_count_that_wids_made_of_scattered_samples_is_no_loss(folder):
+    pack(folder / "a.tar", dict.fromkeys(["a.j", "b.j", "a.t", "b.t"], b""))
+    with pytest.warns(UserWarning, match="counts 4 samples"):
+        assert len(TarDataset([{"url": folder / "a.tar", "nsamples": 4}])) == 2
+
+
+@pytest.mark.parametrize("pattern", ["{a*,*}.tar", "{a,?}.tar", "**/**/b.tar"])
+def test_globs_that_overlap_give_a_shard_once(folder, pattern):
+    assert labels(TarDataset(folder / pattern)) == ([2] if "b" in pattern else [0, 1, 2])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a permission")
+@pytest.mark.parametrize("name, target", [("latest.tar", "b.tar"), ("latest", "sub")])
+def test_a_glob_that_reaches_a_shard_again_through_a_link_is_refused(folder, name, target):
+    (folder / name).symlink_to(target)
+    with pytest.raises(ValueError, match="matches one file twice.*latest"):
+        TarDataset(folder / "**" / "*.tar")
 
 
 def test_a_relative_path_survives_a_change_of_folder(folder, monkeypatch):
@@ -121,9 +140,9 @@ def test_downloaded_shards_are_found_beside_an_index_with_a_remote_base(folder):
     assert labels(TarDataset(index(folder, base="s3://bucket", shardlist=urls("b.tar")))) == [2]
 
 
-def test_a_stale_count_warns_and_the_shard_wins(folder):
-    with pytest.warns(UserWarning, match=r"counts 5 samples in a\.tar, but it holds 2"):
-        dataset = TarDataset(index(folder, shardlist=[{"url": "a.tar", "nsamples": 5}]))
+def test_a_shard_that_has_grown_warns_and_is_read_whole(folder):
+    with pytest.warns(UserWarning, match=r"counts 1 samples in .*a\.tar, but it holds 2"):
+        dataset = TarDataset(index(folder, shardlist=[{"url": "a.tar", "nsamples": 1}]))
     assert labels(dataset) == [0, 1]
 
 
@@ -134,6 +153,7 @@ def test_a_stale_count_warns_and_the_shard_wins(folder):
         ({}, ValueError, "lists no shards"),
         ({"shardlist": ["a.tar"]}, ValueError, "list of objects"),
         ({"shardlist": [{"nsamples": 1}]}, ValueError, "url is None"),
+        ({"shardlist": [{"url": "a.tar", "nsamples": "many"}]}, ValueError, "not 'many'"),
         ({"shardlist": urls("gone.tar")}, FileNotFoundError, r"lists 'gone\.tar'"),
         ({"shardlist": urls("s3://bucket/a.tar")}, ValueError, "not a local file"),
         ({"shardlist": urls("pipe:cat a.tar")}, ValueError, "not a local file"),

@@ -4,31 +4,24 @@ A list of tuples would cost ten times the memory, and every forked worker would 
 copy, because reading a Python object writes to its reference count. A buffer is one object.
 """
 
+import re
 import struct
 from array import array
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
-from operator import indexOf
-from typing import NamedTuple
+from itertools import chain, pairwise
 
 import numpy as np
 
+from loaderlab.shards import grouping
+from loaderlab.shards.grouping import FieldSet
 from loaderlab.shards.headers import BadShard
 from loaderlab.shards.links import Links
 from loaderlab.shards.members import Members, Numbers, first_equal
-from loaderlab.shards.repeats import Repeated, count_repeats, keep_last, split_into_rounds
+from loaderlab.shards.repeats import keep_last, repeated_names, split_into_rounds
 
 _TYPE_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}  # by size in bytes
-
-
-class FieldSet(NamedTuple):
-    """A set of fields, how many samples have exactly these, and the first one's key."""
-
-    fields: list[str]
-    samples: int
-    example: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +40,10 @@ class Index:
     keys: str  # all joined
     field_names: list[str]
     field_sets: list[FieldSet]  # the commonest two, which is enough to warn of a difference
-    repeated: Repeated | None
+    shared_fields: list[str]  # those that every sample has
+    runs: int  # of neighbouring files with one key. wids counts each as a sample
+    repeated: str  # this and the next are doubts that only the user can settle, or empty
+    ambiguous: str
 
     def __len__(self) -> int:
         return len(self.rows) // struct.calcsize(self.row_format) - 1
@@ -55,14 +51,29 @@ class Index:
     def has_the_keys_of(self, other: "Index") -> bool:
         return self.keys == other.keys and self._key_starts() == other._key_starts()
 
+    def each_key(self) -> Iterator[str]:
+        return (self.keys[start:end] for start, end in pairwise(self._key_starts()))
+
+    def describe(self, number: int) -> tuple[str, set[str]]:
+        """One sample's key and fields."""
+        size = struct.calcsize(self.row_format)
+        two_rows = self.rows[number * size : (number + 2) * size]
+        row, after = struct.iter_unpack(self.row_format, two_rows)
+        fields = row[4], *self.fields[row[1] : after[1]], row[7]
+        return self.keys[row[0] : after[0]], {self.field_names[field] for field in fields}
+
     def _key_starts(self) -> "array[int]":
         return array("Q", (row[0] for row in struct.iter_unpack(self.row_format, self.rows)))
 
 
-def build_index(members: Members, separate: bool) -> Index:
-    """With ``separate``, a repeated name starts another sample. Without, its last member wins."""
-    repeated = count_repeats(members)
-    rows, data_rows, samples = _choose(members, separate and repeated is not None)
+def build_index(members: Members, separate: bool, by_file: bool) -> Index:
+    """With ``separate``, a repeated name starts another sample. Without, its last member wins.
+
+    With ``by_file``, each member is a sample of its own.
+    """
+    repeated = repeated_names(members)
+    rows, data_rows, samples = _choose(members, separate and bool(repeated), by_file)
+    runs, skipped = _survey(members, data_rows)
     field_names, fields = _fields(members, rows)
     in_field_order = _check_fields(members, rows, samples, fields, len(field_names))
     bounds = _starts(np.bincount(samples))
@@ -87,6 +98,15 @@ def build_index(members: Members, separate: bool) -> Index:
         _narrow(offsets[last] - offsets[first]),
         *(column[last] for column in (sizes, fields)),
     )
+    sets = [
+        FieldSet(sorted(field_names[n] for n in numbers), count, members.key(key_rows[example]))
+        for numbers, count, example in _field_sets(in_field_order, bounds)
+    ]
+    doubts = chain(
+        grouping.dotted_base_names(sets),
+        () if separate else grouping.chance_pairs(sets),
+        grouping.skipped_data(skipped, len(key_rows)),
+    )
     return Index(
         rows=packed,
         row_format=row_format,
@@ -95,15 +115,29 @@ def build_index(members: Members, separate: bool) -> Index:
         fields=_as_array(fields[middle]),
         keys=keys,
         field_names=field_names,
-        field_sets=[
-            FieldSet(sorted(field_names[n] for n in numbers), count, members.key(key_rows[example]))
-            for numbers, count, example in _commonest_field_sets(in_field_order, bounds)
-        ],
+        field_sets=sets[:2],
+        shared_fields=sorted(set(field_names).intersection(*(each.fields for each in sets))),
+        runs=runs,
         repeated=repeated,
+        ambiguous=next(doubts, ""),
     )
 
 
-def _choose(members: Members, separate: bool) -> tuple[Numbers, Numbers, Numbers]:
+def _survey(members: Members, data_rows: Numbers) -> tuple[int, list[str]]:
+    """Count the runs of keys, and name the files that no sample uses and that are not hidden."""
+    files = members.file_rows()
+    if files.size and not data_rows.size:
+        raise BadShard(
+            f"has files, such as {members.name(files[-1])!r}, but no samples. A sample's file "
+            "needs a name and an extension, as in 'cats/0007.jpg'."
+        )
+    unused = files[members.suffix_ids[files] == 0]
+    names = map(members.name, unused[~np.isin(unused, data_rows)].data)
+    skipped = [name for name in names if not re.search(r"(^|/)(\.[^./]|__MACOSX/)", name)]
+    return int(np.count_nonzero(np.diff(members.key_ids[files], prepend=-1))), skipped
+
+
+def _choose(members: Members, separate: bool, by_file: bool) -> tuple[Numbers, Numbers, Numbers]:
     """For each member of a sample: its row, the row that has its data, and the sample's number."""
     groups: Numbers
     if separate:
@@ -114,6 +148,8 @@ def _choose(members: Members, separate: bool) -> tuple[Numbers, Numbers, Numbers
         rows = keep_last(members)
         data_rows = Links(members).data_rows(rows)
         groups = members.key_ids[rows]
+    if by_file:
+        groups = rows
     if not (has_data := data_rows >= 0).all():
         rows, data_rows, groups = rows[has_data], data_rows[has_data], groups[has_data]
     # A scattered sample stays where its first member is.
@@ -143,15 +179,21 @@ def _check_fields(
     return _narrow(in_order % max(field_count, 1))
 
 
-def _commonest_field_sets(fields: Numbers, bounds: Numbers) -> Iterator[tuple[Numbers, int, int]]:
-    """Two sets of fields, each with how many samples have it and the number of the first."""
+def _field_sets(fields: Numbers, bounds: Numbers) -> Iterator[tuple[list[int], int, int]]:
+    """Each set of fields, commonest first: how many samples have it, and the first one's number."""
     data, width = fields.tobytes(), fields.itemsize
 
     def each_sample() -> Iterator[bytes]:
         return (data[start * width : end * width] for start, end in pairwise(bounds.data))
 
-    for common, count in Counter(each_sample()).most_common(2):
-        yield np.frombuffer(common, fields.dtype), count, indexOf(each_sample(), common)
+    counts = Counter(each_sample())
+    firsts: dict[bytes, int] = {}
+    for number, own in enumerate(each_sample()):
+        if len(firsts) == len(counts):
+            break
+        firsts.setdefault(own, number)
+    for own, count in counts.most_common():
+        yield array(_TYPE_CODES[width], own).tolist(), count, firsts[own]
 
 
 def _starts(lengths: Numbers) -> Numbers:

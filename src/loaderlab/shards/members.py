@@ -30,25 +30,30 @@ class HardLink(NamedTuple):
     target: str
 
 
-def split_name(name: str) -> tuple[str, str]:
+def split_name(name: str, later_dots: int = 0) -> tuple[str, str]:
     """A member's key and suffix, cut at the first dot of its last component.
 
-    A name that is not part of a sample has no suffix.
+    The cut moves on by up to ``later_dots``; -1 is as far as it can. A name that is not part of a
+    sample has no suffix.
 
     >>> split_name("v1.2/0007.depth.PNG")
     ('v1.2/0007', '.depth.PNG')
+    >>> split_name("cat.0.seg.png", 1), split_name("cat.0.seg.png", -1)
+    (('cat.0', '.seg.png'), ('cat.0.seg', '.png'))
     >>> [split_name(name)[1] for name in ("README", "cats/._0007.jpg", "__MACOSX/0007.jpg")]
     ['', '', '']
     """
     base = name.rfind("/") + 1 if "/" in name else 0
     dot = name.find(".", base)
     if base < dot < len(name) - 1 and not (base and "/__MACOSX/" in f"/{name}"):
+        while later_dots and (later := name.find(".", dot + 1, -1)) >= 0:
+            dot, later_dots = later, later_dots - 1
         return name[:dot], name[dot:]
     return name, ""
 
 
 class Members:
-    def __init__(self, members: Iterable[Member]) -> None:
+    def __init__(self, members: Iterable[Member], later_dots: int = 0) -> None:
         # The rows that are not ordinary files. A str is the path that a symbolic link points to.
         self.others: dict[int, Kind | HardLink | str] = {}
         # Keys are stored joined, and once for each run of rows that share one.
@@ -66,7 +71,7 @@ class Members:
                 name = posixpath.normpath(name)  # './a.jpg' is 'a.jpg'
             if header:
                 self.others[len(runs)], size = _describe(name, header), 0
-            key, suffix = split_name(name)
+            key, suffix = split_name(name, later_dots)
             if key != previous:
                 previous, run = key, run + 1
                 text_ends.append(text_ends[-1] + text.write(key))
@@ -101,6 +106,11 @@ class Members:
         text = io.StringIO()  # str.join would hold all the keys as objects at once
         text.writelines(map(self._key_of_run, runs.data))
         return text.getvalue(), np.diff(self._text_ends)[runs]
+
+    def file_rows(self) -> Numbers:
+        """The files and links, without the folders and devices."""
+        no_data = [row for row, other in self.others.items() if other is Kind.NO_DATA]
+        return np.delete(np.arange(len(self)), no_data)
 
     def name_ids(self, rows: Numbers) -> Numbers:
         """Numbers that are equal where the names are equal."""

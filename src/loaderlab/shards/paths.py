@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from loaderlab.text import printable
+
 MAX_BRACE_NAMES = 1_000_000  # more is surely a typing mistake, and could fill the memory
 
 _REMOTE = re.compile(r"[a-z][a-z0-9+.-]+://|pipe:", re.IGNORECASE)
@@ -29,7 +31,7 @@ class Found(NamedTuple):
 def find_files(text: str) -> Iterator[Found]:
     """As in webdataset, the text is first cut at each ``::``, and then its braces are expanded."""
     if found := _existing(text):
-        yield from found
+        yield from _once_each(found, text)
         return
     folder, rest = _after_folders(text)
     first, *others = rest.split("::")
@@ -38,10 +40,27 @@ def find_files(text: str) -> Iterator[Found]:
             yield from find_files(part)
         return
     for name in _expand_braces(rest):
-        if not (found := _existing(folder + name)):
+        if not (own := _existing(folder + name)):
             origin = "" if name == rest else f", which is one of {text}"
-            raise FileNotFoundError(f"No file matches {folder + name or repr('')}{origin}.")
-        yield from found
+            raise FileNotFoundError(
+                printable(f"No file matches {folder + name or repr('')}{origin}.")
+            )
+        found += own
+    yield from _once_each(found, text)
+
+
+def _once_each(found: list[Found], pattern: str) -> Iterator[Found]:
+    """Globs that overlap give a file once. A link to another match may or may not be meant."""
+    seen: dict[str, Found] = {}
+    for match in found:
+        first = seen.setdefault(os.path.realpath(match.path), match)
+        if first is match or not (first.by_glob or match.by_glob):
+            yield match
+        elif first.path != match.path:
+            raise ValueError(
+                f"{printable(pattern)} matches one file twice, as {printable(first.path)} and as "
+                f"{printable(match.path)}. Narrow the pattern, or list the shards that you want."
+            )
 
 
 def is_remote(url: str) -> bool:
@@ -55,7 +74,9 @@ def local_paths(url: str) -> list[str]:
     and wids decode nothing. So both readings are tried.
     """
     if is_remote(url):
-        raise ValueError(f"{url} is not a local file. Download or mount the shards first.")
+        raise ValueError(
+            f"{printable(url)} is not a local file. Download or mount the shards first."
+        )
     if not (scheme := _FILE_URL.match(url)):
         return [url]
     from urllib.request import url2pathname  # slow to import, and seldom needed
@@ -75,7 +96,7 @@ def _existing(text: str) -> list[Found]:
         # Unlike Path's methods, these accept a name that is too long, as a long pattern can be.
         if os.path.isdir(path):
             raise IsADirectoryError(
-                f"{path} is a folder. Name its shards, as in '{path / '*.tar'}'."
+                printable(f"{path} is a folder. Name its shards, as in '{path / '*.tar'}'.")
             )
         if os.path.exists(path):
             return [Found(path.absolute())]
@@ -102,12 +123,14 @@ def _expand_braces(pattern: str) -> Iterator[str]:
     from braceexpand import braceexpand
 
     if _count_names(pattern) > MAX_BRACE_NAMES:
-        raise ValueError(f"{pattern} names more than {MAX_BRACE_NAMES:,} shards, the limit.")
+        raise ValueError(
+            f"{printable(pattern)} names more than {MAX_BRACE_NAMES:,} shards, the limit."
+        )
     try:
         return braceexpand(pattern, escape=_ESCAPES)
     except ValueError:
         raise FileNotFoundError(
-            f"No file matches {pattern}, and its braces are not in pairs."
+            f"No file matches {printable(pattern)}, and its braces are not in pairs."
         ) from None
 
 

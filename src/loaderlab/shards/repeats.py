@@ -4,63 +4,34 @@ After 'tar rf', the later member is a correction. After a writer restarts its co
 sample. The file cannot tell us which was meant, so the user chooses.
 """
 
-import sys
-import warnings
 from array import array
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
-from loaderlab.shards.members import Kind, Members, Numbers, first_equal
+from loaderlab.shards.members import Members, Numbers, first_equal
 
-Repeats = Literal["warn", "last", "separate"]
-
-MAX_NAMED = 5  # shards in one warning
+Repeats = Literal["last", "separate", "warn"] | None
 
 
-class Repeated(NamedTuple):
-    names: int
-    hidden: int  # members that a later one of the same name replaces
-    example: str
-
-
-def count_repeats(members: Members) -> Repeated | None:
+def repeated_names(members: Members) -> str:
+    """What to tell the user, worded to follow the shard's path. Empty if no name is repeated."""
     rows = _sample_rows(members)
     firsts = first_equal(members.name_ids(rows))
-    again = firsts[firsts != np.arange(len(rows))]
+    again = rows[firsts != np.arange(len(rows))]
     if not again.size:
-        return None
-    return Repeated(len(np.unique(again)), len(again), members.name(rows[again[0]]))
-
-
-def warn_of_repeats(shards: Iterable[tuple[Path, Repeated | None]]) -> None:
-    found = [(path, repeated) for path, repeated in dict(shards).items() if repeated]
-    if not found:
-        return
-    sentences = [
-        f"{path} repeats {_plural(names, 'name')}, such as {example!r}, "
-        f"which hides {_plural(hidden, 'member')}."
-        for path, (names, hidden, example) in found[:MAX_NAMED]
-    ]
-    if others := found[MAX_NAMED:]:
-        total = _plural(sum(repeated.hidden for _, repeated in others), "member")
-        sentences.append(f"Repeats also hide {total} in {_plural(len(others), 'more shard')}.")
-    sentences.append(
-        "Only the last member of each name is read, so samples can be lost or mixed. Pass "
-        'repeats="separate" to read them as separate samples, or repeats="last" if the later '
-        "members are corrections."
+        return ""
+    return (
+        f"repeats the name {members.name(again[0])!r}, of the key {members.key(again[0])!r} "
+        f'(repeats in all: {len(again):,}). Pass repeats="separate" if the later members are other '
+        'samples, or repeats="last" if they are corrections.'
     )
-    # warnings.warn would show it only once for each line of code, and not for each opening.
-    caller = sys._getframe(2)
-    place = caller.f_code.co_filename, caller.f_lineno, caller.f_globals.get("__name__", "")
-    warnings.warn_explicit(" ".join(sentences), UserWarning, *place)
 
 
 def keep_last(members: Members) -> Numbers:
     """The last row of each name that can be in a sample, in the order of the names' first rows."""
-    rows = np.flatnonzero(members.suffix_ids)
+    rows = _sample_rows(members)
     last = np.full(len(rows), -1)
     np.maximum.at(last, first_equal(members.name_ids(rows)), rows)
     kept: Numbers = last[last >= 0]
@@ -109,10 +80,6 @@ def _runs(keys: memoryview, names: memoryview) -> Iterator[tuple[int, int]]:
 
 def _sample_rows(members: Members) -> Numbers:
     """Files and links with a sample's name. A folder that is listed twice hides nothing."""
-    chosen = members.suffix_ids != 0
-    chosen[[row for row, other in members.others.items() if other is Kind.NO_DATA]] = False
-    return np.flatnonzero(chosen)
-
-
-def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    rows = members.file_rows()
+    chosen: Numbers = rows[members.suffix_ids[rows] != 0]
+    return chosen

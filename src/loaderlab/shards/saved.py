@@ -14,24 +14,23 @@ from pathlib import Path
 
 from loaderlab.files import atomic_write, cache_folder
 from loaderlab.shards.files import Stamp
-from loaderlab.shards.index import FieldSet, Index
-from loaderlab.shards.repeats import Repeated
+from loaderlab.shards.grouping import FieldSet
+from loaderlab.shards.index import Index
 
 MAGIC = b"LLTARIDX"
-VERSION = 2  # raise it whenever the layout changes, or the rules that turn members into samples
+VERSION = 3  # raise it whenever the layout changes, or the rules that turn members into samples
 _PREFIX = struct.Struct("<8sIIQ")  # magic, version, CRC-32 of the rest, length of the JSON
 _ARRAYS = ("offsets", "sizes", "fields")
+_IN_HEADER = ("field_names", "shared_fields", "runs", "repeated", "ambiguous")
 
 
 def default_folder() -> Path:
     return cache_folder() / "tar-indexes"
 
 
-def place_for(shard: Path, encoding: str, folder: Path, separate: bool = False) -> Path:
+def place_for(shard: Path, encoding: str, folder: Path, *options: str) -> Path:
     """Named after the whole path, so that equal base names in two folders do not collide."""
-    identity = os.fsencode(os.path.realpath(shard)) + b"\0" + encoding.encode()
-    if separate:
-        identity += b"\0separate"
+    identity = os.fsencode("\0".join([os.path.realpath(shard), encoding, *options]))
     return folder / f"{hashlib.sha256(identity).hexdigest()[:32]}.idx"
 
 
@@ -42,9 +41,8 @@ def save(index: Index, stamp: Stamp, place: Path) -> None:
         "byteorder": sys.byteorder,
         "rows": [index.row_format, len(index.rows)],
         "arrays": [(numbers.typecode, len(numbers)) for numbers in arrays],
-        "field_names": index.field_names,
         "field_sets": index.field_sets,
-        "repeated": index.repeated,
+        **{name: getattr(index, name) for name in _IN_HEADER},
     }
     text = json.dumps(header).encode()
     body = [text, index.rows, *arrays, index.keys.encode(errors="surrogatepass")]
@@ -75,16 +73,14 @@ def _parse(data: bytes, stamp: Stamp) -> Index | None:
         return None
     row_format, length = header["rows"]
     rows, at = bytes(body[at : at + length]), at + length
-    arrays = {}
+    parts = {name: header[name] for name in _IN_HEADER}
     for name, (typecode, length) in zip(_ARRAYS, header["arrays"], strict=True):
         end = at + length * array(typecode).itemsize
-        arrays[name], at = array(typecode, bytes(body[at:end])), end
+        parts[name], at = array(typecode, bytes(body[at:end])), end
     return Index(
         rows=rows,
         row_format=row_format,
-        **arrays,
+        **parts,
         keys=str(body[at:], "utf-8", "surrogatepass"),
-        field_names=header["field_names"],
         field_sets=[FieldSet(*entry) for entry in header["field_sets"]],
-        repeated=header["repeated"] and Repeated(*header["repeated"]),
     )

@@ -20,12 +20,14 @@ from loaderlab.shards.files import (
     settled_stamp,
     stamp_of,
 )
+from loaderlab.shards.grouping import GroupBy, later_dots
 from loaderlab.shards.headers import BadShard, walk
 from loaderlab.shards.index import Index, build_index
 from loaderlab.shards.members import Members
 from loaderlab.shards.progress import Progress
-from loaderlab.shards.repeats import Repeats, warn_of_repeats
+from loaderlab.shards.repeats import Repeats
 from loaderlab.shards.sample import Sample
+from loaderlab.text import printable
 
 _ONE_READ = 32 * 1024  # up to here, one read and some slicing is quicker than a read a member
 
@@ -41,12 +43,17 @@ class Shard:
         encoding: str,
         index_dir: Path,
         progress: Progress,
-        repeats: Repeats = "warn",
+        repeats: Repeats = None,
+        group_by: GroupBy = None,
     ) -> None:
-        self.path = path
+        self.path, self.name = path, printable(path)
         self._encoding = encoding
         self._repeats = repeats
-        self._place = saved.place_for(path, encoding, index_dir, repeats == "separate")
+        self._group_by = group_by
+        # Options that form other samples have an index of their own.
+        options = ["separate"] * (repeats == "separate")
+        options += [str(group_by)] * bool(later_dots(group_by))
+        self._place = saved.place_for(path, encoding, index_dir, *options)
         self._file: OpenFile | None = None
         self._adopt(*self._load_or_scan(progress))
 
@@ -83,7 +90,7 @@ class Shard:
             for field, (offset, size) in extents.items():
                 sample[names[field]] = data = read_fully(descriptor, size, offset)
                 if len(data) < size and stamp_of(os.fstat(descriptor)) == stamp:
-                    raise OSError(f"{self.path} gave too few bytes for {key!r}. Is it truncated?")
+                    raise OSError(f"{self.name} gave too few bytes for {key!r}. Is it truncated?")
 
         # Checked after reading, so that it vouches for the very bytes that were read.
         if stamp_of(os.fstat(descriptor)) != stamp:
@@ -122,37 +129,48 @@ class Shard:
             new, stamp = self._load_or_scan(progress)
         if not new.has_the_keys_of(old):
             raise RuntimeError(
-                f"{self.path} changed while in use, and no longer holds the same samples in the "
+                f"{self.name} changed while in use, and no longer holds the same samples in the "
                 f"same order ({len(old):,} before, {len(new):,} now). Make a new TarDataset."
             )
-        if self._repeats == "warn" and new.repeated != old.repeated:
-            warn_of_repeats([(self.path, new.repeated)])
         self._adopt(new, stamp)
 
     def _load_or_scan(self, progress: Progress) -> tuple[Index, Stamp]:
         if not stat.S_ISREG(self.path.stat().st_mode):  # opening a pipe would wait for ever
-            raise ValueError(f"{self.path} is not a regular file, so it has no offsets to read at.")
+            raise ValueError(f"{self.name} is not a regular file, so it has no offsets to read at.")
         with self.path.open("rb") as file:
             stamp = settled_stamp(file.fileno())
             index = saved.load(self._place, stamp)
             if index is None:
                 try:
-                    members = Members(walk(file, self._encoding, progress.reach))
-                    index = build_index(members, separate=self._repeats == "separate")
+                    found = walk(file, self._encoding, progress.reach)
+                    members = Members(found, later_dots(self._group_by))
+                    separate, by_file = self._repeats == "separate", self._group_by == "file"
+                    index = build_index(members, separate, by_file)
                 except BadShard as problem:
-                    raise ValueError(f"{self.path} {problem}") from None
+                    raise ValueError(f"{self.name} {problem}") from None
                 if stamp_of(os.fstat(file.fileno())) != stamp:
-                    raise RuntimeError(f"{self.path} changed during the scan. Is it being written?")
+                    raise RuntimeError(f"{self.name} changed during the scan. Is it being written?")
                 self._save(index, stamp)
         progress.finish_shard(stamp[0])
+        self._refuse_doubts(index)
         return index, stamp
+
+    def _refuse_doubts(self, index: Index) -> None:
+        """Every index comes this way: scanned, saved, or rebuilt under an open dataset."""
+        if index.repeated and self._repeats is None:
+            raise ValueError(f"{self.name} {index.repeated}")
+        if index.ambiguous and self._group_by is None:
+            raise ValueError(f"{self.name} {index.ambiguous}")
+        if index.repeated and self._repeats == "warn":
+            warnings.warn(f"{self.name} {index.repeated}", stacklevel=1)
 
     def _save(self, index: Index, stamp: Stamp) -> None:
         try:
             saved.save(index, stamp, self._place)
         except OSError as error:
             warnings.warn(
-                f"Tar indexes cannot be saved in {self._place.parent} ({error.strerror}), so the "
-                "next run will scan again. Pass an index_dir that you can write to.",
+                f"Tar indexes cannot be saved in {printable(self._place.parent)} "
+                f"({error.strerror}), so the next run will scan again. Pass an index_dir that you "
+                "can write to.",
                 stacklevel=1,  # the same line and text for every shard, so Python shows it once
             )

@@ -3,11 +3,11 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Set
-from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from loaderlab.shards.paths import find_files, is_remote, local_paths
+from loaderlab.text import printable
 
 Location = str | os.PathLike[str]
 Source = Location | Iterable[Location | Mapping[str, Any]]
@@ -50,22 +50,29 @@ def _expand(entry: Location | Mapping[str, Any]) -> list[Listed]:
 
 def _claimed(shard: Mapping[str, Any]) -> int | None:
     count = shard.get("nsamples")
-    return int(count) if isinstance(count, Integral) else None
+    try:
+        return None if count is None else int(count)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"'nsamples' must be a whole number, not {count!r}.") from None
 
 
 def _read_wids_index(path: Path, depth: int) -> list[Listed]:
     if path.stat().st_size > MAX_JSON_BYTES:
-        raise ValueError(f"{path} is too large for a wids index: over {MAX_JSON_BYTES:,} bytes.")
+        raise ValueError(
+            f"{printable(path)} is too large for a wids index: over {MAX_JSON_BYTES:,} bytes."
+        )
     try:
         spec = json.loads(path.read_bytes())  # from bytes, json copes with a BOM and with UTF-16
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid JSON: {error}") from None
+        raise ValueError(f"{printable(path)} is not valid JSON: {error}") from None
     version = spec.get("wids_version") if isinstance(spec, dict) else None
     if version != 1:
-        raise ValueError(f"{path} is not a wids index: its wids_version is {version!r}, not 1.")
+        raise ValueError(
+            f"{printable(path)} is not a wids index: its wids_version is {version!r}, not 1."
+        )
     shards = list(_listed_in(spec, path, depth))
     if not shards:
-        raise ValueError(f"{path} lists no shards.")
+        raise ValueError(f"{printable(path)} lists no shards.")
     return shards
 
 
@@ -73,7 +80,8 @@ def _listed_in(spec: dict[str, Any], index: Path, depth: int) -> Iterator[Listed
     """The shards of ``shardlist``, then those of each part in ``datasets``, as in wids."""
     if depth > MAX_JSON_NESTING:
         raise ValueError(
-            f"{index} nests datasets more than {MAX_JSON_NESTING} deep. Does it include itself?"
+            f"{printable(index)} nests datasets more than {MAX_JSON_NESTING} deep. "
+            "Does it include itself?"
         )
     for shard in _objects(spec, "shardlist", index):
         yield Listed(_locate(shard.get("url"), spec.get("base"), index), _claimed(shard))
@@ -83,26 +91,32 @@ def _listed_in(spec: dict[str, Any], index: Path, depth: int) -> Iterator[Listed
         elif "shardlist" in part:
             yield from _listed_in(part, index, depth + 1)
         else:
-            raise ValueError(f"{index} has a dataset with neither a shardlist nor a source_url.")
+            raise ValueError(
+                f"{printable(index)} has a dataset with neither a shardlist nor a source_url."
+            )
 
 
 def _objects(spec: dict[str, Any], name: str, index: Path) -> list[dict[str, Any]]:
     found = spec.get(name, [])
     if not isinstance(found, list) or not all(isinstance(entry, dict) for entry in found):
-        raise ValueError(f"{index} is not a wids index: its {name} must be a list of objects.")
+        raise ValueError(
+            f"{printable(index)} is not a wids index: its {name} must be a list of objects."
+        )
     return found
 
 
 def _locate(url: object, base: object, index: Path) -> Path:
     """A relative url starts at ``base`` if the file is there, and else at the index's folder."""
     if not isinstance(url, str) or not url:
-        raise ValueError(f"{index} has an entry whose url is {url!r}, which is not a path.")
+        raise ValueError(
+            f"{printable(index)} has an entry whose url is {url!r}, which is not a path."
+        )
     bases = local_paths(base) if isinstance(base, str) and not is_remote(base) else []
     places = [index.parent / start / path for start in (*bases, "") for path in local_paths(url)]
     for place in places:
         if place.is_file():
             return place
     raise FileNotFoundError(
-        f"{index} lists {url!r}, but there is no file {places[0]}. "
+        f"{printable(index)} lists {url!r}, but there is no file {printable(places[0])}. "
         "A relative url starts at the index's own folder, and shards must be local."
     )
