@@ -110,18 +110,55 @@ def test_an_untouched_lesson_is_updated(start, shipped, mine):
     assert "up to date" in start()
 
 
-def test_a_changed_lesson_is_kept_and_a_newer_one_announced(start, shipped, mine):
+def contents(folder):
+    """Each notebook's version, or the learner's own text."""
+    texts = {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*.ipynb")}
+    return {
+        name.removeprefix("00_first"): re.sub(r"(?s).*version (\d).*", r"\1", text)
+        for name, text in texts.items()
+    }
+
+
+def test_a_changed_lesson_is_kept_and_the_newer_one_is_put_beside_it(start, shipped, mine):
+    def upgrade(number, expected, named):
+        shipped.write_bytes(version(number))
+        for _ in range(2):
+            assert re.search(rf"00_first.ipynb: a newer lesson exists.* 00_first{named}", start())
+            assert contents(mine.parent) == expected
+
     start()
-    mine.write_text("my work", encoding="utf-8")
-    assert "newer" not in start()
+    mine.write_bytes(b"mine")
+    assert "newer" not in start() and contents(mine.parent) == {".ipynb": "mine"}
+    upgrade(2, {".ipynb": "mine", ".new.ipynb": "2"}, ".new.ipynb")
+    upgrade(3, {".ipynb": "mine", ".new.ipynb": "3"}, ".new.ipynb")
+    mine.with_suffix(".new.ipynb").write_bytes(b"more")
+    upgrade(4, {".ipynb": "mine", ".new.ipynb": "more", ".new2.ipynb": "4"}, ".new2.ipynb")
+    mine.with_suffix(".new2.ipynb").write_bytes(b"most")
+    mine.with_suffix(".new.ipynb").unlink()
+    assert ".new2.ipynb" in start()
+    assert contents(mine.parent) == {".ipynb": "mine", ".new2.ipynb": "most"}
+
+
+def test_a_file_of_the_learners_own_is_never_taken_for_the_newer_copy(start, shipped, mine):
+    start()
+    mine.write_bytes(b"mine"), mine.with_suffix(".new.ipynb").write_bytes(b"notes")
     shipped.write_bytes(version(2))
-    for _ in range(2):
-        assert "00_first.ipynb: a newer lesson exists" in start()
-    assert mine.read_text(encoding="utf-8") == "my work"
-    mine.rename(mine.with_name("old.ipynb"))
     start()
-    assert b"version 2" in mine.read_bytes()
-    assert mine.with_name("old.ipynb").read_bytes() == b"my work"
+    assert contents(mine.parent) == {".ipynb": "mine", ".new.ipynb": "notes", ".new2.ipynb": "2"}
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_the_newer_copy_follows_no_solutions(start, shipped, mine, edited):
+    start()
+    mine.write_bytes(b"mine")
+    shipped.write_bytes(LESSONS[0].read_bytes())
+    start()
+    beside = mine.with_suffix(".new.ipynb")
+    assert b"<summary>Solution" in beside.read_bytes()
+    beside.write_bytes(beside.read_bytes() + b" " * edited)
+    start("--no-solutions")
+    assert (b"<summary>Solution" in beside.read_bytes()) == edited
+    assert len(contents(mine.parent)) == 2
 
 
 @pytest.mark.parametrize("record", ["", "[]", '{"given": 3}'])
@@ -129,8 +166,9 @@ def test_a_damaged_record_loses_nothing(start, shipped, mine, record):
     start()
     mine.write_text("my work", encoding="utf-8")
     mine.with_name(RECORD).write_text(record, encoding="utf-8")
-    assert "there is no record of what you were given" in start()
-    assert mine.read_text(encoding="utf-8") == "my work"
+    for _ in range(2):
+        assert "there is no record of what you were given" in start()
+        assert contents(mine.parent) == {".ipynb": "my work", ".new.ipynb": "1"}
 
 
 def test_bad_folders_are_refused_with_the_cause(shipped, capsys):
@@ -141,13 +179,19 @@ def test_bad_folders_are_refused_with_the_cause(shipped, capsys):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows has no exec")
-def test_jupyter_opens_the_first_lesson_with_its_own_defaults(shipped, mine, monkeypatch):
+@pytest.mark.parametrize("behind", [False, True])
+def test_jupyter_opens_the_newest_first_lesson_with_its_own_defaults(
+    start, shipped, mine, monkeypatch, behind
+):
+    if behind:
+        start(), mine.write_bytes(b"mine"), shipped.write_bytes(version(2))
+        mine = mine.with_suffix(".new.ipynb")
     monkeypatch.chdir(shipped.parent)
     monkeypatch.setenv("PATH", "/nowhere")
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     monkeypatch.setattr(os, "execv", lambda _, command: sys.exit(command))
     with pytest.raises(SystemExit) as launched:
         cli.main(["start", str(mine.parent)])
-    address = "--LabApp.default_url=/lab/tree/00_first.ipynb"
+    address = f"--LabApp.default_url=/lab/tree/{mine.name}"
     assert launched.value.code == [sys.executable, "-m", "jupyterlab", str(mine), address]
     assert shutil.which("loaderlab")

@@ -1,5 +1,6 @@
 """Verdicts are kept beside the notebooks, and the learner sees them."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -68,3 +69,12 @@ def test_kernels_that_write_at_once_lose_nothing(folder):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: verdicts.add(folder, {f"e{n}": "passed"}), range(24)))
     assert len(read_learner(folder).verdicts) == 24
+
+
+def test_a_check_keeps_all_that_was_typed_into_the_file(folder):
+    typed = {"count_batches": "Passed", "Windows": "done", "mine": 3}
+    (folder / verdicts.FILE).write_bytes(json.dumps({"verdicts": typed}).encode())
+    check("count_batches", wrong)
+    saved = verdicts.parse((folder / verdicts.FILE).read_bytes())
+    assert saved == typed | {"count_batches": "passed"}
+    assert "Windows is 'done'" in my_progress("00").text

@@ -7,12 +7,14 @@ import io
 import os
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 from loaderlab import draw
-from loaderlab.course.progress import Learner, Syllabus, read_learners, read_syllabus
+from loaderlab.course.classroom import read_learners
+from loaderlab.course.progress import Learner, Syllabus, read_syllabus
 from loaderlab.course.shipped import shipped_lessons
-from loaderlab.course.submissions import is_wanted
+from loaderlab.course.submissions import is_litter
 from loaderlab.course.verdicts import RECORD, STATUSES
 from loaderlab.text import printable
 
@@ -28,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         nargs="*",
         type=Path,
-        help="a learner's folder, zip file or notebook, or a class's folder of those "
+        help="a learner's folder, archive, notebook or verdict file, or a class's folder of those "
         "(default: your own lessons)",
     )
     parser.add_argument("--csv", action="store_true", help="print a row a learner and lesson")
@@ -37,18 +39,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     syllabus = read_syllabus(shipped_lessons())
     places = [place for folder in options.folders or [_own_lessons()] for place in _expand(folder)]
-    everyone = [learner for place in places for learner in read_learners(place)]
+    own = not options.folders
+    everyone = [one for place in places for one in read_learners(place, syllabus, own=own)]
     for problem in (problem for learner in everyone for problem in learner.problems):
         print(f"loaderlab progress: {printable(problem)}", file=sys.stderr)
     learners = [learner for learner in everyone if learner.found]
     if not learners:
         return 2
+    _number_namesakes(learners)
     if options.csv:
-        text = _as_csv(learners, syllabus)
         # Excel reads UTF-8 only after a byte order mark.
-        sys.stdout.buffer.write(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+        sys.stdout.buffer.write(_as_csv(learners, syllabus).encode("utf-8-sig"))
         return 0
-    print(_one(learners[0], syllabus) if len(learners) == 1 else _many(learners, syllabus))
+    print(_one(learners[0], syllabus) if len(everyone) == 1 else _many(learners, syllabus))
     exercises = _all(syllabus)
     for learner in learners:
         if names := learner.unchecked(exercises):
@@ -59,6 +62,15 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
+def _number_namesakes(learners: list[Learner]) -> None:
+    """An archive can hold one name twice, and a spreadsheet would add those rows up."""
+    seen: Counter[str] = Counter()
+    for learner in learners:
+        seen[learner.name] += 1
+        if seen[learner.name] > 1:
+            learner.name += f" #{seen[learner.name]}"
+
+
 def _own_lessons() -> Path:
     return Path() if Path(RECORD).exists() else Path("my-lessons")
 
@@ -67,7 +79,7 @@ def _expand(pattern: Path) -> list[Path]:
     """Windows passes ``handed-in/*`` on as it was typed. A folder of that very name comes first."""
     pattern = pattern.expanduser()
     matches = [] if os.path.exists(pattern) else sorted(map(Path, glob.glob(str(pattern))))
-    return [path for path in matches if is_wanted(path)] or [pattern]
+    return [path for path in matches if not is_litter(path.name)] or [pattern]
 
 
 def _all(syllabus: Syllabus) -> list[str]:

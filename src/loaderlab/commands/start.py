@@ -14,6 +14,7 @@ from loaderlab.course.copies import Outcome, copy_lessons
 from loaderlab.course.progress import read_learner
 from loaderlab.course.shipped import shipped_lessons
 from loaderlab.draw import count
+from loaderlab.text import printable
 
 _COUNTED = {
     "copied": "copied",
@@ -21,12 +22,12 @@ _COUNTED = {
     "current": "already up to date",
     "kept": "left as you changed them",
 }
+_BESIDE = "The newest version is beside it, in {newest}. Yours may import helpers that are gone."
 _NAMED = {
-    "outdated": "a newer lesson exists, but your copy has changes and was kept. To get both, "
-    "rename yours and run this again.",
+    "outdated": f"a newer lesson exists, but your copy has changes and was kept. {_BESIDE}",
     "has solutions": "your copy has changes and was kept, with its solutions.",
     "unknown": "it differs from the lesson, and there is no record of what you were given, so it "
-    "was kept. To get both, rename yours and run this again.",
+    f"was kept. {_BESIDE}",
 }
 
 
@@ -50,27 +51,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     folder = options.folder.expanduser().absolute()
     try:
-        lessons = shipped_lessons()
-        _report(copy_lessons(lessons, folder, solutions=not options.no_solutions), folder)
+        outcomes = copy_lessons(shipped_lessons(), folder, solutions=not options.no_solutions)
+        _report(outcomes, folder)
         _keep_verdicts(folder)
     except OSError as error:
         print(f"loaderlab start: {error}", file=sys.stderr)
         return 2
-    return 0 if options.no_launch else _launch(folder / lessons[0].name)
+    return 0 if options.no_launch else _launch(folder / outcomes[0].newest)
 
 
 def _report(outcomes: list[Outcome], folder: Path) -> None:
-    print(f"Your lessons are in {folder}")
+    print(f"Your lessons are in {printable(folder)}")
     for action, number in Counter(outcome.action for outcome in outcomes).items():
         if action in _COUNTED:
             print(f"  {count(number, 'lesson')} {_COUNTED[action]}")
     for outcome in outcomes:
         if outcome.action in _NAMED:
-            print(f"  {outcome.lesson}: {_NAMED[outcome.action]}")
+            print(f"  {outcome.lesson}: {_NAMED[outcome.action].format(newest=outcome.newest)}")
 
 
 def _keep_verdicts(folder: Path) -> None:
-    """Older notebooks hold their verdicts only in outputs, which the learner may yet clear."""
+    """A verdict may be only in a notebook's output, which the learner may yet clear."""
     try:
         verdicts.add(folder, read_learner(folder).verdicts)
     except ValueError as error:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 from typing import Literal
 
@@ -11,16 +12,18 @@ from filelock import FileLock
 
 from loaderlab.course.learner_copy import glossary_for_learner, lesson_for_learner
 from loaderlab.course.shipped import shipped_glossary
-from loaderlab.course.verdicts import LOCK, RECORD
+from loaderlab.course.verdicts import GLOSSARY, LOCK, NEWER, RECORD
 from loaderlab.files import atomic_write
 
 Action = Literal["copied", "updated", "current", "kept", "outdated", "has solutions", "unknown"]
+_BEHIND = ("outdated", "unknown")  # changed, and not known to come from the newest version
 
 
 @dataclass(frozen=True)
 class Outcome:
     lesson: str
     action: Action
+    newest: str  # the file that holds the newest version: the lesson, or a copy beside it
 
 
 @dataclass
@@ -40,22 +43,33 @@ def copy_lessons(lessons: list[Path], folder: Path, *, solutions: bool = True) -
         record = _read_record(folder, lessons)
         record.solutions &= solutions
         _write_record(folder, record)  # first too, so that a kill does not lose `solutions`
-        outcomes = [Outcome(path.name, _copy_lesson(path, folder, record)) for path in lessons]
-        glossary = shipped_glossary()
-        _copy(glossary_for_learner(glossary.read_bytes()), folder / glossary.name, record)
+        outcomes = [_copy_lesson(path, folder, record) for path in lessons]
+        _copy(glossary_for_learner(shipped_glossary().read_bytes()), folder / GLOSSARY, record)
         _write_record(folder, record)
     return outcomes
 
 
-def _copy_lesson(lesson: Path, folder: Path, record: _Record) -> Action:
-    original, target = lesson.read_bytes(), folder / lesson.name
-    whole = lesson_for_learner(original, solutions=True)
-    if record.solutions:
-        return _copy(whole, target, record)
-    if target.exists() and target.read_bytes() == whole:
-        record.given[lesson.name] = _digest(whole)
-    action = _copy(lesson_for_learner(original, solutions=False), target, record)
-    return "has solutions" if record.given.get(lesson.name) == _digest(whole) else action
+def _copy_lesson(lesson: Path, folder: Path, record: _Record) -> Outcome:
+    """A changed lesson that is behind gets the newest beside it, under the first free name."""
+    whole = lesson_for_learner(lesson.read_bytes(), solutions=True)
+    wanted = whole if record.solutions else lesson_for_learner(lesson.read_bytes(), solutions=False)
+
+    def copy_to(name: str) -> Action:
+        target = folder / name
+        if target.exists() and target.read_bytes() == whole:
+            record.given[name] = _digest(whole)
+        action = _copy(wanted, target, record)
+        is_whole = record.given.get(name) == _digest(whole)
+        return "has solutions" if is_whole and action in _BEHIND else action
+
+    if (action := copy_to(lesson.name)) not in _BEHIND:
+        return Outcome(lesson.name, action, lesson.name)
+    there = sorted(path.name for path in folder.glob(f"{lesson.stem}{NEWER}*.ipynb"))
+    digests = _digest(whole), _digest(wanted)
+    current = [name for name in there if record.given.get(name) in digests]
+    names = (f"{lesson.stem}{NEWER}{number if number > 1 else ''}.ipynb" for number in count(1))
+    newest = next(name for name in chain(current, names) if copy_to(name) not in _BEHIND)
+    return Outcome(lesson.name, action, newest)
 
 
 def _copy(content: bytes, target: Path, record: _Record) -> Action:

@@ -11,6 +11,8 @@ from loaderlab.files import atomic_write
 FILE = "my-progress.json"
 RECORD = ".loaderlab.json"  # `loaderlab start` marks a learner's folder with this
 LOCK = ".loaderlab.lock"
+GLOSSARY = "glossary.md"
+NEWER = ".new"  # in the name of a newer lesson that lies beside the learner's changed one
 STATUSES = ("passed", "wrong", "not tried")  # best first
 
 _KERNEL_FOLDER = Path.cwd()  # the notebook's folder, even after a cell has called os.chdir
@@ -28,12 +30,26 @@ def best(*verdicts: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def parse(content: bytes) -> dict[str, str]:
+def status_of(written: object) -> str | None:
+    """A verdict may have been typed by hand.
+
+    >>> status_of(" Passed"), status_of("done")
+    ('passed', None)
+    """
+    status = str(written).strip().lower()
+    return status if status in STATUSES else None
+
+
+def parse(content: bytes) -> dict[str, object]:
+    """Each exercise's status as it is written in the file."""
     try:
-        saved = json.loads(content)["verdicts"]
-        return {name: status for name, status in saved.items() if status in STATUSES}
+        saved = json.loads(content)
+        found, version = dict(saved["verdicts"].items()), saved.get("format", 1)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise ValueError(f"{FILE} is damaged. Rename it, and a new one is begun.") from None
+    if version != 1:
+        raise ValueError(f"{FILE} has format {version!r}, not 1. Upgrade loaderlab to read it.")
+    return found
 
 
 def add(folder: Path, verdicts: Mapping[str, str]) -> None:
@@ -44,7 +60,9 @@ def add(folder: Path, verdicts: Mapping[str, str]) -> None:
     path = folder / FILE
     with FileLock(folder / LOCK):
         content = path.read_bytes() if path.exists() else b""
-        merged = best(parse(content) if content else {}, tried)
+        saved = parse(content) if content else {}
+        earlier = {name: status for name in tried if (status := status_of(saved.get(name)))}
+        merged = saved | best(earlier, tried)
         with atomic_write(path) as file:
             file.write(json.dumps({"format": 1, "verdicts": merged}, indent=1).encode())
 
