@@ -14,3 +14,7 @@ def printable(text: object, *, keep: str = "") -> str:
     café\n\x1b[2J
     """
     return _UNPRINTABLE.sub(lambda c: c[0] if c[0] in keep else ascii(c[0])[1:-1], str(text))
+
+
+def type_name(thing: object) -> str:
+    return printable(type(thing).__name__)

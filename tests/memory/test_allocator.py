@@ -76,3 +76,14 @@ def test_another_allocator_is_explained():
         [sys.executable, "-c", script], env=environment, encoding="utf-8"
     )
     assert output.count("does not use pymalloc") == 2
+
+
+def test_what_others_write_during_the_report_is_passed_on(monkeypatch, capfd):
+    def report(real=sys._debugmallocstats):
+        os.write(2, b"before\n")
+        real()
+        os.write(2, b"after\n")
+
+    monkeypatch.setattr(sys, "_debugmallocstats", report)
+    assert memory.size_classes().threshold == 512
+    assert capfd.readouterr().err == "before\nafter\n"

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import psutil
 
 from loaderlab.memory.records import Record
+from loaderlab.text import type_name
 
 RegionKind = Literal[
     "code", "constants", "data", "heap", "stack", "anonymous", "shared", "file", "guard", "kernel"
@@ -109,7 +110,7 @@ def _address(label: str, value: Any) -> int:
         return ctypes.cast(value, ctypes.c_void_p).value or 0
     if not isinstance(value, int) or isinstance(value, bool):
         raise TypeError(
-            f"The address {label!r} is a {type(value).__name__}. Give an int, or a ctypes "
+            f"The address {label!r} is a {type_name(value)}. Give an int, or a ctypes "
             "function, pointer or array. Python objects belong in the first argument."
         )
     if not 0 <= value < 2**64:

@@ -74,4 +74,7 @@ def _report() -> str:
             os.dup2(saved, 2)
             os.close(saved)
         file.seek(0)
-        return file.read().decode(errors="replace")
+        written = file.read()
+    if report := re.search(rb"Small block threshold.*bytes each = +[\d,]+\r?\n", written, re.S):
+        os.write(2, written.replace(report[0], b""))  # what other threads wrote meanwhile
+    return written.decode(errors="replace")

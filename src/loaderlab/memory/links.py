@@ -27,6 +27,7 @@ from loaderlab.memory.labels import ATOMS, label, weak_target
 from loaderlab.memory.raw import unknown_layout
 from loaderlab.memory.structs import attribute_names, dict_address, of_class
 from loaderlab.objects import CONTAINERS, Named, is_a, items, namespace
+from loaderlab.text import type_name
 
 # Through any of these, the whole interpreter is a few steps away.
 _CLOSED = (type, ModuleType, FrameType, CodeType)
@@ -65,7 +66,7 @@ def what_is_unseen(thing: Any) -> str:
     if arrays.holds_objects(thing):
         return "The cycle collector never frees a cycle that passes through a NumPy array."
     if not is_a(thing, _UNDERSTOOD) and any(map(_is_silent, type(thing).__mro__)):
-        return f"Python does not report all that this {type(thing).__name__} may hold."
+        return f"Python does not report all that this {type_name(thing)} may hold."
     return ""
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from loaderlab.memory.labels import label
 from loaderlab.memory.raw import WORD, unknown_layout, word_at
 from loaderlab.memory.records import Record
+from loaderlab.text import type_name
 
 MAX_APPENDS = 2_000_000
 MAX_LABELS = 128
@@ -47,7 +48,7 @@ def list_capacity(items: list[Any]) -> ListCapacity:
     (1, 4)
     """
     if not issubclass(type(items), list):
-        raise TypeError(f"list_capacity needs a list, and got a {type(items).__name__}.")
+        raise TypeError(f"list_capacity needs a list, and got a {type_name(items)}.")
     if reason := unknown_layout():
         return ListCapacity(unavailable=reason)
     labels = tuple(label(item) for item in list.__getitem__(items, slice(MAX_LABELS)))

@@ -14,6 +14,7 @@ from loaderlab.memory.allocator import SizeClasses, size_classes
 from loaderlab.memory.labels import label
 from loaderlab.memory.raw import number, peek, unknown_layout
 from loaderlab.memory.records import Record
+from loaderlab.text import type_name
 
 MAX_OBJECTS = 5_000_000
 _POOL_HEADER = struct.Struct("<I4xQ16xIIII")  # struct pool_header, in CPython's obmalloc
@@ -129,9 +130,7 @@ def pool_blocks(thing: object, among: Collection[object] = ()) -> PoolBlocks:
 def _addresses(objects: Collection[object]) -> set[int]:
     # Other iterables may make their items on the spot, and those would be gone when we look.
     if not isinstance(objects, list | tuple | set | frozenset):
-        raise TypeError(
-            f"Give the objects in a list, tuple or set, not a {type(objects).__name__}."
-        )
+        raise TypeError(f"Give the objects in a list, tuple or set, not a {type_name(objects)}.")
     if len(objects) > MAX_OBJECTS:
         raise ValueError(f"At most {MAX_OBJECTS:,} objects can be located; got {len(objects):,}.")
     return set(map(id, objects))

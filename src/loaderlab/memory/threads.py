@@ -8,6 +8,7 @@ from itertools import islice
 from typing import TypeVar
 
 from loaderlab.memory.records import Record
+from loaderlab.text import printable, type_name
 
 T = TypeVar("T")
 MAX_CALLS = 100_000  # each call is recorded, so endless items would fill the memory
@@ -52,7 +53,7 @@ def thread_timeline(
     [0, 1, 0, 1, 0]
     """
     if not callable(work):
-        raise TypeError(f"work must be a function of one item, not a {type(work).__name__}.")
+        raise TypeError(f"work must be a function of one item, not a {type_name(work)}.")
     if not isinstance(threads, int) or not 1 <= threads <= MAX_THREADS:
         raise ValueError(
             f"threads must be a whole number from 1 to {MAX_THREADS}; got {threads!r}."
@@ -93,5 +94,5 @@ def thread_timeline(
         go.set()
     if errors:
         raise errors[0]
-    name = str(getattr(work, "__name__", type(work).__name__))
+    name = printable(getattr(work, "__name__", type(work).__name__))
     return ThreadTimeline(name, threads, tuple(sorted(calls, key=lambda call: call.item)))

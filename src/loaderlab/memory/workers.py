@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from loaderlab.memory.records import Record
+from loaderlab.text import type_name
 
 if TYPE_CHECKING:
     from torch.utils.data import DataLoader
@@ -89,7 +90,7 @@ class _AccessDenied(Exception):
 
 def _validate(loader: "DataLoader[Any]", batches: int | None) -> None:
     if not isinstance(getattr(loader, "num_workers", None), int):
-        raise TypeError(f"worker_memory needs a DataLoader, not a {type(loader).__name__}.")
+        raise TypeError(f"worker_memory needs a DataLoader, not a {type_name(loader)}.")
     if loader.num_workers == 0:
         raise ValueError("This loader has no workers to measure. Set num_workers to 1 or more.")
     if batches is not None and (not isinstance(batches, int) or batches < 1):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from loaderlab.tensors.geometry import Geometry, Index, Storage
+from loaderlab.text import type_name
 
 _MAX_LABEL_LENGTH = 14  # characters; a longer label makes its slot too wide
 _UNKNOWN = "?"
@@ -35,7 +36,7 @@ def reader_for(data: object) -> Reader:
     if isinstance(data, list | tuple):
         drawable = any(isinstance(item, torch.Tensor | np.ndarray) for item in data)
         hint = " To draw its items, unpack it with *." if drawable else " Try torch.tensor(...)."
-    raise TypeError(f"Expected a torch tensor or a NumPy array, not {type(data).__name__}.{hint}")
+    raise TypeError(f"Expected a torch tensor or a NumPy array, not {type_name(data)}.{hint}")
 
 
 def require_strides(tensor: torch.Tensor) -> None:
@@ -63,7 +64,7 @@ def _from_torch(tensor: torch.Tensor) -> Reader:
         address = 0 if memory.device.type == "meta" else memory.data_ptr()
     except RuntimeError as error:
         raise TypeError(
-            f"This {type(tensor).__name__} wraps other tensors and has no storage of its own."
+            f"This {type_name(tensor)} wraps other tensors and has no storage of its own."
         ) from error
     itemsize = tensor.element_size()
     geometry = Geometry(

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from loaderlab.tensors.geometry import Geometry, Index, Storage, unravel
 from loaderlab.tensors.reading import Reader
+from loaderlab.text import printable
 
 # Above these limits a picture is too large to read, so it shows only the first and last items.
 MAX_SHOWN_ELEMENTS = 64
@@ -118,7 +119,8 @@ def _grid(name: str, reader: Reader, base: int) -> Grid:
         index = unravel(order, geometry.shape)
         return Cell(index, order, geometry.address(index) - base, reader.element(index))
 
-    return Grid(name, geometry, tuple(tuple(map(cell, row)) for row in _shown(geometry.shape)))
+    cells = tuple(tuple(map(cell, row)) for row in _shown(geometry.shape))
+    return Grid(printable(name), geometry, cells)
 
 
 def _shown(shape: Index) -> Iterator[list[int]]:

@@ -11,6 +11,7 @@ from loaderlab import draw
 from loaderlab.tensors.geometry import Index
 from loaderlab.tensors.reading import require_strides
 from loaderlab.tensors.view_rule import Conflict, resolve, strides_for
+from loaderlab.text import type_name
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +48,7 @@ def explain_view(tensor: torch.Tensor, shape: int | Sequence[int], *more: int) -
     """
     if not isinstance(tensor, torch.Tensor):
         raise TypeError(
-            f"explain_view takes a torch tensor, not {type(tensor).__name__}. "
+            f"explain_view takes a torch tensor, not {type_name(tensor)}. "
             "For a NumPy array, pass torch.from_numpy(array)."
         )
     require_strides(tensor)

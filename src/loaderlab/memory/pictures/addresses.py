@@ -5,6 +5,7 @@ from itertools import groupby
 from loaderlab import draw
 from loaderlab.memory.addresses import AddressMap, Place, Region
 from loaderlab.memory.records import pictured
+from loaderlab.text import printable
 
 _KINDS = {
     "code": (draw.BLUE, "machine code"),
@@ -70,6 +71,6 @@ def _gap(regions: list[Region]) -> draw.Piece:
 
 
 def _labels(places: list[Place]) -> draw.Piece:
-    chips = [draw.chip(place.label, hover=f"{place.address:#x}") for place in places]
+    chips = [draw.chip(printable(place.label), hover=f"{place.address:#x}") for place in places]
     text = f"holds: {', '.join(chip.text for chip in chips)}"
     return draw.element(draw.row(draw.muted("holds"), *chips), style="margin:3px 0", text=text)

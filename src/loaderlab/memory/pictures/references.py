@@ -9,6 +9,7 @@ from loaderlab import draw
 from loaderlab.memory.labels import shorten
 from loaderlab.memory.records import pictured
 from loaderlab.memory.references import Edge, Node, ReferenceGraph
+from loaderlab.text import printable
 
 _GUTTER, _HEAD, _ROW, _GAP, _LANE, _MARGIN = 52, 38, 20, 14, 7, 12  # pixels
 _LETTER, _STATUS_LETTER = 7.3, 6.2  # pixels, at most
@@ -64,7 +65,7 @@ def _status(node: Node) -> str:
 def _text(graph: ReferenceGraph) -> str:
     def arrows(source: int | None) -> list[str]:
         return [
-            f"{e.label} → #{e.target}" + " (dotted)" * (e.kind == "torch")
+            f"{printable(e.label)} → #{e.target}" + " (dotted)" * (e.kind == "torch")
             for e in graph.edges
             if e.source == source
         ]
