@@ -17,6 +17,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 from loaderlab.course import authoring
 
+pytestmark = pytest.mark.xdist_group("site")  # so that it is built once
 BUILD = ROOT / "docs/site/build.py"
 DOCS = sorted(ROOT.glob("docs/*.md"))
 # In a process of its own, because Sphinx changes global state. Any use of the network ends it.
@@ -81,7 +82,7 @@ def pages(site):
 
 
 def test_the_menu_holds_every_page_once(site, pages):
-    sources = [ROOT / "README.md", *DOCS, *LESSONS]
+    sources = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS, *LESSONS]
     expected = [path.relative_to(ROOT).with_suffix(".html").as_posix() for path in sources]
     menu = addresses(pages[site / "index.html"], ".sidebar-tree a")
     assert sorted(link.path for link in menu) == sorted(expected)

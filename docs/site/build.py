@@ -41,6 +41,7 @@ SECTIONS = {
         "docs/install.md",
         "docs/troubleshooting.md",
         "docs/teaching.md",
+        "CHANGELOG.md",
         "docs/*.md",
     ],
 }
