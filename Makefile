@@ -13,19 +13,50 @@ PY := $(VENV)/Scripts/python
 else
 PY := $(VENV)/bin/python
 endif
-# Two at a time, file by file: the cells of a notebook must stay together and in order.
-PYTEST := $(PY) -m pytest -n 2 --dist loadfile
+# Tests of one group, such as a notebook's cells, stay together and in order.
+PYTEST := -m pytest -n 2 --dist loadgroup
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 
-.PHONY: lab progress setup setup-frameworks torch test test-browser test-edits mutants test-released test-frameworks test-versions test-spawn test-spawn-outputs test-watch lint refresh bench site wheels test-install
+.PHONY: help lab progress setup torch test test-all lint refresh site wheels bench
 
-lab: setup
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+
+lab: setup ## Copy the lessons to my-lessons/ and open JupyterLab
 	$(PY) -m loaderlab start "$(LAB_DIR)"
 
-progress: setup
+progress: setup ## Count your passed, wrong and untried exercises
 	@$(PY) -m loaderlab progress "$(LAB_DIR)"
 
-setup: $(VENV)/installed $(if $(TORCH),torch)
+setup: $(VENV)/installed $(if $(TORCH),torch) ## Only install, into .venv
+
+test: setup ## Run the unit tests, re-execute every lesson, and prove every solution
+	$(PY) $(PYTEST) --nbval --answers -m "not (deep or launches or install)" notebooks tests src
+
+test-all: test $(FRAMEWORKS)/installed ## Also the slow tests, and the deep runs of LESSONS (default: all)
+	$(PY) $(PYTEST) -rs -m "deep or launches or install" --deep-lessons="$(LESSONS)"
+	$(PY) $(PYTEST) --nbval --answers --start-method=spawn $(LESSONS)
+	$(FRAMEWORKS)/bin/python $(PYTEST) tests/frameworks
+	$(PY) tests/support/deep_runs.py passed $(LESSONS)
+
+lint: setup ## Run ruff on all code, and mypy on the source
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy
+
+refresh: setup ## Execute LESSONS (default: all), and store their outputs
+	$(PY) -m loaderlab.course.authoring $(LESSONS)
+
+site: setup ## Build the lessons and the manual as a site, in site/
+	$(PY) docs/site/build.py site
+
+wheels: WHEEL = $(PY) -m pip wheel --disable-pip-version-check --quiet --wheel-dir wheels . \
+	torch==$(shell $(PY) -c 'from importlib.metadata import version; print(version("torch"))')
+wheels: setup ## Collect all that an install without a network needs, in wheels/
+	$(WHEEL) || $(WHEEL) --extra-index-url $(TORCH_INDEX)
+
+bench: setup ## Measure speed against the targets
+	@for benchmark in benchmarks/bench_*.py; do $(PY) $$benchmark || missed=1; done; exit $${missed:-0}
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -53,75 +84,8 @@ else
 	echo "(on Linux that one includes CUDA and takes several GB)."; exit 1; }
 endif
 
-test: setup
-	$(PYTEST) -m "not (lessons or edits or released or browser or install or launches)"
-	$(PYTEST) --nbval $(LESSONS)
-	$(PYTEST) --dist load -m lessons
-
-# Every lesson in JupyterLab, in Chromium.
-test-browser: setup
-	$(PYTEST) -m browser -rs
-
-# The lessons again, with the start method of macOS and Windows as the default.
-test-spawn-outputs: setup
-	$(PYTEST) --start-method=spawn --nbval $(LESSONS)
-
-# The same, and then every solution and wrong answer.
-test-spawn: test-spawn-outputs
-	$(PYTEST) --dist load --start-method=spawn -m lessons
-
-# loaderlab watch on whole programs: torchrun, other start methods, signals and hangs.
-test-watch: setup
-	$(PYTEST) --dist load -m launches
-
-# The learner's copy of each lesson: with the edits that it invites, and with other numbers.
-test-edits: setup
-	$(PYTEST) --dist load -m edits
-
-# Small wrong versions of each printed solution. None may pass its check without a recorded reason.
-mutants: setup
-	@printf '%s\n' $(LESSONS) | xargs -n 1 -P 2 $(PY) tests/support/mutate_solutions.py
-
-# The lessons of each earlier release, against today's package.
-test-released: setup
-	$(PYTEST) --dist load -m released
-
 # Real libraries, in an environment of their own: their torch is another one, and takes 6 GB.
-test-frameworks: setup-frameworks
-	$(FRAMEWORKS)/bin/python -m pytest -n 2 tests/frameworks
-
-setup-frameworks: $(FRAMEWORKS)/installed
-
 $(FRAMEWORKS)/installed: tests/frameworks/requirements.txt
 	$(PYTHON) -m venv $(FRAMEWORKS)
 	$(FRAMEWORKS)/bin/python -m pip install --disable-pip-version-check --quiet -r $<
 	@touch $@
-
-# The oldest and the newest supported versions, each in an environment under .versions/.
-test-versions:
-	.ci/versions oldest
-	.ci/versions newest
-
-# The wheel and the git URL, installed outside the checkout. Building them needs the network.
-test-install: setup
-	$(PY) -m pytest -m install
-
-lint: setup
-	$(PY) -m ruff check .
-	$(PY) -m ruff format --check .
-	$(PY) -m mypy
-
-refresh: setup
-	$(PY) -m loaderlab.course.authoring $(LESSONS)
-
-site: setup
-	$(PY) docs/site/build.py site
-
-# Everything that the course needs on this platform, for installing without a network.
-wheels: WHEEL = $(PY) -m pip wheel --disable-pip-version-check --quiet --wheel-dir wheels . \
-	torch==$(shell $(PY) -c 'from importlib.metadata import version; print(version("torch"))')
-wheels: setup
-	$(WHEEL) || $(WHEEL) --extra-index-url $(TORCH_INDEX)
-
-bench: setup
-	@for benchmark in benchmarks/bench_*.py; do $(PY) $$benchmark || missed=1; done; exit $${missed:-0}

@@ -33,9 +33,8 @@ jobs:
 
   # Nobody has run the course on macOS or Windows yet, so a failure here may be a first finding.
   #
-  # These jobs leave out nbval. Lessons 05 and 07 to 10 store outputs that only Linux gives, and
-  # nbval would compare them. `-m lessons` still runs every cell of every lesson, with its claims,
-  # its solutions and its wrong answers. The browser and install tests run on Linux alone.
+  # Some lessons store outputs that only Linux gives, so here nbval compares none. It still runs
+  # every cell of every lesson, with its claims, its solutions and its wrong answers.
   elsewhere:
     name: ${{ matrix.system }}
     runs-on: ${{ matrix.system }}
@@ -58,7 +57,7 @@ jobs:
           version=$(sed -n 's/^TORCH_VERSION := //p' Makefile | tr -d '\r')
           python -m pip install "torch==$version" --editable ".[dev]"
       - name: Unit tests
-        run: python -m pytest -rs -m "not (lessons or edits or released or browser or install)"
+        run: python -m pytest -rs -m "not (deep or install)"
       - name: Lessons with their solutions
         if: ${{ !cancelled() }}
-        run: python -m pytest -rs -m lessons
+        run: python -m pytest -rs --nbval-lax --answers notebooks

@@ -18,7 +18,7 @@ from loaderlab.draw.widget import STILL_NOTE
 from .driving import Lab, Widget
 from .needs import cells_needed
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.deep, pytest.mark.xdist_group("browser")]
 FIRST = LESSONS[0]
 COPY = learner_cells(FIRST)
 # How a widget shows an error. A red edge alone is not enough: one worker's lane has one too.

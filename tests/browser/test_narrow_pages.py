@@ -6,7 +6,11 @@ import pytest
 
 from loaderlab import draw
 
-pytestmark = [pytest.mark.browser, pytest.mark.parametrize("width", [320, 390, 560, 900])]
+pytestmark = [
+    pytest.mark.deep,
+    pytest.mark.xdist_group("browser"),
+    pytest.mark.parametrize("width", [320, 390, 560, 900]),
+]
 
 # The left and right edge of each label that shows, and whether its box cuts it.
 LABELS = """() => [...document.querySelectorAll("[style*='top;min-width']")].flatMap(e => {

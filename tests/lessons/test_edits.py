@@ -14,7 +14,7 @@ from nbformat.v4 import new_code_cell
 
 from loaderlab.course import minutes
 
-pytestmark = pytest.mark.edits
+pytestmark = pytest.mark.deep
 each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 
 

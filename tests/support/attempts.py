@@ -8,7 +8,6 @@ import io
 import os
 import signal
 import sys
-import time
 from multiprocessing import Pipe
 
 import psutil
@@ -17,6 +16,7 @@ from lesson_files import exercises, tags
 
 from loaderlab.course import authoring
 
+POLL_SECONDS = 0.05
 MAX_BYTES = 2 * 2**30  # that an answer may add, since an endless loop often fills a list
 
 
@@ -37,7 +37,7 @@ def at_each_exercise(lesson):
 
 
 def attempt(shell, name, code, seconds):
-    """The status and message that ``code`` gets. The status "stopped" means that it got none."""
+    """The status and message that ``code`` gets, and its seconds. "stopped" means no verdict."""
     from loaderlab.course import check
 
     receiver, sender = Pipe(duplex=False)
@@ -57,20 +57,36 @@ def attempt(shell, name, code, seconds):
         finally:
             os._exit(0)
     sender.close()
-    process, deadline = psutil.Process(child), time.monotonic() + seconds
+    process, clock = psutil.Process(child), _own_seconds(child)
     allowed = psutil.Process().memory_info().rss + MAX_BYTES
     try:
-        while not receiver.poll(0.05):
-            if time.monotonic() > deadline or process.memory_info().rss > allowed:
-                return "stopped", "it never ended, or filled the memory"
-        return receiver.recv()
+        while not receiver.poll(POLL_SECONDS):
+            if next(clock) > seconds or process.memory_info().rss > allowed:
+                return "stopped", "it never ended, or filled the memory", seconds
+        return *receiver.recv(), next(clock)
     except EOFError:
-        return "stopped", "it crashed the process"
+        return "stopped", "it crashed the process", next(clock)
     finally:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(child, signal.SIGKILL)  # with any workers that it started
         os.waitpid(child, 0)
         receiver.close()
+
+
+def _own_seconds(pid):
+    """After each poll: the time that a process and its children have computed, or all slept.
+
+    A wait for a core does not count, so a busy machine stops the same answers as an idle one.
+    """
+    computed, slept = {}, 0
+    while True:
+        states = set()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for process in (psutil.Process(pid), *psutil.Process(pid).children(recursive=True)):
+                computed[process.pid] = sum(process.cpu_times()[:2])
+                states.add(process.status())
+        slept += POLL_SECONDS * (psutil.STATUS_RUNNING not in states)
+        yield sum(computed.values()) + slept
 
 
 def _run_cell(shell, source):

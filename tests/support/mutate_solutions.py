@@ -1,4 +1,4 @@
-"""Mutate a lesson's printed solutions, and list the mutants that still pass: ``make mutants``.
+"""Mutate a lesson's printed solutions, and list the mutants that still pass.
 
 It fails on a survivor that ``EQUIVALENT`` in the lesson's ``answers.py`` does not explain, on an
 entry there that matches no survivor, and whenever a checker crashes.
@@ -8,7 +8,6 @@ Usage: ``python tests/support/mutate_solutions.py notebooks/NN_name.ipynb [EXERC
 import os
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from mutations import mutants
 
 from loaderlab.course import authoring
 
+PATIENCE = 120  # seconds for an answer that is known to end
 # Answers that fit no task. Each must get feedback, and must not crash the checker.
 NONSENSE = [
     *(
@@ -34,13 +34,13 @@ NONSENSE = [
 
 def examine(shell, exercise, explained):
     """Print the survivors, and return the problems."""
-    name, began = exercise.name, time.monotonic()
-    status, message = attempt(shell, name, exercise.solution, 120)
+    name = exercise.name
+    status, message, took = attempt(shell, name, exercise.solution, PATIENCE)
     if status != "passed":
         return [f"{name}: the solution itself got {status!r}: {message}"]
-    seconds = 3 + 5 * (time.monotonic() - began)
+    seconds = 3 + 5 * took  # after which a mutant counts as endless
     results = {
-        change: attempt(shell, name, code, seconds)
+        change: attempt(shell, name, code, PATIENCE if change in explained else seconds)[:2]
         for change, code in mutants(exercise.solution).items()
     }
     survivors = [change for change, (status, _) in results.items() if status == "passed"]
@@ -53,7 +53,7 @@ def examine(shell, exercise, explained):
     problems += [f"explained, but not a survivor: {c}" for c in explained if c not in survivors]
     problems += [f"{c}: {m}" for c, (status, m) in results.items() if status == "not checked"]
     for code in NONSENSE:
-        status, message = attempt(shell, name, code.replace("NAME", name), seconds)
+        status, message, _ = attempt(shell, name, code.replace("NAME", name), PATIENCE)
         if status != "wrong":
             problems.append(f"{code!r} got {status!r}: {message}")
     return [f"{name}: {problem}" for problem in problems]

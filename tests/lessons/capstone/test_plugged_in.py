@@ -156,9 +156,9 @@ EXPECTED = {
 }
 
 
-def plugged_in(answers):
+def plugged_in(lesson, answers):
     """Each answer in place of its stub, and `repairs.` deleted wherever the lesson has it."""
-    cells = learner_cells(ROOT / "notebooks/11_capstone.ipynb")
+    cells = learner_cells(lesson)
     cells = [cell for cell in cells if cell.cell_type == "code"]
     for position, cell in enumerate(cells):
         if "exercise" in tags(cell):
@@ -169,10 +169,13 @@ def plugged_in(answers):
     return cells
 
 
-@pytest.mark.edits
-@pytest.mark.parametrize("answers", [SORTED, TWO_PHOTOS], ids=["11_sorted", "11_two_photos"])
-def test_the_lesson_shows_the_same_story(answers):
-    cells = plugged_in(answers)
+@pytest.mark.deep
+@pytest.mark.parametrize(
+    "lesson", [ROOT / "notebooks/11_capstone.ipynb"], ids=lambda path: path.stem
+)
+@pytest.mark.parametrize("answers", [SORTED, TWO_PHOTOS], ids=["sorted", "two_photos"])
+def test_the_lesson_shows_the_same_story(lesson, answers):
+    cells = plugged_in(lesson, answers)
     run(cells)
 
     verdicts = [verdict(cell) for cell in cells if "check" in tags(cell)]

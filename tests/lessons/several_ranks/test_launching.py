@@ -38,7 +38,6 @@ def temporary(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.lessons
 def test_a_job_listens_on_loopback_and_an_interrupt_leaves_nothing(temporary, monkeypatch):
     family, addresses = [], set()
 
@@ -58,7 +57,6 @@ def test_a_job_listens_on_loopback_and_an_interrupt_leaves_nothing(temporary, mo
     assert list(temporary.iterdir()) == []
 
 
-@pytest.mark.lessons
 def test_the_error_of_a_rank_is_reported_with_what_it_printed():
     job = torchrun(script("print('so far so good'); raise KeyError(7)"), 2)
     assert job.error.endswith("KeyError: 7") and "so far so good" in job.output
@@ -85,6 +83,5 @@ def test_a_job_that_cannot_start_gets_a_clear_message(monkeypatch):
     assert "no gloo" in torchrun(script("pass"), 2).error
 
 
-@pytest.mark.lessons
 def test_when_a_rank_exits_early_the_error_is_that_of_the_rank_left_behind():
     assert "gloo" in torchrun(script("if rank == 1: os._exit(0)"), 2).error
