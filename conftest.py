@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["lesson_plugin"]
+collect_ignore_glob = ["tests/*.ipynb"]  # a learner's stored notebooks are data
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -5,13 +5,14 @@ import sys
 
 import nbformat
 import pytest
-from lesson_files import LESSONS, ROOT
+from lesson_files import LESSONS, ROOT, tags
 from lesson_runs import run
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 from notebook_rules import empty_checks, unanswered_predictions, weak_options
 
 from loaderlab.course import authoring
 
+NO_ERROR = "from loaderlab.course import raises\nwith raises(KeyError): pass"
 PLOT = new_output("display_data", {"image/png": ""})
 WIDGET = new_output("display_data", {authoring.WIDGET_VIEW: {}})
 
@@ -51,7 +52,7 @@ def test_a_prediction_without_a_folded_answer_is_rejected():
 
 def test_an_error_that_is_no_longer_raised_fails_the_run():
     with pytest.raises(AssertionError, match="with raises"):
-        run([cell("from loaderlab.course import raises\nwith raises(KeyError): pass")])
+        run([cell(NO_ERROR)])
 
 
 def test_nbval_is_strict_and_sanitizes_nothing():
@@ -60,7 +61,7 @@ def test_nbval_is_strict_and_sanitizes_nothing():
         assert weak_options((ROOT / name).read_text(encoding="utf-8")) == []
 
 
-def test_a_changed_output_fails_nbval(tmp_path):
+def test_a_changed_output_a_wrong_solution_and_a_missing_error_fail_the_lesson(tmp_path):
     notebook = authoring.read(LESSONS[0])
     notebook.cells = [c for c in notebook.cells if "machine" not in c.source]
     outputs = [output for c in notebook.cells for output in c.get("outputs", ())]
@@ -68,10 +69,27 @@ def test_a_changed_output_fails_nbval(tmp_path):
     printed.text = printed.text.replace("80", "81")
     drawn = next(o for o in outputs if "top to bottom" in o.get("data", {}).get("text/html", ""))
     drawn.data["text/html"] = drawn.data["text/html"].replace(">90<", ">91<")
+    [solution] = (c for c in notebook.cells if "solution" in tags(c))
+    solution.source = solution.source.replace("    return ", "    return 1 + ")
+    notebook.cells.append(cell(NO_ERROR, ["nbval-ignore-output"]))
     nbformat.write(notebook, tmp_path / "changed.ipynb")
 
-    command = ["pytest", "--nbval", "-c", ROOT / "pyproject.toml", tmp_path / "changed.ipynb"]
-    result = subprocess.run([sys.executable, "-m", *command], capture_output=True, encoding="utf-8")
+    command = [
+        "pytest",
+        "--nbval",
+        "--answers",
+        "-c",
+        ROOT / "pyproject.toml",
+        "-p",
+        "lesson_plugin",
+    ]
+    result = subprocess.run(
+        [sys.executable, "-m", *command, tmp_path / "changed.ipynb"],
+        cwd=ROOT / "tests/support",
+        capture_output=True,
+        encoding="utf-8",
+    )
 
-    assert result.returncode == 1 and " 2 failed, " in result.stdout, result.stdout
-    assert "Cell outputs differ" in result.stdout
+    assert result.returncode == 1 and " 4 failed, " in result.stdout, result.stdout
+    for failure in ("Cell outputs differ", "expected passed", "block raised nothing"):
+        assert failure in result.stdout
