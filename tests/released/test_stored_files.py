@@ -1,7 +1,9 @@
 """What a learner stored with a release still opens. That release's own code wrote these files.
 
-``folder`` is a learner's folder cut down to two lessons. Lesson 00 is untouched. Lesson 01 has one
-exercise passed, one wrong and one not tried. ``shard.idx`` is the index of ``shard.tar``.
+``folder`` is a learner's folder, cut down. In d9edc88, lesson 00 is untouched, and lesson 01 has
+one exercise passed, one wrong and one not tried. In 259e199, which was started with
+``--no-solutions``, lesson 00 is passed, and one more verdict is only in ``my-progress.json``.
+Each ``shard.idx`` is an index of d9edc88's ``shard.tar``: version 1, and version 2.
 """
 
 import json
@@ -11,50 +13,96 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from lesson_files import LESSONS
+from lesson_files import LESSONS, learner_cells
 
 from loaderlab import TarDataset, cli
+from loaderlab.commands import start as start_command
+from loaderlab.course import authoring, my_progress, verdicts
 from loaderlab.course.progress import read_learner
 from loaderlab.shards import saved, shard
 
-RELEASE = Path(__file__).parent / "d9edc88"
+HERE = Path(__file__).parent
+VERDICTS = {
+    "d9edc88": {"Windows": "passed", "Readings": "wrong"},
+    "259e199": {"count_batches": "passed", "Windows": "wrong"},
+}
+CHANGED = {"d9edc88": LESSONS[1], "259e199": LESSONS[0]}
+
+
+@pytest.fixture(params=VERDICTS)
+def release(request):
+    return request.param
 
 
 @pytest.fixture
-def folder(tmp_path):
-    return shutil.copytree(RELEASE / "folder", tmp_path / "my-lessons")
+def folder(release, tmp_path):
+    return shutil.copytree(HERE / release / "folder", tmp_path / "my-lessons")
 
 
-def test_start_updates_the_untouched_lesson_and_keeps_the_changed_one(folder, tmp_path, capsys):
-    untouched, changed = (lesson.name for lesson in LESSONS[:2])
-    assert cli.main(["start", str(folder), "--no-launch"]) == 0
-    said = capsys.readouterr().out
-    assert "1 lesson updated" in said and f"{changed}: a newer lesson exists" in said
-    assert (folder / changed).read_bytes() == (RELEASE / "folder" / changed).read_bytes()
+@pytest.fixture
+def upgrade(folder, tmp_path, monkeypatch, capsys):
+    """Run `loaderlab start` with two lessons that are sure to be newer than the release's."""
+    newer = [tmp_path / lesson.name for lesson in LESSONS[:2]]
+    for lesson, path in zip(LESSONS, newer, strict=False):
+        path.write_bytes(json.dumps(json.loads(lesson.read_bytes()) | {"metadata": {}}).encode())
+    monkeypatch.setattr(start_command, "shipped_lessons", lambda: newer)
 
-    cli.main(["start", str(tmp_path / "new"), "--no-launch"])
-    assert (folder / untouched).read_bytes() == (tmp_path / "new" / untouched).read_bytes()
+    def upgrade():
+        assert cli.main(["start", str(folder), "--no-launch"]) == 0
+        return capsys.readouterr().out
+
+    return upgrade
 
 
-def test_its_verdicts_are_read(folder):
+def tried(folder):
     learner = read_learner(folder)
     assert learner.problems == []
-    tried = {name: status for name, status in learner.verdicts.items() if status != "not tried"}
-    assert tried == {"Windows": "passed", "Readings": "wrong"}
+    return {name: learner.verdicts[name] for name in learner.tried()}
 
 
-def test_after_an_upgrade_its_verdicts_survive_clearing_the_outputs(folder):
-    cli.main(["start", str(folder), "--no-launch"])
-    notebook = nbformat.read(folder / LESSONS[1].name, as_version=4)
+def test_start_keeps_the_changed_lesson_and_gives_the_newest_of_each(release, folder, upgrade):
+    changed, said = CHANGED[release], upgrade()
+    assert f"{changed.name}: a newer lesson exists" in said
+    assert ("1 lesson updated" in said) == (release == "d9edc88")
+    theirs = HERE / release / "folder" / changed.name
+    assert (folder / changed.name).read_bytes() == theirs.read_bytes()
+    for lesson in LESSONS[:2]:
+        newest = folder / (f"{lesson.stem}.new.ipynb" if lesson == changed else lesson.name)
+        assert authoring.read(newest).cells == learner_cells(lesson, release == "d9edc88")
+
+
+def test_its_verdicts_count_once_before_and_after_an_upgrade(
+    release, folder, upgrade, monkeypatch, capsys
+):
+    def shown():
+        assert cli.main(["progress", str(folder), "--csv"]) == 0
+        return capsys.readouterr(), my_progress("01").text
+
+    monkeypatch.setattr(verdicts, "_KERNEL_FOLDER", folder)
+    before = shown()
+    assert tried(folder) == VERDICTS[release] and before[0].err == ""
+    upgrade()
+    assert shown() == before
+
+
+def test_after_an_upgrade_its_verdicts_survive_clearing_the_outputs(release, folder, upgrade):
+    upgrade()
+    path = folder / CHANGED[release].name
+    notebook = nbformat.read(path, as_version=4)
     for cell in notebook.cells:
         cell.outputs = []
-    nbformat.write(notebook, folder / LESSONS[1].name)
-    assert read_learner(folder).verdicts == {"Windows": "passed", "Readings": "wrong"}
+    nbformat.write(notebook, path)
+    assert tried(folder) == VERDICTS[release]
 
 
-def test_its_tar_index_is_rebuilt_once(tmp_path, monkeypatch):
-    """Version 1 does not record repeated names, so it cannot be trusted to warn of them."""
-    tar, index = RELEASE / "shard.tar", (RELEASE / "shard.idx").read_bytes()
+def test_a_notebook_alone_has_its_verdicts(tmp_path):
+    shutil.copy(HERE / "259e199" / "folder" / LESSONS[0].name, tmp_path)
+    assert tried(tmp_path) == {"count_batches": "passed"}
+
+
+def test_its_tar_index_is_rebuilt_once(release, tmp_path, monkeypatch):
+    """It does not record which names are in doubt, so it cannot be trusted to refuse them."""
+    tar, index = HERE / "d9edc88" / "shard.tar", (HERE / release / "shard.idx").read_bytes()
     saved.place_for(tar, "utf-8", tmp_path).write_bytes(index)
     # No checkout can give the tar its old times back, so answer with those in the index.
     header, _ = json.JSONDecoder().raw_decode(index[24:].decode("latin-1"))
