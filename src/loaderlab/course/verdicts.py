@@ -44,11 +44,14 @@ def parse(content: bytes) -> dict[str, object]:
     """Each exercise's status as it is written in the file."""
     try:
         saved = json.loads(content)
-        found, version = dict(saved["verdicts"].items()), saved.get("format", 1)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise ValueError(f"{FILE} is damaged. Rename it, and a new one is begun.") from None
-    if version != 1:
-        raise ValueError(f"{FILE} has format {version!r}, not 1. Upgrade loaderlab to read it.")
+        found, version = dict(saved["verdicts"].items()), saved.get("format")
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        cause = error if isinstance(error, ValueError) else 'it has no table of "verdicts"'
+        raise ValueError(
+            f"{FILE} is damaged ({cause}). Rename it, and a new one is begun."
+        ) from None
+    if isinstance(version, int) and version > 1:
+        raise ValueError(f"{FILE} has format {version}. Upgrade loaderlab to read it.")
     return found
 
 

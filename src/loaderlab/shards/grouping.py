@@ -22,6 +22,8 @@ MIN_SHARE = 0.1  # of the samples. A label that fewer have is more likely part o
 MAX_SKIPPED = 5  # files with no extension that are taken for a README, a LICENSE and the like
 MAX_COMPARED = 8  # the commonest sets of fields, which are compared in pairs
 
+# These name a field even where only one sample has them.
+_FIELD_WORDS = {"left", "right", "front", "back", "rgb", "depth", "mask", "seg", "input", "target"}
 # 'left', 'depth_map', 'cam0' and 'seg.nii', but not '0', 'img0001' or ' smith'.
 _WORD = r"[^\W\d](?:[^\W\d]|-)*+\d{0,2}+[^\W\d]*+"
 _is_words = re.compile(rf"{_WORD}(?:\.{_WORD})*").fullmatch
@@ -101,14 +103,13 @@ def _are_fields(fields: list[str], holders: Counter[str], total: int, labelled: 
     labels = {label for label, _ in pairs if label}
     others = {label for label in labels if not _is_words(label)}
     usual = {label for label in labels if holders[label] >= max(2, MIN_SHARE * total)}
-    if len(labels) == len(holders) and 2 * max(holders[label] for label in labels) >= total:
-        # No sample has another label, so the shard may be too small for these to recur.
-        usual |= {label for label in labels if label not in others or label.isdecimal()}
+    usual |= labels & _FIELD_WORDS
     if len(labels) > MAX_LABELS_A_SAMPLE * labelled:
         return False
     # A file of its own kind with no label, as 'a.json' beside 'a.0.jpg', shows that 'a' is a key.
     if {kind for label, kind in pairs if not label} - {kind for label, kind in pairs if label}:
-        return not others or bool(usual) and all(map(str.isdecimal, others - usual))
+        are_views = (bool(usual) or total == 1) and all(map(str.isdecimal, others - usual))
+        return are_views or not others
     numbered = sum(any(map(str.isdecimal, label)) for label in labels)
     return not others and usual == labels and numbered <= labelled
 

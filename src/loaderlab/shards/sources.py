@@ -53,7 +53,8 @@ def _claimed(shard: Mapping[str, Any]) -> int | None:
     try:
         return None if count is None else int(count)
     except (TypeError, ValueError, OverflowError):
-        raise ValueError(f"'nsamples' must be a whole number, not {count!r}.") from None
+        url = printable(shard["url"])
+        raise ValueError(f"'nsamples' of {url} must be a whole number, not {count!r}.") from None
 
 
 def _read_wids_index(path: Path, depth: int) -> list[Listed]:
