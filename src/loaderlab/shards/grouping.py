@@ -53,8 +53,6 @@ def later_dots(group_by: GroupBy) -> int:
 
 def dotted_base_names(sets: list[FieldSet]) -> Iterator[str]:
     """Samples whose labels may be the rest of their files' base names."""
-    if all(len(each.fields) == 1 for each in sets):
-        return
     holders: Counter[str] = Counter()  # for each label, the samples that have it
     total = labelled = 0
     for fields, samples, _ in sets:

@@ -186,13 +186,15 @@ def _field_sets(fields: Numbers, bounds: Numbers) -> Iterator[tuple[list[int], i
     def each_sample() -> Iterator[bytes]:
         return (data[start * width : end * width] for start, end in pairwise(bounds.data))
 
-    counts = Counter(each_sample())
+    # If each sample is one file, none was merged, and two sets are enough to show a difference.
+    counts = dict(Counter(each_sample()).most_common(2 if len(fields) < len(bounds) else None))
     firsts: dict[bytes, int] = {}
     for number, own in enumerate(each_sample()):
         if len(firsts) == len(counts):
             break
-        firsts.setdefault(own, number)
-    for own, count in counts.most_common():
+        if own in counts:
+            firsts.setdefault(own, number)
+    for own, count in counts.items():
         yield array(_TYPE_CODES[width], own).tolist(), count, firsts[own]
 
 
