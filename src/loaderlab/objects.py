@@ -20,6 +20,18 @@ def is_a(thing: object, kinds: Any) -> bool:
     return issubclass(type(thing), kinds)
 
 
+def class_attribute(kind: type, name: str) -> Any:
+    """What a class or one of its bases defines under ``name``, or None.
+
+    >>> class_attribute(bool, "__add__") is int.__add__, class_attribute(bool, "__len__")
+    (True, None)
+    """
+    for base in kind.__mro__:
+        if name in vars(base):
+            return vars(base)[name]
+    return None
+
+
 def namespace(thing: object) -> Mapping[Any, Any] | None:
     """The object's own ``__dict__``, or None if it has none.
 

@@ -146,9 +146,9 @@ def epoch_setters(loader: DataLoader[Any]) -> Iterator[Named]:
             method = inspect.getattr_static(type(thing), name, None) if "epoch" in name else None
             if inspect.isfunction(method) and name.startswith(("set", "update", "on_", "new_")):
                 if method.__code__.co_argcount == 2:
-                    yield f"{path}.{name}", getattr(thing, name)
+                    yield f"{path}.{name}", partial(method, thing)
                 elif method.__code__.co_argcount == 1:
-                    yield f"{path}.{name}", partial(_without_epoch, getattr(thing, name))
+                    yield f"{path}.{name}", partial(_without_epoch, partial(method, thing))
 
 
 def _without_epoch(method: Callable[[], object], _: int) -> None:

@@ -25,7 +25,7 @@ from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.launching import MAX_RANKS
 from loaderlab.diagnosis.topics.order import Order, Ranks, SamplerFacts
 from loaderlab.diagnosis.topics.weights import Weights
-from loaderlab.objects import Named, attributes, is_a
+from loaderlab.objects import Named, attributes, class_attribute, is_a
 
 MOST_KEYS = 200_000
 KEYS_TO_READ = 32
@@ -80,7 +80,7 @@ def chain(loader: Any) -> list[Named]:
 
 def samplers(loader: Any) -> list[Named]:
     found = chain(loader)
-    inner = [(p, t) for p, t in found[1:] if hasattr(type(t), "__iter__") and attributes(t)]
+    inner = [(p, t) for p, t in found[1:] if class_attribute(type(t), "__iter__") and attributes(t)]
     return [found[0], *inner]
 
 

@@ -21,8 +21,8 @@ from loaderlab.diagnosis.job import Job, index_sampler, keys_in, read_one
 from loaderlab.diagnosis.looking import generators, opened
 from loaderlab.diagnosis.looking.objects import shipped
 from loaderlab.diagnosis.looking.origins import glimpse, origin
-from loaderlab.diagnosis.looking.rows import FILE, Pass, Row, Sample, row_of, samples_in, split
-from loaderlab.diagnosis.looking.values import Key, explain, length, plain, prints
+from loaderlab.diagnosis.looking.rows import FILE, Pass, Row, row_of, samples_in, split
+from loaderlab.diagnosis.looking.values import Key, Sample, explain, length, plain, prints
 from loaderlab.diagnosis.sandbox import gate
 from loaderlab.diagnosis.sandbox.journal import Follower, Journal
 from loaderlab.diagnosis.sandbox.launching import Pace

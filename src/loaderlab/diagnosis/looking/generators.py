@@ -15,7 +15,7 @@ import torch
 
 from loaderlab.diagnosis.looking.objects import walk
 from loaderlab.diagnosis.looking.values import fingerprint
-from loaderlab.objects import is_a
+from loaderlab.objects import attributes, is_a
 
 _KINDS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 _MOST_TWISTS = 64
@@ -41,18 +41,26 @@ def find(roots: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def save(generator: Any) -> Any:
+    """Through the library's own class: a subclass may override anything."""
     if is_a(generator, np.random.Generator):
-        return generator.bit_generator.state
+        return _bits(generator).state
     if is_a(generator, np.random.RandomState):
-        return generator.get_state(legacy=False)
-    return generator.getstate() if is_a(generator, random.Random) else generator.get_state()
+        return np.random.RandomState.get_state(generator, legacy=False)
+    if is_a(generator, random.Random):
+        words = super(random.Random, generator).getstate()
+        return random.Random.VERSION, words, attributes(generator).get("gauss_next")
+    return torch.Generator.get_state(generator)
+
+
+def _bits(generator: Any) -> Any:
+    return vars(np.random.Generator)["bit_generator"].__get__(generator)
 
 
 def restore(generator: Any, state: Any) -> None:
     if is_a(generator, np.random.Generator):
         generator.bit_generator.state = state
     elif is_a(generator, random.Random):
-        generator.setstate(state)
+        random.Random.setstate(generator, state)
     else:
         generator.set_state(state)
 
@@ -118,7 +126,8 @@ def is_unused(generator: Any) -> bool:
     (True, True, False)
     """
     if is_a(generator, random.Random):
-        return bool(generator.getstate()[1][-1] == 624 and generator.getstate()[1][0] == 2**31)
+        words = save(generator)[1]
+        return bool(words[-1] == 624 and words[0] == 2**31)
     if is_a(generator, np.random.RandomState):
         state = save(generator)["state"]
         if "key" not in state:
@@ -129,7 +138,7 @@ def is_unused(generator: Any) -> bool:
     if is_a(generator, torch.Generator):
         seeded = torch.Generator(generator.device).manual_seed(generator.initial_seed())
         return mark(seeded) == mark(generator)
-    bits = generator.bit_generator
+    bits = _bits(generator)
     return bits.seed_seq is not None and mark(generator) == mark(
         np.random.Generator(type(bits)(bits.seed_seq))
     )

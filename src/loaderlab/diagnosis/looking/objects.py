@@ -21,6 +21,8 @@ from torch.utils.data import DataLoader
 
 from loaderlab import objects
 from loaderlab.objects import Named, attributes, is_a
+from loaderlab.observing.plain import plain_key
+from loaderlab.text import printable
 
 SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
 ARRAYS = (torch.Tensor, np.ndarray)
@@ -44,7 +46,8 @@ def walk(roots: Mapping[str, Any]) -> Iterator[Named]:
     >>> [path for path, _ in walk({"transform": steps})]
     ['transform', 'transform[0]', 'transform[0].scale']
     """
-    return objects.walk(roots.items(), _children, limit=MOST_OBJECTS, values=SCALARS)
+    found = objects.walk(roots.items(), _children, limit=MOST_OBJECTS, values=SCALARS)
+    return ((printable(path), thing) for path, thing in found)
 
 
 def is_proxy(thing: Any) -> bool:
@@ -80,7 +83,8 @@ def _children(path: str, thing: Any) -> Iterator[Named]:
         if thing.gi_frame is not None:
             yield from ((f"{path}.<{n}>", v) for n, v in thing.gi_frame.f_locals.items())
     elif is_a(thing, functools.partial):
-        yield from ((f"{path}.{n}", getattr(thing, n)) for n in ("func", "args", "keywords"))
+        for name in ("func", "args", "keywords"):
+            yield f"{path}.{name}", vars(functools.partial)[name].__get__(thing)
     else:
         yield from _items(path, thing)
         yield from ((f"{path}.{name}", value) for name, value in attributes(thing).items())
@@ -96,7 +100,10 @@ def _items(path: str, thing: Any) -> Iterator[Named]:
         kinds = {type(value) for _, value in start}
         others = (item for item in islice(items, MAX_SCANNED) if type(item[1]) not in kinds)
         for key, value in (*start, *islice(others, MOST_ITEMS)):
-            yield f"{path}[{repr(key) if is_a(key, (*SCALARS, tuple)) else '...'}]", value
+            yield (
+                f"{path}[{repr(plain_key(key)) if is_a(key, (*SCALARS, tuple)) else '...'}]",
+                value,
+            )
 
 
 def _class_state(cls: type) -> Iterator[Named]:

@@ -22,6 +22,7 @@ from loaderlab.diagnosis.looking.values import (
     MOST_FIELDS,
     Key,
     Prints,
+    Sample,
     array_bytes,
     as_class,
     fingerprint,
@@ -158,7 +159,3 @@ def _columns(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:
     elif depth < DEEPEST:
         for step, part in parts(value):
             yield from _columns(part, path + step, depth + 1)
-
-
-class Sample(dict[str, Any]):
-    """A sample that is in fields already."""

@@ -26,12 +26,17 @@ from loaderlab.objects import Named, attributes, is_a, items
 MOST_FIELDS = 512
 DEEPEST = 8
 MAX_HELD = 2**25  # bytes of samples; a probe that holds this much keeps no more for comparing
+MAX_KEY = 120  # characters of a key that a report shows
 MOST_BYTES = 2**22  # of one array; a larger one is sampled at even steps
 
 _OURS = ("loaderlab.diagnosis", "loaderlab.observing")
 
 Key = int | str
 Prints = dict[str, int]
+
+
+class Sample(dict[str, Any]):
+    """A sample or a batch that is in fields already."""
 
 
 def fields(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:
@@ -51,6 +56,8 @@ def parts(value: Any) -> list[Named]:
     """What lies one level down, each with the step that leads to it."""
     if is_a(value, (*SCALARS, *ARRAYS, Image, type)):
         return []
+    if is_a(value, Sample):
+        return list(value.items())
     if is_a(value, Mapping):
         return [(f"[{key!r}]", part) for key, part in islice(value.items(), MOST_FIELDS)]
     if is_a(value, (list, tuple, deque, UserList, set, frozenset)):
@@ -78,7 +85,7 @@ def is_table(value: Any) -> bool:
 
 
 def leaves(value: Any) -> list[Named]:
-    return list(islice(fields(value), 4 * MOST_FIELDS))
+    return parts(value) if is_a(value, Sample) else list(islice(fields(value), 4 * MOST_FIELDS))
 
 
 def bytes_of(value: Any) -> int:
@@ -164,7 +171,8 @@ def plain(key: Any) -> Key:
             return operator.index(key)
         except TypeError:
             pass
-    return shorten(repr(key), 120)
+    text = repr(key)  # long keys often differ only in their ends
+    return text if len(text) <= MAX_KEY else f"{shorten(text, MAX_KEY)} #{fingerprint(text):x}"
 
 
 def shorten(text: str, most: int) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,8 +49,10 @@ def look(batch: Any, keys: tuple[Key, ...], samples: list[Any], closely: bool) -
         elif closely and (channels := _channels(values)) is not None:
             drawn = np.ptp(channels, axis=2).any()  # else they are flat on purpose
             yield from [Contrast(path, float(np.ptp(channels, axis=(1, 2)).max()))] if drawn else []
-    if closely and is_a(batch, Mapping) and is_a(batch.get("attention_mask"), ARRAYS):
-        padded, labels = torch.as_tensor(batch["attention_mask"]) == 0, batch.get("labels")
+    found = dict(leaves(batch)) if closely else {}
+    if is_a(mask := found.get("['attention_mask']"), ARRAYS):
+        padded = torch.as_tensor(mask) == 0
+        labels: Any = found.get("['labels']")
         targets = 0
         if is_a(labels, ARRAYS) and labels.shape == padded.shape:
             there = Counter(torch.as_tensor(labels)[padded].tolist())

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,9 @@ from loaderlab.diagnosis.topics.matching import (
     signatures,
     steady_fields,
 )
-from loaderlab.objects import is_a
+from loaderlab.objects import is_a, items
+from loaderlab.observing.lengths import stored_length
+from loaderlab.observing.plain import bare
 
 _MOST_NAMES = 50_000
 
@@ -33,13 +35,18 @@ class Numbering:
     numbers: dict[str, int]
 
 
-def class_tables(dataset: Any) -> Iterator[Numbering]:
+def class_tables(dataset: Any, length: Callable[[Any], int | None] = length) -> Iterator[Numbering]:
     for path, thing in walk({"dataset": dataset}):
         if is_global(path) or path.endswith("]") or not is_a(thing, (dict, list, tuple)):
             continue
-        if not 0 < len(thing) <= _MOST_NAMES or not all(is_a(name, str) for name in thing):
+        if not 0 < (stored_length(thing) or 0) <= _MOST_NAMES:
             continue
-        if not is_a(thing, dict):
+        pairs = [(bare(key), bare(item)) for key, item in items(thing)]
+        names = [pair[not is_a(thing, dict)] for pair in pairs]
+        if not all(type(name) is str for name in names):
+            continue
+        thing = dict(pairs) if is_a(thing, dict) else names
+        if not isinstance(thing, dict):
             if path.endswith(".classes") and len(set(thing)) == len(thing):
                 yield Numbering(path, {str(name): i for i, name in enumerate(thing)})
         elif all(type(number) is int for number in thing.values()):

@@ -1,0 +1,141 @@
+"""Turn the user's values into built-in ones, without running any of the user's code.
+
+A subclass of ``int``, ``list`` or ``Tensor`` can override whatever we might call on it. So it is
+read through its base class, and everything after that deals with plain values only.
+"""
+
+import datetime
+import decimal
+import os
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from typing import Any
+
+import numpy as np
+import torch
+
+from loaderlab.objects import attributes, class_attribute, is_a, items
+from loaderlab.text import printable
+
+ARRAYS = (torch.Tensor, np.ndarray)
+SCALARS = frozenset({int, bool, float, str, bytes, type(None)})
+MAX_KEY_DEPTH = 4  # a key is a small record. Anything deeper may be a whole dataset, or a cycle.
+
+_PATHS = (type(Path()), PurePosixPath, PureWindowsPath)
+_SHOWN = (range, datetime.date, datetime.timedelta, decimal.Decimal, torch.dtype)
+_BASES: dict[type, Any] = {
+    int: int.__int__,
+    float: float.__float__,
+    complex: complex.__complex__,
+    str: str.__str__,
+    bytes: bytes.__bytes__,
+    bytearray: lambda value: bytes(bytearray.copy(value)),
+    np.ndarray: lambda value: np.ndarray.view(value, np.ndarray),
+    np.integer: lambda value: np.generic.item(value),
+    np.generic: lambda value: np.generic.__array__(value),
+}
+_KEPT = SCALARS | {*ARRAYS, list, tuple, dict}
+_DEFAULT_DISPATCH = class_attribute(torch.Tensor, "__torch_dispatch__")
+_serials = count()
+
+
+class WithoutModes:
+    """In this block, no ``__torch_function__`` and no mode of the user's hears of what we do."""
+
+    __slots__ = ("_dispatch", "_function")
+
+    def __enter__(self) -> None:
+        self._function = torch._C.DisableTorchFunction()
+        self._dispatch = torch._C._DisableTorchDispatch()
+        self._function.__enter__()
+        self._dispatch.__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        self._dispatch.__exit__(*error)
+        self._function.__exit__(*error)
+
+
+def bare(value: Any) -> Any:
+    """A number, a text, a path or an array as its built-in type. Anything else stays as it is.
+
+    >>> type(bare(torch.nn.Parameter(torch.ones(2)))), bare(np.float64(2)), bare(Path("a"))
+    (<class 'torch.Tensor'>, 2.0, 'a')
+    """
+    kind = type(value)
+    if kind in _KEPT:
+        return value
+    if issubclass(kind, torch.Tensor):
+        if class_attribute(kind, "__torch_dispatch__") is not _DEFAULT_DISPATCH:
+            return value  # only its own code knows its values
+        with WithoutModes():
+            return torch.Tensor.detach(value)
+    for base, convert in _BASES.items():
+        if issubclass(kind, base):
+            return convert(value)
+    return os.fspath(value) if issubclass(kind, PurePath) and kind in _PATHS else value
+
+
+def shown(value: Any) -> str | None:
+    """The text of a value that keeps its state in C, such as a date."""
+    if type(value) is datetime.datetime:  # its time zone may be the user's
+        return repr(value.replace(tzinfo=None))
+    return repr(value) if type(value) in _SHOWN else None
+
+
+def plain_key(key: Any, depth: int = 0) -> Any:
+    """A sampler's key in built-in values. Another object becomes a text of what it stores.
+
+    >>> from types import SimpleNamespace
+    >>> plain_key((torch.tensor(3), np.str_("a"))), plain_key(SimpleNamespace(row=1))
+    ((3, 'a'), 'SimpleNamespace(row=1)')
+    """
+    key = bare(key)
+    kind = type(key)
+    if kind in SCALARS or kind is range:
+        return key
+    if kind in ARRAYS:
+        with WithoutModes():
+            return key.tolist() if kind is torch.Tensor else plain_key(key.tolist(), depth + 1)
+    name = printable(kind.__name__)
+    if depth < MAX_KEY_DEPTH and not is_a(key, type):
+        if is_a(key, (list, tuple)):
+            parts = [plain_key(part, depth + 1) for _, part in items(key)]
+            return parts if is_a(key, list) else tuple(parts)
+        if kind is slice:
+            return slice(*plain_key((key.start, key.stop, key.step), depth))
+        if text := shown(key) or ", ".join(_described(key, depth + 1)):
+            return text if shown(key) else f"{name}({text})"
+    return f"<{name} {os.getpid()}-{next(_serials)}>"  # unknown, so it must equal no other
+
+
+def _described(key: Any, depth: int) -> Iterator[str]:
+    for name, part in (*items(key), *attributes(key).items()):
+        if not is_a(part, type):
+            yield f"{printable(plain_key(name, depth))}={plain_key(part, depth)!r}"
+
+
+def plain_keys(index: Any, batched: bool) -> tuple[Any, ...] | None:
+    """The keys in one step of a sampler. None if only iterating it would tell.
+
+    Without automatic batching, a list or an array of keys is a batch too.
+
+    >>> plain_keys([1, 2], True), plain_keys((1, 2), False), plain_keys(iter([1]), True)
+    ((1, 2), ((1, 2),), None)
+    """
+    if type(index) is list and SCALARS.issuperset(map(type, index)):
+        return tuple(index)
+    if batched and type(index) not in (list, tuple, range, *ARRAYS):
+        return None
+    keys = plain_key(index)
+    if type(keys) in (list, range) or (batched and type(keys) is tuple):
+        return tuple(keys)
+    return None if batched else (keys,)
+
+
+def row(table: Any, number: int) -> Any:
+    """What a list, a tuple, a range or an array stores in one place."""
+    for base in (list, tuple):
+        if is_a(table, base):
+            return base.__getitem__(table, number)
+    return bare(table)[number]
