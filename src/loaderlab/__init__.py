@@ -3,10 +3,12 @@
 Importing this package loads nothing else: each name below is fetched on first use.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+TYPE_CHECKING = (
+    False  # not typing's: under ``python -m``, the current folder could serve that import
+)
 if TYPE_CHECKING:
+    from typing import Any
+
     from IPython.core.interactiveshell import InteractiveShell
 
 _HOMES = {
@@ -21,10 +23,10 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in _HOMES:
         raise AttributeError(f"module 'loaderlab' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(__import__(_HOMES[name], fromlist=[name]), name)
 
 
 def __dir__() -> list[str]:
@@ -33,4 +35,6 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
     """Add the ``%%importable`` cell magic. IPython calls this on ``%load_ext loaderlab``."""
-    import_module("loaderlab.course.importable").register(shell)
+    from loaderlab.course.importable import register
+
+    register(shell)

@@ -1,28 +1,37 @@
-"""The ``loaderlab`` command."""
+"""The ``loaderlab`` command. It imports nothing until it has chosen where imports come from."""
 
-import argparse
 import io
 import sys
-from collections.abc import Sequence
 
-from loaderlab.commands import check, diagnose, progress, start, watch
+from loaderlab.watching.startup import library_path
 
-COMMANDS = {
-    "start": start,
-    "check": check,
-    "progress": progress,
-    "diagnose": diagnose,
-    "watch": watch,
-}
+COMMANDS = ("start", "check", "progress", "diagnose", "watch")
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: list[str] | None = None) -> int:
+    words = sys.argv[1:] if arguments is None else arguments
+    if words[:1] != ["watch"]:
+        return _run(words)
+    path = sys.path.copy()  # ``PYTHONPATH`` may name the script's folder
+    sys.path[:] = library_path(path, [word for word in words if word.endswith(".py")])
+    try:
+        return _run(words)
+    finally:
+        sys.path[:] = path
+
+
+def _run(words: list[str]) -> int:
+    import argparse
+    from importlib import import_module
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows is not UTF-8
     parser = argparse.ArgumentParser(prog="loaderlab", description="A course on data loading.")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in COMMANDS.items():
+    chosen = [name for name in COMMANDS if [name] == words[:1]] or COMMANDS  # all, for the help
+    modules = {name: import_module(f"loaderlab.commands.{name}") for name in chosen}
+    for name, module in modules.items():
         module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
-    options = parser.parse_args(arguments)
-    status: int = COMMANDS[options.command].run(options)
+    options = parser.parse_args(words)
+    status: int = modules[options.command].run(options)
     return status

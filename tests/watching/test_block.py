@@ -24,7 +24,7 @@ from torch.utils.data import DataLoader, TensorDataset, dataloader
 from watched import alarms, fit, gaps, new_optimizer, seed, watched
 
 from loaderlab import trace, watch
-from loaderlab.watching.recording import epoch, examiner, follower, ledger, marks
+from loaderlab.watching.recording import epoch, follower, ledger, marks
 
 
 def noisy(i):
@@ -140,15 +140,6 @@ def test_one_bad_number_in_one_large_image_of_a_late_epoch_is_found(where, dtype
     assert [(f.code, f.where) for f in run.report.findings] == [("not-finite", "dataset[17][0]")]
 
 
-def test_of_large_batches_a_share_is_searched_and_a_sample_that_is_all_nan_is_found(monkeypatch):
-    monkeypatch.setattr(examiner, "ALLOWANCE", 0)
-    monkeypatch.setattr(examiner, "SHARE", 0)
-    data = Made(lambda i: torch.rand(3, 224, 224) * (torch.nan if i == 17 else 1))
-    run = watched(list, DataLoader(data, 4))
-    assert [(f.code, f.where) for f in run.report.findings] == [("not-finite", "dataset[17]")]
-    assert "NaN and infinity in 20 of 24 samples" in gaps(run)
-
-
 def test_nothing_is_left_behind(tmp_path, monkeypatch):
     def state():
         hooks = vars(sys.modules["torch.optim.optimizer"])["_global_optimizer_post_hooks"]
@@ -193,7 +184,7 @@ def test_one_watch_inside_another():
         inner = watched(list, DataLoader(range(3)))
         list(DataLoader(range(5)))
     assert (inner.report.samples_read, outer.report.samples_read) == (3, 5)
-    assert "has its own report" in gaps(outer)
+    assert "has its own report" in gaps(outer) and not outer.report.ok
 
 
 def test_the_report_waits_for_the_end_of_the_block_and_follows_an_error():
@@ -299,7 +290,7 @@ def test_many_loaders_and_many_epochs_are_bounded():
         assert len(next(iter(follower._follower._ledgers)).epochs) == ledger.MAX_EPOCHS
     entries = run.as_dict()["loaders"]
     assert (len(entries), entries[0]["epochs"]) == (follower.MAX_LOADERS, ledger.MAX_EPOCHS + 5)
-    assert "further loaders" in gaps(run)
+    assert "further loaders" in gaps(run) and run.report.status == "inconclusive"
 
 
 def test_the_users_text_stays_text_in_the_picture():

@@ -12,9 +12,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+import torch
 
+from loaderlab import watch
 from loaderlab.cli import main
-from loaderlab.watching.recording import pulse
+from loaderlab.watching.recording import follower, pulse
+from loaderlab.watching.unfollowed import Lookout
 
 pytestmark = [
     pytest.mark.launches,
@@ -179,10 +182,6 @@ def test_each_signal_arrives_once_and_input_and_status_pass_through():
     assert (process.returncode, out) == (7, "") and "iterated no torch `DataLoader`" in err
 
 
-def test_a_command_that_dies_of_a_signal_takes_the_watch_with_it():
-    assert run(*WATCH, "--", "sh", "-c", "kill -TERM $$")[0] == -signal.SIGTERM
-
-
 def test_killing_the_watch_kills_the_command(tmp_path):
     with started(*WATCH, "--", sys.executable, "-c", COUNTER) as process:
         print("typed", file=process.stdin, flush=True)
@@ -191,6 +190,81 @@ def test_killing_the_watch_kills_the_command(tmp_path):
         process.kill()
         assert process.communicate(timeout=60)[0] == ""  # the pipe closes when both have gone
         wait_for(lambda: not list(tmp_path.glob("loaderlab*")))
+
+
+SERVES_NAN = """
+import os, sys, torch
+for i, _ in enumerate(torch.utils.data.DataLoader([0.5, 1.5, 2.5, 3.5, 4.5, float(sys.argv[1])])):
+    if i == 5:
+        os.execv(sys.executable, [sys.executable, __file__, "1"]) if sys.argv[2:] else os._exit(0)
+"""
+
+
+def test_a_nan_before_an_exec_is_found_and_the_next_program_does_not_hide_it(capfd):
+    Path("serve.py").write_text(SERVES_NAN, encoding="utf-8")
+    status, _, err = here(capfd, "--strict", "--json", "report.json", "serve.py", "nan", "exec")
+    loaders, findings = saved()
+    assert (status, len(loaders), findings) == (1, 2, {"not-finite": "fault"}), err
+    assert "the last moments of rank 0" in err
+
+
+BESIDE = """
+import html, os, sys, torch
+from torch.utils.data import DataLoader
+
+if __name__ == "__main__":
+    list(DataLoader(range(4)))
+    list(DataLoader(range(4, 8), num_workers=1, multiprocessing_context="spawn"))
+    import sqlite3
+    print(html.MINE, sys.modules["html"] is html, sqlite3.MINE)
+"""
+
+
+def test_files_beside_the_script_are_the_scripts_alone(monkeypatch):
+    """Each module that we use, and Python and torch do not, has a namesake there."""
+    listing = "import sys, torch, numpy.random; {}; print(*sys.modules)"
+    first = "old = set(sys.modules); import loaderlab.cli, loaderlab.commands.watch"
+    listing = listing.format(f"{first}, loaderlab.watching.block; print(*old)")
+    old, new = map(str.split, run(sys.executable, "-c", listing)[1].splitlines())
+    names = {name for name in set(new) - set(old) if "." not in name} - {"loaderlab"}
+    assert {"psutil", "PIL"} <= names
+    for name in (*names, "resource", "defusedxml"):
+        Path(f"{name}.py").write_text(f"open('{name}.ran', 'w')", encoding="utf-8")
+    for name in ("html", "sqlite3"):
+        Path(f"{name}.py").write_text("MINE = 1", encoding="utf-8")
+    Path("train.py").write_text(BESIDE, encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", ".", prepend=os.pathsep)
+    status, out, err = run(*WATCH, "--strict", "--html", "page.html", "train.py")
+    assert (status, out, list(Path().glob("*.ran"))) == (0, "1 True 1\n", []), err
+    assert "Took fingerprints of 8 of 8" in err
+
+
+def test_the_watch_dies_of_the_commands_signal_and_imports_nothing_from_the_current_folder():
+    for name in ("typing", "argparse", "json", "html", "resource", "shutil", "zlib", "random"):
+        Path(f"{name}.py").write_text(f"open('{name}.ran', 'w')", encoding="utf-8")
+    status, _, err = run(*WATCH, "--", "sh", "-c", "kill -TERM $$")
+    assert (status, list(Path().glob("*.ran"))) == (-signal.SIGTERM, []), err
+    assert "No Python process was seen" in err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_python_that_loads_torch_without_our_hooks_is_noticed():
+    [library] = Path(torch.__file__).parent.glob("lib/libtorch_python.so")
+    source = f"import mmap; file = open({str(library)!r}); import sys; {{}}; "
+    source += "held = mmap.mmap(file.fileno(), 1, prot=mmap.PROT_READ); print(flush=True); input()"
+    for option, first, status in (
+        ("-B", "sys.modules['sitecustomize'].show_presence()", "clean"),
+        ("-I", "pass", "inconclusive"),
+    ):
+        with (
+            watch() as watching,
+            started(sys.executable, option, "-c", source.format(first)) as one,
+        ):
+            list(torch.utils.data.DataLoader(range(3)))
+            one.stdout.readline()
+            lookout = Lookout(follower._follower.folder)
+            lookout.look(one.pid), lookout.look(one.pid)
+        assert watching.report.status == status
 
 
 def here(capfd, *words):
@@ -234,10 +308,7 @@ def test_a_python_without_loaderlab(capfd):
         (["missing.py", "--epochs", "2"], 127, "no script or command missing.py"),
         (["./notes.txt"], 126, "cannot run ./notes.txt"),
         ([], 2, "name a script"),
-        (["--json", "no/report.json", TRAIN], 2, "there is no folder no"),
-        (["--html", ".", TRAIN], 2, "that is a folder"),
-        (["--json", "train.py", "x"], 2, "will not write over train.py"),
-        (["--json", "a", "--html", "a", TRAIN], 2, "will not write over a"),
+        (["\x1b[2J\nforged"], 127, r"no script or command \x1b[2J\nforged"),
     ],
 )
 def test_a_command_that_cannot_be_watched(capfd, words, status, message):

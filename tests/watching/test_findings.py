@@ -25,6 +25,7 @@ BEYOND_A_WATCH = {
     "uneven_draws_from_a_stored_generator": "it is found as rng-repeats-each-epoch",
     "a_file_copied_into_validation": "augmentation hides the copy, and no file is read",
     "a_wrapper_divides_by_zero": "it happens after the DataLoader",
+    "a_generator_in_the_batch_without_workers": "it is inconclusive: see test_coverage.py",
     "every_field_augmented": "no field is equal in the copies",
     "tagged": "a field differs by worker",
     "overlapping": "three repeats may be real data",

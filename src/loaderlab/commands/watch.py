@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loaderlab.files import atomic_write
+from loaderlab.text import printable
 from loaderlab.watching import launch
 from loaderlab.watching.folder import new_folder
+from loaderlab.watching.outputs import Output
 
 if TYPE_CHECKING:
     from loaderlab.watching.reporting.result import Result
@@ -29,16 +30,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name, what in _OUTPUTS.items():
         parser.add_argument(f"--{name}", metavar="FILE", type=Path, help=what)
     parser.add_argument(
-        "--strict", action="store_true", help="exit with 1 if the command succeeds with a fault"
+        "--strict", action="store_true", help="exit with 1 if the report is not clean"
     )
     parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
 def run(options: argparse.Namespace) -> int:
     words = options.words[options.words[:1] == ["--"] :]
-    files = {name: path.expanduser() for name in _OUTPUTS if (path := getattr(options, name))}
-    if problem := _misuse(words, list(files.values())):
-        _say(problem)
+    if not words:
+        _say("name a script, as in `loaderlab watch train.py`, or a command after `--`")
+        return 2
+    paths = {name: path.expanduser() for name in _OUTPUTS if (path := getattr(options, name))}
+    if (outputs := _outputs(paths, words)) is None:
         return 2
     if words[0].endswith(".py") and os.path.isfile(words[0]):
         words = [sys.executable, *words]
@@ -56,48 +59,42 @@ def run(options: argparse.Namespace) -> int:
 
             result = read(folder, ended_well=status == 0 and not stopped)
             _print(f"\n{result}")
-            saved = [_save(result, name, path) for name, path in files.items()]
-            failed = not all(saved) or result.report.status == "fault"
+            saved = [_save(result, name, output) for name, output in outputs.items()]
+            failed = not all(saved) or not result.report.ok
         except Exception as error:
             _say(f"the report could not be made: {error!r}")
             failed = True
     return launch.leave_as(status) or int(options.strict and failed)
 
 
-def _misuse(words: list[str], files: list[Path]) -> str:
-    """Say so now, and not after hours of training."""
-    if not words:
-        return "name a script, as in `loaderlab watch train.py`, or a command after `--`"
-    for path in files:
-        if path.is_dir():
-            return f"cannot write {path}: that is a folder"
-        if not path.parent.is_dir():
-            return f"cannot write {path}: there is no folder {path.parent}"
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
-            return f"cannot write {path}: permission denied"
-        if path.suffix == ".py" or sum(path.resolve() == other.resolve() for other in files) > 1:
-            return f"will not write over {path}. Each of --json, --trace and --html needs a file"
-    return ""
+def _outputs(paths: dict[str, Path], words: list[str]) -> dict[str, Output] | None:
+    named = [*words, *(word.partition("=")[2] for word in words if "=" in word)]
+    outputs: dict[str, Output] = {}
+    for name, path in paths.items():
+        try:
+            outputs[name] = Output(path, named, list(outputs.values()))
+        except OSError as error:
+            _say(f"cannot write {path}: {error.strerror}")
+            return None
+    return outputs
 
 
-def _save(result: "Result", name: str, path: Path) -> bool:
+def _save(result: "Result", name: str, output: Output) -> bool:
     try:
-        # A link, a pipe or /dev/stdout is written through, and never replaced.
-        special = path.is_symlink() or (path.exists() and not path.is_file())
-        with path.open("wb") if special else atomic_write(path) as file:
+        with output.open(saw_a_loader=bool(result.loaders)) as file:
             if name == "trace":
                 result.write_trace(file)
             else:
                 text = result.page() if name == "html" else json.dumps(result.as_dict(), indent=2)
                 file.write(f"{text}\n".encode())
     except OSError as error:
-        _say(f"cannot write {path}: {error.strerror}")
+        _say(f"cannot write {output.path}: {error.strerror}")
         return False
     return True
 
 
 def _say(message: str) -> None:
-    _print(f"loaderlab watch: {message}")
+    _print(f"loaderlab watch: {printable(message)}")
 
 
 def _print(text: str) -> None:

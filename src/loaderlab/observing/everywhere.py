@@ -6,7 +6,6 @@ import operator
 import threading
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Protocol
 
 from torch.distributed.algorithms.join import Join
@@ -32,11 +31,15 @@ class Epoch(Protocol):
 
 
 class Listener(Protocol):
-    lengths: weakref.WeakKeyDictionary[Any, int]  # what ``len(loader)`` has told the program
     joins: bool  # whether ranks stand by for each other in a ``Join``
-    missed: set[str]  # "nested" and "begun": why some batches belong to no epoch
 
     def begin(self, loader: DataLoader[Any]) -> Epoch | None: ...
+
+    def miss(self, cause: str) -> None:
+        """Some batches belong to no epoch: their loader was "nested", or had "begun" before."""
+
+    def measured(self, loader: DataLoader[Any], length: int) -> None:
+        """``len(loader)`` has told the program this."""
 
 
 class _Local(threading.local):
@@ -98,7 +101,7 @@ def _wrap(hook: Callable[..., Any], original: Callable[..., Any]) -> Callable[..
 def _begin(listener: Listener, iterator: Any, loader: Any) -> Epoch | None:
     epoch = None
     if _local.inside:
-        listener.missed.add("nested")
+        listener.miss("nested")
     elif not in_a_worker_process():
         epoch = listener.begin(loader)
     _epochs[iterator] = epoch, epoch and weakref.finalize(iterator, epoch.left)
@@ -134,9 +137,9 @@ def _reopen(
 def _next(listener: Listener, original: Any, iterator: Any) -> Any:
     epoch, _ = found = _epochs.get(iterator, _UNKNOWN)
     if found is _UNKNOWN and not in_a_worker_process():
-        listener.missed.add("begun")
+        listener.miss("begun")
     if _local.inside:
-        listener.missed.add("nested")
+        listener.miss("nested")
     if epoch is None or _local.inside:
         return original(iterator)
     epoch.asking()
@@ -155,8 +158,7 @@ def _next(listener: Listener, original: Any, iterator: Any) -> Any:
 def _len(listener: Listener, original: Any, loader: Any) -> Any:
     """We never ask for it ourselves: a sampler's ``__len__`` may draw random numbers."""
     length = original(loader)
-    with suppress(TypeError):  # a subclass that cannot be hashed
-        listener.lengths[loader] = length
+    listener.measured(loader, length)
     return length
 
 

@@ -22,6 +22,7 @@ from torch.utils.data import dataloader
 from torch.utils.data._utils import fetch as fetchers
 
 from loaderlab.observing.meter import Meter
+from loaderlab.observing.plain import plain_keys
 from loaderlab.observing.profiler import Profiler
 from loaderlab.observing.records import Fetch, Probe, Source, Taken
 from loaderlab.observing.stopwatch import Stopwatch
@@ -244,12 +245,13 @@ def _fetch(fetcher: Any, possibly_batched_index: Any, *, original: Any) -> Any:
     if travels and sys._getframe(1).f_code.co_name != "_worker_loop":
         return original(fetcher, keys)  # this caller might use the batch, and not just send it
     source, collate_fn, meter = parts[field], parts["collate_fn"], _local.meter
-    batched = probe and parts.get("auto_collation", True)
-    visit = probe and probe.visit(parts.get("dataset"), collate_fn, keys, batched)
+    batched = parts.get("auto_collation", True)
+    given = plain_keys(keys, batched) if field == "dataset" else None
+    visit = probe and probe.visit(parts.get("dataset"), collate_fn, given, batched)
     batch, failed = None, True
     try:
         meter.begin(_profiler, interval, travels)
-        parts[field] = watch = Stopwatch(source, collate_fn, visit)
+        parts[field] = watch = Stopwatch(source, collate_fn, given, visit)
         parts["collate_fn"] = watch.collate
         batch, failed = original(fetcher, keys), False
     finally:

@@ -28,7 +28,7 @@ class Fetch(NamedTuple):
 class Visit(Protocol):
     """Someone looks at one fetch, in whichever process runs it. No method may raise."""
 
-    def samples(self, data: Any) -> None:
+    def samples(self, data: Any, keys: tuple[Any, ...] | None) -> None:
         """Just before ``collate_fn`` gets ``data``."""
 
     def end(self, batch: Any, failed: bool) -> Any: ...

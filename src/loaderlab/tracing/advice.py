@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from loaderlab.draw import count, duration, size
 from loaderlab.observing import Source
+from loaderlab.text import printable
 from loaderlab.tracing.hot_spots import HotSpot
 from loaderlab.tracing.log import Totals
 
@@ -95,7 +96,7 @@ def _on_waiting(totals: Totals, step: float, hot: list[HotSpot], cores: float) -
         return [Tip(text, "per-item-fetch")]
     tips = [_on_workers(totals, step, source, cores)]
     if hot:
-        name = hot[0].name.replace("`", "'")
+        name = printable(hot[0].name).replace("`", "'")
         where = "one line of " if name.endswith("__") else ""
         tips.append(
             Tip(f"{hot[0].share:.0%} of the loader's work is {where}`{name}`: start there.")
@@ -139,7 +140,7 @@ def _on_straggler(totals: Totals, source: Source) -> Tip | None:
             where = f": index {slowest.indices[seconds.index(max(seconds))]!r:.80}"
     text = (
         f"One fetch took {duration(longest)}, where a batch usually takes "
-        f"{duration(usual)}{where.replace('`', chr(39))}. Find out why."
+        f"{duration(usual)}{printable(where).replace('`', chr(39))}. Find out why."
     )
     if source.workers > 1 and source.in_order:
         text += " With `in_order=False`, finished batches can pass a slow one."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from loaderlab.files import atomic_write
+from loaderlab.text import printable
 from loaderlab.tracing.records import WRAPPER, BatchRecord, Interval, builder_of, lane_title
 
 Event = dict[str, Any]
@@ -18,10 +19,12 @@ WRAPPER_TRACK = 10_000  # above every worker's
 def save(loader: Loader, path: Path) -> None:
     """Events are written one by one, and an earlier file is replaced only by a complete one."""
     if path.is_dir():
-        raise IsADirectoryError(f"Cannot save the trace as {path}: that is a folder.")
+        raise IsADirectoryError(f"Cannot save the trace as {printable(path)}: that is a folder.")
     if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save the trace: there is no folder {path.parent}.")
-    with atomic_write(path) as file:
+        raise FileNotFoundError(
+            f"Cannot save the trace: there is no folder {printable(path.parent)}."
+        )
+    with atomic_write(path.resolve()) as file:  # so that a link stays a link
         write([loader], file)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
+from loaderlab.objects import attributes
 from loaderlab.observing import Observer
 from loaderlab.observing.places import nearest_own_line
 from loaderlab.observing.wrappers import loaders_in
@@ -32,7 +33,7 @@ class Epoch(Iterator[Any]):
         caller = sys._getframe(1).f_back
         self._in_a_for_statement = _is_starting_a_for_statement(caller)
         wrapped = type(loader) is not DataLoader
-        self._datasets = [vars(one).get("dataset") for one in loaders_in(loader) if wrapped]
+        self._datasets = [attributes(one).get("dataset") for one in loaders_in(loader) if wrapped]
         log.totals.loop_line = nearest_own_line(caller) or log.totals.loop_line
         shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         self._shell, self._cell = shell, getattr(shell, "execution_count", None)

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 
 from loaderlab import objects
+from loaderlab.observing.lengths import stored_length
+from loaderlab.observing.plain import WithoutModes, bare
 
 MAX_OBJECTS = 2000
 _PLAIN = (int, float, str, bytes)
@@ -36,9 +38,18 @@ def _held(_: str, thing: Any) -> Iterator[objects.Named]:
 
 def is_array(thing: Any) -> bool:
     """A nested or sparse tensor is left out: it has no plain shape or size."""
-    if objects.is_a(thing, torch.Tensor):
-        return bool(thing.layout == torch.strided and not thing.is_nested)
-    return objects.is_a(thing, np.ndarray)
+    if not objects.is_a(thing, torch.Tensor):
+        return objects.is_a(thing, np.ndarray)
+    with WithoutModes():
+        tensor = bare(thing)
+        return (
+            type(tensor) is torch.Tensor and tensor.layout == torch.strided and not tensor.is_nested
+        )
+
+
+def rows(array: Any) -> int | None:
+    with WithoutModes():
+        return None if array is None else stored_length(array)
 
 
 def first_tensor(batch: Any) -> Any:
@@ -51,8 +62,9 @@ def measure(batch: Any) -> Payload:
     Payload(nbytes=74, float_images=72, tensors=1, others=2)
     """
     found = list(islice(leaves(batch), MAX_OBJECTS))
-    arrays = [leaf for leaf in found if is_array(leaf)]
-    nbytes = sum(array.nbytes for array in arrays)
+    arrays = [bare(leaf) for leaf in found if is_array(leaf)]
+    with WithoutModes():
+        nbytes = sum(array.nbytes for array in arrays)
+        images = sum(a.nbytes for a in arrays if a.ndim >= 3 and "float" in str(a.dtype))
     nbytes += sum(len(leaf) for leaf in found if type(leaf) in (str, bytes))
-    images = sum(a.nbytes for a in arrays if a.ndim >= 3 and "float" in str(a.dtype))
     return Payload(nbytes, images, len(arrays), len(found) - len(arrays))

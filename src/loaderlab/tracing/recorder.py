@@ -134,7 +134,7 @@ class Recorder:
         record = BatchRecord._make((*self._fields(self._taken, origin), served))
         link = None if tensor is None else weakref.ref(tensor)
         self._in_step = self._in_step and threading.get_ident() == self._thread
-        self.unmatched[self._taken] = _Unmatched(record, origin, link, _rows(tensor))
+        self.unmatched[self._taken] = _Unmatched(record, origin, link, payload.rows(tensor))
         if old := self.unmatched.pop(self._taken - MAX_AHEAD, None):
             self.log.inner.add(old.record)
         self._taken += 1
@@ -173,7 +173,9 @@ class Recorder:
     def _match(self, batch: Any) -> _Origin:
         candidates = self.unmatched.copy()
         tensor = payload.first_tensor(batch) if candidates else None
-        rows = {_rows(tensor), *(candidate.rows for candidate in candidates.values())} - {None}
+        rows = {payload.rows(tensor), *(candidate.rows for candidate in candidates.values())} - {
+            None
+        }
         self._in_step = self._in_step and len(candidates) == 1 and len(rows) <= 1
         for key, (_, origin, link, _) in candidates.items():
             if self._in_step or (link and tensor is not None and link() is tensor):
@@ -192,10 +194,6 @@ class Recorder:
         is_new = worker not in seen
         seen.add(worker)
         return first + worker, is_new
-
-
-def _rows(tensor: Any) -> int | None:
-    return tensor.shape[0] if tensor is not None and tensor.ndim else None
 
 
 def _interval(log: Log) -> float:

@@ -10,6 +10,8 @@ from typing import Any, Self
 
 from torch.utils.data import DataLoader
 
+from loaderlab.objects import class_attribute, namespace
+
 # Python looks for these on the class, so the stand-in's class must have each that the loader's has.
 _SPECIAL = ["__len__", "__bool__", "__getitem__", "__contains__", "__call__", "__reversed__"]
 _SPECIAL += ["__enter__", "__exit__"]
@@ -37,7 +39,7 @@ class StandIn:
         bases = (cls, DataLoader) if issubclass(kind, DataLoader) else (cls,)
         self: Self = object.__new__(type(kind.__name__, bases, methods))
         object.__setattr__(self, "loader", loader)
-        if type(attributes := getattr(loader, "__dict__", None)) is dict:
+        if type(attributes := namespace(loader)) is dict:
             object.__setattr__(self, "__dict__", attributes)  # for ``object.__setattr__``
         return self
 
@@ -67,7 +69,10 @@ class StandIn:
 
 def _forward(name: str) -> Callable[..., Any]:
     def method(self: StandIn, /, *arguments: Any, **more: Any) -> Any:
-        result = getattr(self.loader, name)(*arguments, **more)
+        # On the class, as Python looks for it: the loader's ``__getattribute__`` is not asked.
+        found = class_attribute(type(self.loader), name)
+        bound = found.__get__(self.loader) if hasattr(type(found), "__get__") else found
+        result = bound(*arguments, **more)
         return self if result is self.loader else result
 
     return method

@@ -11,6 +11,7 @@ import torch
 from loaderlab import draw, resources
 from loaderlab.draw import count, duration
 from loaderlab.lesson_links import pointer
+from loaderlab.text import printable
 from loaderlab.tracing import pictures
 from loaderlab.tracing.advice import Tip, advise
 from loaderlab.tracing.hot_spots import HotSpot, Line, rank
@@ -163,7 +164,9 @@ def _hot_spot(spot: HotSpot, loop_line: Line | None) -> draw.Piece:
     for line, part in notable:
         of_several = f" ({part:.0%})" if len(notable) > 1 else ""
         source = linecache.getline(*line).strip()[:100]
-        lines.append(draw.element(draw.muted(short(line) + of_several), "  ", draw.code(source)))
+        lines.append(
+            draw.element(draw.muted(short(line) + of_several), "  ", draw.code(printable(source)))
+        )
     if spot.library and not lines:
         reached = f", reached from {short(loop_line)}" if loop_line else ""
         lines.append(draw.muted(f"in {short(spot.library)}{reached}"))
@@ -171,7 +174,9 @@ def _hot_spot(spot: HotSpot, loop_line: Line | None) -> draw.Piece:
         draw.element(line, style="margin-left:16px;font-size:12px", text=" " * 26 + line.text)
         for line in lines
     ]
-    return draw.stack(draw.row(bar, share, draw.code(spot.name), gap=8), *indented, gap=0)
+    return draw.stack(
+        draw.row(bar, share, draw.code(printable(spot.name)), gap=8), *indented, gap=0
+    )
 
 
 def short(line: Line) -> str:
@@ -181,7 +186,7 @@ def short(line: Line) -> str:
     _, installed, inside = path.as_posix().rpartition("-packages/")
     if in_a_cell:
         return f"line {line[1]} of a cell"
-    return f"{inside if installed else path.name}:{line[1]}"
+    return printable(f"{inside if installed else path.name}:{line[1]}")
 
 
 def _shares(seconds: dict[str, float], colours: list[draw.Colour]) -> draw.Piece:

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
 from loaderlab.draw import Picture
+from loaderlab.objects import class_attribute, is_a
+from loaderlab.text import printable
 from loaderlab.tracing import chrome, pictures
 from loaderlab.tracing.epoch import Epoch
 from loaderlab.tracing.log import Log
@@ -33,7 +35,7 @@ class Traced(StandIn):
     def __repr__(self) -> str:
         totals = self._trace_log.totals_so_far()
         done = f"{totals.batches:,} batches in {totals.epochs:,} epochs"
-        return f"<traced {type(self).__name__}: {done} so far>"
+        return f"<traced {printable(type(self).__name__)}: {done} so far>"
 
     @property
     def batches(self) -> list[BatchRecord]:
@@ -73,7 +75,7 @@ def _next(traced: Traced) -> Any:
 
 
 def _traced(loader: Any, log: Log) -> Traced:
-    methods = {"__next__": _next} if hasattr(type(loader), "__next__") else {}
+    methods = {"__next__": _next} if class_attribute(type(loader), "__next__") else {}
     traced = Traced.of(loader, lambda rebuilt: _traced(rebuilt, log), **methods)
     object.__setattr__(traced, "_trace_log", log)
     object.__setattr__(traced, "_trace_epoch", None)
@@ -93,13 +95,15 @@ def trace(loader: Iterable[Any], *, keep: int = 100_000) -> Traced:
     >>> [record.indices for record in traced.batches]
     [(0, 1), (2, 3), (4,)]
     """
-    if isinstance(loader, Traced):
-        loader = loader.loader
+    if is_a(loader, Traced):
+        loader = cast(Traced, loader).loader
     kind = type(loader)
-    if not (hasattr(kind, "__iter__") or hasattr(kind, "__getitem__")) or kind in (str, bytes):
+    is_iterable = class_attribute(kind, "__iter__") or class_attribute(kind, "__getitem__")
+    if not is_iterable or kind in (str, bytes):
         hint = " Call it, and pass the loader that it returns." if callable(loader) else ""
         raise TypeError(
-            f"trace needs a DataLoader or another iterable of batches; got {kind.__name__}.{hint}"
+            f"trace needs a DataLoader or another iterable of batches; got "
+            f"{printable(kind.__name__)}.{hint}"
         )
     if not isinstance(keep, int) or keep < 1:
         raise ValueError(f"keep must be a whole number of batches, 1 or more; got {keep!r}")

@@ -2,6 +2,7 @@
 
 *.python, *.lacking   a Python that started, with or without loaderlab
 *.failed              why a process could not be followed, or not to its end
+*.missed              some loader was not followed; the file's name is the cause
 *.ledger              one loader in one process; replaced as the run goes on
 *.pulse               what a loop's process or a worker is doing now
 """

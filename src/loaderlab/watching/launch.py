@@ -10,6 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from loaderlab.watching.folder import python_path
+from loaderlab.watching.unfollowed import Lookout
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM")
 POLL = 0.05  # seconds
@@ -36,9 +37,10 @@ def run(command: list[str], folder: Path, received: SimpleQueue[int]) -> tuple[i
     """The exit status, negative if a signal ended the command; and whether it was told to stop."""
     environment = os.environ | {"PYTHONPATH": python_path(folder)}
     child = subprocess.Popen(command, env=environment, close_fds=False)
-    stopped = False
+    stopped, lookout = False, Lookout(folder)
     with _witness(folder, child.pid) as went_to_all:
         while child.poll() is None:
+            lookout.look_if_due(child.pid)
             with suppress(Empty):
                 number = received.get(timeout=POLL)
                 stopped |= number in (signal.SIGINT, signal.SIGTERM)

@@ -4,7 +4,7 @@ import gc
 import sys
 import weakref
 from itertools import islice
-from types import FrameType, FunctionType
+from types import FrameType, FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,29 +15,51 @@ from loaderlab.diagnosis.evidence import Noticed, Offered, Settings
 from loaderlab.diagnosis.experiments.samplers import asks_to_shuffle, samplers
 from loaderlab.diagnosis.job import epoch_setters
 from loaderlab.diagnosis.looking.objects import is_library, walk
-from loaderlab.diagnosis.looking.values import length
 from loaderlab.diagnosis.looking.watching import SHUFFLES
 from loaderlab.diagnosis.topics.order import SamplerFacts
 from loaderlab.diagnosis.topics.splits import class_tables
-from loaderlab.objects import attributes, is_a
+from loaderlab.objects import attributes, class_attribute, is_a
+from loaderlab.observing.lengths import known_length, stored_length
 from loaderlab.observing.places import is_own, nearest_own_line
+from loaderlab.observing.plain import bare, plain_key, row
+from loaderlab.watching.recording.fields import Fields
 from loaderlab.watching.recording.ledger import Description
 from loaderlab.watching.recording.marks import Marker, text_print
 
 _TABLES = (list, tuple, range, np.ndarray, torch.Tensor)
+MAX_ENTRY_PARTS = 64  # of a table's entry: enough to tell two datasets apart
+SETTINGS = (
+    "dataset",
+    "batch_size",
+    "num_workers",
+    "drop_last",
+    "sampler",
+    "batch_sampler",
+    "collate_fn",
+    "worker_init_fn",
+)
+
+
+def _stored(loader: DataLoader[Any]) -> Any:
+    """The settings that it stores. A subclass may have a property or a ``__getattribute__``."""
+    held = attributes(loader)
+    found = SimpleNamespace(**{name: held.get(name) for name in SETTINGS})
+    found.batch_size, found.num_workers = plain_key(found.batch_size), plain_key(found.num_workers)
+    found.drop_last = found.drop_last is True
+    return found
 
 
 class Identity:
     """Lightning, the Trainer and many loops build a new DataLoader for each epoch."""
 
     def __init__(self, loader: DataLoader[Any]) -> None:
-        frames = _frames()
-        self._loader, self._dataset = weakref.ref(loader), Handle(loader.dataset)
-        self._likeness = likeness(loader.dataset)
+        frames, stored = _frames(), _stored(loader)
+        self._loader, self._dataset = weakref.ref(loader), Handle(stored.dataset)
+        self._likeness = likeness(stored.dataset)
         self._callers = [(f.f_code, f.f_lineno) for f in frames if is_own(f.f_code.co_filename)]
         # A sampler's numbers, such as its epoch, change. Its indices say which samples it serves.
-        parts = [(type(s), _outline(s, 1, scalars=False)) for _, s in samplers(loader)]
-        self._shape = type(loader), loader.batch_size, loader.num_workers, parts
+        parts = [(type(s), _outline(s, 1, scalars=False)) for _, s in samplers(stored)]
+        self._shape = type(loader), stored.batch_size, stored.num_workers, parts
 
     def is_of(self, loader: DataLoader[Any]) -> bool:
         return self._loader() is loader
@@ -53,7 +75,7 @@ class Handle:
     """Knows an object again without keeping it alive. A list allows no weak reference."""
 
     def __init__(self, thing: Any) -> None:
-        weak = hasattr(type(thing), "__weakref__")
+        weak = type(thing).__weakrefoffset__ != 0
         self._reference = weakref.ref(thing) if weak else None
         self._stand_in = None if weak else (id(thing), likeness(thing))
 
@@ -64,19 +86,21 @@ class Handle:
 
 
 def describe(loader: DataLoader[Any]) -> Description:
+    loader = _stored(loader)
     dataset, stream = loader.dataset, is_a(loader.dataset, IterableDataset)
     module = type(dataset).__module__
     settings = Settings(
         stream=stream,
-        workers=loader.num_workers,
+        workers=loader.num_workers or 0,
         batch_size=loader.batch_size,
         drop_last=loader.drop_last,
         has_init=loader.worker_init_fn is not None,
         library=module.partition(".")[0] if is_library(module) else "",
         watched=True,
     )
-    records = [*class_tables(dataset), *(_of_stream(loader) if stream else [_of_sampler(loader)])]
-    size, line = None if stream else length(dataset), nearest_own_line(_frames()[0])
+    records: list[Any] = [*class_tables(dataset, known_length)]
+    records += _of_stream(loader) if stream else [_of_sampler(loader)]
+    size, line = None if stream else known_length(dataset), nearest_own_line(_frames()[0])
     return Description(_name(dataset), size, line, settings, likeness(dataset), tuple(records))
 
 
@@ -113,7 +137,7 @@ def _of_sampler(loader: DataLoader[Any]) -> SamplerFacts:
         or "shuffle" not in attributes(sampler)
         and _names_in_iter(sampler) & {*SHUFFLES, "multinomial"}
     ]
-    settable = [path for path, sampler in found if hasattr(type(sampler), "set_epoch")]
+    settable = [path for path, sampler in found if class_attribute(type(sampler), "set_epoch")]
     return SamplerFacts(
         path=found[0][0],
         shuffler=shufflers[-1] if shufflers else "",
@@ -132,8 +156,8 @@ def _of_sampler(loader: DataLoader[Any]) -> SamplerFacts:
 
 
 def _names_in_iter(thing: Any) -> set[str]:
-    code = getattr(getattr(type(thing), "__iter__", None), "__code__", None)
-    return set(code.co_names) if code else set()
+    method = class_attribute(type(thing), "__iter__")
+    return set(method.__code__.co_names) if is_a(method, FunctionType) else set()
 
 
 def likeness(dataset: Any) -> int:
@@ -149,15 +173,17 @@ def likeness(dataset: Any) -> int:
 
 def _outline(thing: Any, depth: int, scalars: bool) -> Any:
     """Its class, its numbers and names, and a few entries of its tables."""
-    if type(thing) in (int, float, str, bool) or type(thing).__module__.startswith("pathlib"):
-        return str(thing)[:200] if scalars else None
-    if is_a(thing, _TABLES) and getattr(thing, "ndim", 1) > 0 and not is_a(thing, Dataset):
-        if getattr(thing, "is_sparse", False) or (length(thing) or 0) == 0:
-            return None
-        places = range(0, len(thing), len(thing) // 8 + 1)
-        if is_a(thing[0], Dataset):
-            return [_outline(thing[i], depth - 1, scalars) for i in places if depth]
-        return len(thing), [Marker().mark(None, {"": thing[i]})[1] for i in places]
+    thing = bare(thing)
+    if type(thing) in (int, float, str, bool):
+        return text_print(hex(thing) if type(thing) is int else str(thing)) if scalars else None
+    if is_a(thing, _TABLES) and not is_a(thing, Dataset) and (size := stored_length(thing)):
+        if is_a(thing, torch.Tensor) and not (thing.is_cpu and thing.layout is torch.strided):
+            return size
+        some = [row(thing, i) for i in range(0, size, size // 8 + 1)]
+        if is_a(some[0], Dataset):
+            return [_outline(entry, depth - 1, scalars) for entry in some if depth]
+        entries = (Fields.of(entry, room=MAX_ENTRY_PARTS) for entry in some)
+        return size, [Marker().mark({}, entry)[1] for entry in entries]
     if is_a(thing, FunctionType):  # its closure may hold the rank
         cells = gc.get_referents(*thing.__closure__ or ())
         return [_outline(v, 0, scalars) for v in cells if not is_a(v, FunctionType)]

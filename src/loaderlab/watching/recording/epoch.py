@@ -11,10 +11,18 @@ from loaderlab.diagnosis.looking.origins import Known, home_of
 from loaderlab.diagnosis.looking.rows import SLOT
 from loaderlab.diagnosis.looking.values import plain
 from loaderlab.observing import Fetch, Observer, Taken
+from loaderlab.observing.lengths import known_length
+from loaderlab.observing.plain import WithoutModes
 from loaderlab.tracing.recorder import USUAL, Recorder
 from loaderlab.watching.recording.examiner import Probe, Seen
 from loaderlab.watching.recording.guard import guarded
-from loaderlab.watching.recording.ledger import MAX_NOT_FINITE, MAX_SHARED, Ledger, Marked
+from loaderlab.watching.recording.ledger import (
+    MAX_NOT_FINITE,
+    MAX_SHARED,
+    MAX_UNREAD,
+    Ledger,
+    Marked,
+)
 from loaderlab.watching.recording.marks import OTHER, Layout, scatter
 from loaderlab.watching.recording.pulse import Doing
 
@@ -31,7 +39,7 @@ class Owner(Protocol):
 
     def fail(self, why: str) -> None: ...
 
-    def progress(self, epoch: "Epoch", doing: Doing) -> None: ...
+    def progress(self, epoch: "Epoch", doing: Doing, urgent: bool = False) -> None: ...
 
     def let_go(self, epoch: "Epoch") -> None: ...
 
@@ -75,9 +83,9 @@ class Epoch:
     def _taken(self, taken: Taken, _: Any) -> None:
         self._latest = taken
 
-    def _say(self, state: str) -> None:
+    def _say(self, state: str, urgent: bool = False) -> None:
         doing = Doing(state, self.ledger.number, self.record.number, self.record.steps)
-        self.owner.progress(self, doing)
+        self.owner.progress(self, doing, urgent)
 
     @guarded
     def asking(self) -> None:
@@ -106,8 +114,10 @@ class Epoch:
             return
         taken, self._latest = self._latest, None
         ledger.log.totals.missing |= self.observer.missing
+        was_finite = not ledger.not_finite
         if taken:
-            fetch = taken.fetch and self._examine(taken.fetch, taken.worker or 0)
+            with WithoutModes():
+                fetch = taken.fetch and self._examine(taken.fetch, taken.worker or 0)
             recorder.note(taken._replace(fetch=fetch), batch)
             record.workers.add(taken.worker or 0)
         recorder.turn(self._asked, False, batch)
@@ -118,7 +128,9 @@ class Epoch:
         self.looks = self.together = 0
         record.steps += 1
         record.ended = record.steps == self.length()  # Lightning does not ask for one more
-        self._say("step")
+        self._say(
+            "step", urgent=was_finite and ledger.not_finite > 0
+        )  # the step may end the process
         self.given = perf_counter()
 
     def close(self) -> None:
@@ -130,7 +142,7 @@ class Epoch:
         """Keep what the examiner saw. Return the fetch without it, and with plain keys."""
         ledger, record = self.ledger, self.record
         keys = fetch.indices and tuple(map(plain, fetch.indices))
-        seen: Seen = fetch.seen or Seen([], 0, False, [])
+        seen: Seen = fetch.seen or Seen([], 0, [])
         if seen.error:
             self.owner.fail(seen.error)
         if not record.steps:
@@ -138,9 +150,10 @@ class Epoch:
             ledger.log.records.keep = min(max(batches, TIMELINE_BATCHES[0]), TIMELINE_BATCHES[-1])
         record.samples += seen.samples
         ledger.served += seen.samples
-        ledger.checked += seen.samples * seen.checked
+        for kept, parts in ((ledger.unread, seen.unread), (ledger.unmarked, seen.unmarked)):
+            kept.update(parts[: MAX_UNREAD - len(kept)])
         if ledger.not_finite < MAX_NOT_FINITE:
-            ledger.checked_until_full = ledger.checked
+            ledger.served_until_full = ledger.served
         if seen.collated is not None and len(record.collated) == record.steps:
             record.collated.append(seen.collated)
         for found in seen.records:
@@ -160,7 +173,7 @@ class Epoch:
 
     def _marked(self, key: Any, layout: Layout, prints: tuple[int, ...], worker: int) -> Marked:
         """Add the sample's place in the innermost dataset, which only this process can name."""
-        home = None if key is None else home_of(self._dataset, key, self._known)
+        home = None if key is None else home_of(self._dataset, key, self._known, known_length)
         if home:
             if id(home.dataset) not in self._numbers:
                 self._numbers[id(home.dataset)] = self.owner.number_of(home.dataset)

@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from time import perf_counter, thread_time
 from typing import Any
@@ -18,10 +19,12 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.data import DataLoader
 
 from loaderlab.files import atomic_write
+from loaderlab.objects import attributes
 from loaderlab.observing import everywhere
+from loaderlab.observing.plain import WithoutModes
 from loaderlab.tracing.log import Log
 from loaderlab.watching.recording import examiner
-from loaderlab.watching.recording.describing import Handle, Identity, describe
+from loaderlab.watching.recording.describing import SETTINGS, Handle, Identity, describe
 from loaderlab.watching.recording.epoch import Epoch
 from loaderlab.watching.recording.guard import guarded
 from loaderlab.watching.recording.ledger import Ledger, Process
@@ -41,8 +44,9 @@ class Follower:
         self.folder, self.owner, self.active = folder, self, True
         self.lock = threading.RLock()
         self.process = Process(os.getpid(), perf_counter())
-        self.lengths: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
-        self.joins, self.missed = False, self.process.missed
+        self._lengths: dict[int, int] = {}  # by id: a loader's own ``__hash__`` must not run
+        self.joins = False
+        self._missed: set[str] = set()
         self.roles = Roles()
         self._ledgers: dict[Ledger, Identity] = {}
         self._datasets: dict[int, tuple[Handle, int]] = {}
@@ -57,25 +61,41 @@ class Follower:
     @guarded
     def begin(self, loader: DataLoader[Any]) -> Epoch | None:
         self._close_left()
-        if (ledger := self._ledger_of(loader)) is None:
-            self.missed.add("many")
+        with WithoutModes():
+            ledger = self._ledger_of(loader)
+        if ledger is None:
+            self.miss("many")
             return None
+        if not all(name in attributes(loader) for name in SETTINGS):
+            self.miss("settings")
         _find_rank(self.process)
         if self._pulse is None:
-            self._pulse = Pulse(self.folder / f"{self.process.pid}.pulse", self._on_beat)
+            self._pulse = Pulse(self.folder / f"{self.process.name}.pulse", self._on_beat)
             # A process of ``multiprocessing`` leaves without running ``atexit``.
             multiprocessing.util.Finalize(None, _finish, exitpriority=0)
         if self.process.ranks > 1:
             self._pulse.beat = RANKS_BEAT
         settings = ledger.about.settings
         probe = examiner.Probe(
-            str(self.folder), self.process.pid, ledger.number, 0, settings.stream, settings.workers
+            str(self.folder), self.process.name, ledger.number, 0, settings.workers
         )
-        epoch, alive = Epoch(self, ledger, probe, loader.dataset), weakref.ref(loader)
-        epoch.length = lambda: None if (one := alive()) is None else self.lengths.get(one)
+        epoch = Epoch(self, ledger, probe, attributes(loader).get("dataset"))
+        epoch.length = partial(self._lengths.get, id(loader))
         self._open.add(epoch)
         self.progress(epoch, Doing("waiting", ledger.number, epoch.record.number, 0))
         return epoch
+
+    def miss(self, cause: str) -> None:
+        """In a file of its own, since this process may never have a ledger."""
+        if cause not in self._missed:
+            self._missed.add(cause)
+            with suppress(OSError):  # the report notices if the folder has gone
+                (self.folder / f"{cause}.missed").touch()
+
+    def measured(self, loader: DataLoader[Any], length: int) -> None:
+        if id(loader) not in self._lengths:
+            weakref.finalize(loader, self._lengths.pop, id(loader), None).atexit = False
+        self._lengths[id(loader)] = length
 
     def _ledger_of(self, loader: DataLoader[Any]) -> Ledger | None:
         for ledger, identity in self._ledgers.items():
@@ -107,7 +127,7 @@ class Follower:
             known = self._datasets[id(dataset)] = handle, self._numbered
         return known[1]
 
-    def progress(self, epoch: Epoch, doing: Doing) -> None:
+    def progress(self, epoch: Epoch, doing: Doing, urgent: bool = False) -> None:
         assert self._pulse
         self._pulse.say(doing)
         self._current, self._progressed = epoch, perf_counter()
@@ -118,7 +138,12 @@ class Follower:
             prompt |= (doing.epoch, doing.batches.bit_count()) == (0, 1)  # 1, 2, 4, 8...
             if epoch.closed:
                 self._open.discard(epoch)
-            if prompt or self._progressed > self._written + self._pause:
+            if (
+                prompt
+                or urgent
+                or self.process.finished
+                or self._progressed > self._written + self._pause
+            ):
                 self._write()
 
     def let_go(self, epoch: Epoch) -> None:
@@ -154,7 +179,7 @@ class Follower:
         while self._changed:
             ledger = self._changed.pop()
             data = pickle.dumps(ledger)
-            with atomic_write(self.folder / f"{process.pid}-{ledger.number}.ledger") as file:
+            with atomic_write(self.folder / f"{process.name}-{ledger.number}.ledger") as file:
                 file.write(data)
         self._written, self._pause = perf_counter(), PAUSE * max(thread_time() - began, 0.0005)
 
@@ -167,8 +192,8 @@ class Follower:
         self._write()
 
     def finish(self) -> None:
+        """An exit handler may still use a loader. Then each batch is written at once."""
         self._write_all()
-        self.active = False
         if self._pulse:
             self._pulse.stop()
         examiner.forget(str(self.folder))
@@ -181,7 +206,7 @@ class Follower:
             epoch.observer.probe = None
         text = f"Watching ended early on rank {self.process.rank}: {why}."
         with suppress(Exception):
-            note = self.folder / f"{self.process.pid}.failed"
+            note = self.folder / f"{self.process.name}.failed"
             note.write_text(text, encoding="utf-8", errors="backslashreplace")
             self._changed.update(self._ledgers)
             self._write()
@@ -202,13 +227,15 @@ def start(folder: str | Path) -> Follower | None:
     """Follow this process from now on. Return the follower that has to make way, if any."""
     outer = _follower
     if outer:
-        outer.missed.add("inner watch")
+        outer.miss("inner watch")
     _follow(Follower(Path(folder)))
     return outer
 
 
 def stop(outer: Follower | None) -> None:
     _finish()
+    if _follower:
+        _follower.active = False
     _follow(outer)
 
 

@@ -17,6 +17,7 @@ SHARE = 1024  # samples of the rest, for each field
 MAX_SHARED = 2_000_000  # samples from which a loader's share is chosen
 MAX_REPEATS = 4  # of one value in a share
 MAX_NOT_FINITE = 1000  # samples
+MAX_UNREAD = 8  # parts that are named as unread; one is enough to say so
 
 Marked = tuple[Key | None, Layout, tuple[int, ...], int]  # a key, a mark, and the worker
 
@@ -127,8 +128,12 @@ class Process:
     job: str = ""  # equal for the ranks of one job
     cuda: bool = False
     joins: bool = False
-    missed: set[str] = field(default_factory=set)
     finished: bool = False  # it wrote its ledgers for the last time
+
+    @property
+    def name(self) -> str:
+        """The pid is not enough: it stays the same through an ``exec``, and is used again."""
+        return f"{self.pid}_{self.began:.6f}"
 
 
 @dataclass(eq=False)
@@ -142,9 +147,10 @@ class Ledger:
     records: set[Any] = field(default_factory=set)
     contents: list[Any] = field(default_factory=list)  # of ``topics.contents``
     served: int = 0  # samples
-    checked: int = 0  # for values that are not finite
+    unread: set[str] = field(default_factory=set)  # parts of batches, each with the reason
+    unmarked: set[str] = field(default_factory=set)  # the same of samples
     not_finite: int = 0
-    checked_until_full: int = 0  # when the last ``NotFinite`` could be kept
+    served_until_full: int = 0  # when the last ``NotFinite`` could be kept
     trains: bool = False
     judged: set[int] = field(default_factory=set)  # the loaders that had trained just before it ran
     looks: int = 0  # at the loop, in a job of several ranks

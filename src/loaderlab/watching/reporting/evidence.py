@@ -109,7 +109,7 @@ def workers_of(loader: Loader, ledger: Ledger) -> Evidence:
 
 
 def contents_of(loader: Loader, ledger: Ledger) -> Evidence:
-    checked: Any = range(ledger.checked_until_full)
+    checked: Any = range(ledger.served_until_full)
     return _with(loader, ledger, [*ledger.contents, Read(0, 0, checked, (), False, ())])
 
 

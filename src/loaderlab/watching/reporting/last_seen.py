@@ -5,6 +5,7 @@ from pathlib import Path
 
 from loaderlab.diagnosis.findings import listed
 from loaderlab.draw import count, duration
+from loaderlab.text import printable
 from loaderlab.tracing.summary import short
 from loaderlab.watching.recording import pulse
 from loaderlab.watching.recording.ledger import Ledger
@@ -13,8 +14,8 @@ from loaderlab.watching.recording.pulse import Doing, Standstill
 
 def last_seen(folder: Path, ledger: Ledger) -> list[str]:
     """Empty unless this loader is the last that its process used."""
-    pid, rank = ledger.process.pid, f"Rank {ledger.process.rank}"
-    path = folder / f"{pid}.pulse"
+    process, rank = ledger.process.name, f"Rank {ledger.process.rank}"
+    path = folder / f"{process}.pulse"
     found = pulse.read(path)
     if found is None or found[0].loader != ledger.number:
         return []
@@ -22,13 +23,13 @@ def last_seen(folder: Path, ledger: Ledger) -> list[str]:
     name = rank if ledger.process.ranks > 1 else "The loop"
     lines = [f"{name} {_of_loop(loop)}{_where(still)}"]
     for worker in range(ledger.about.settings.workers * (loop.state != "ended")):
-        path = folder / f"{pid}-{ledger.number}-{worker}.pulse"
+        path = folder / f"{process}-{ledger.number}-{worker}.pulse"
         found = pulse.read(path)
         doing = "had not begun to fetch in this epoch."
         if found and found[0].epoch == loop.epoch:
             doing = _of_worker(*found)
         lines.append(f"{name}'s worker {worker} {doing}")
-    return lines
+    return list(map(printable, lines))
 
 
 def _of_loop(doing: Doing) -> str:

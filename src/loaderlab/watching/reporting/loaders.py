@@ -11,6 +11,7 @@ from typing import Literal
 import psutil
 
 from loaderlab.draw import count
+from loaderlab.text import printable
 from loaderlab.tracing.summary import short
 from loaderlab.watching.recording.ledger import Ledger, Process
 
@@ -34,7 +35,7 @@ class Loader:
         role = "role unknown" if self.role == "unknown" else self.role
         line = f", at {short(about.line)}" if about.line else ""
         size = "" if about.size is None else f", {count(about.size, 'sample')}"
-        return f"Loader {self.number} ({role}): {about.dataset}{size}{line}"
+        return f"Loader {self.number} ({role}): {printable(about.dataset)}{size}{line}"
 
 
 def read_ledgers(folder: Path) -> tuple[list[Ledger], list[str]]:
@@ -47,8 +48,9 @@ def read_ledgers(folder: Path) -> tuple[list[Ledger], list[str]]:
                 ledgers.append(pickle.loads(path.read_bytes()))
             except Exception as error:
                 problems = [f"A record is of another version of loaderlab or torch: {error!r}."]
-        unfinished = {one.process.pid for one in ledgers if not one.process.finished}
-        unfinished -= {os.getpid(), *(int(path.stem) for path in folder.glob("*.failed"))}
+        failed = {path.stem for path in folder.glob("*.failed")}
+        processes = (one.process for one in ledgers if not one.process.finished)
+        unfinished = {one.pid for one in processes if one.name not in failed} - {os.getpid()}
         if time.monotonic() > until or not any(map(_is_running, unfinished)):
             return sorted(ledgers, key=lambda one: (one.process.began, one.number)), problems
         time.sleep(0.1)
@@ -69,10 +71,10 @@ def join(ledgers: list[Ledger]) -> list[Loader]:
     for ledger in ledgers:
         if ledger.log.totals.batches or not any(one.log.totals.batches for one in ledgers):
             kind = ledger.about.dataset, ledger.about.line, ledger.about.settings.batch_size
-            alike[ledger.process.pid, kind] += 1
-            groups[jobs[ledger.process.pid], kind, alike[ledger.process.pid, kind]].append(ledger)
+            alike[ledger.process.name, kind] += 1
+            groups[jobs[ledger.process.name], kind, alike[ledger.process.name, kind]].append(ledger)
     loaders = [
-        Loader(number, jobs[group[0].process.pid], sorted(group, key=lambda x: x.process.rank))
+        Loader(number, jobs[group[0].process.name], sorted(group, key=lambda x: x.process.rank))
         for number, group in enumerate(groups.values(), start=1)
     ]
     for loader in loaders:
@@ -87,22 +89,22 @@ def join(ledgers: list[Ledger]) -> list[Loader]:
 
 def trained_before(loader: Loader, loaders: list[Loader]) -> list[Loader]:
     """The loaders that had just trained when ``loader`` ran. So folds are not mixed up."""
-    judged = {ledger.process.pid: ledger.judged for ledger in loader.ledgers}
+    judged = {ledger.process.name: ledger.judged for ledger in loader.ledgers}
     return [
         other
         for other in loaders
         if other.role == "training"
-        and any(one.number in judged.get(one.process.pid, ()) for one in other.ledgers)
+        and any(one.number in judged.get(one.process.name, ()) for one in other.ledgers)
     ]
 
 
-def _jobs(processes: list[Process]) -> dict[int, int]:
-    """A number for each pid, which the ranks of one job share. A command may run several jobs."""
+def _jobs(processes: list[Process]) -> dict[str, int]:
+    """A number for each process, equal for the ranks of one job. A command may run several."""
     earlier: Counter[object] = Counter()
     numbers: dict[object, int] = {}
     jobs = {}
-    for process in {process.pid: process for process in processes}.values():
+    for process in {process.name: process for process in processes}.values():
         kind = process.job, process.ranks
         earlier[kind, process.rank] += 1
-        jobs[process.pid] = numbers.setdefault((kind, earlier[kind, process.rank]), len(numbers))
+        jobs[process.name] = numbers.setdefault((kind, earlier[kind, process.rank]), len(numbers))
     return jobs

@@ -1,7 +1,7 @@
 """The one report of a watched run, in each of its forms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any, BinaryIO
@@ -10,22 +10,32 @@ from loaderlab import draw
 from loaderlab.diagnosis import Finding, Report
 from loaderlab.diagnosis.judge import gravest_first
 from loaderlab.diagnosis.sandbox.records import Assumed, Crashed, Unchecked
+from loaderlab.text import printable
 from loaderlab.tracing import chrome, pictures
 from loaderlab.tracing.summary import Summary, summarise
 from loaderlab.watching.folder import notes
+from loaderlab.watching.outputs import PAGE_START
 from loaderlab.watching.recording.follower import MAX_LOADERS
 from loaderlab.watching.recording.ledger import MAX_EPOCHS, Ledger
 from loaderlab.watching.reporting import pace, verdict
 from loaderlab.watching.reporting.last_seen import last_seen
 from loaderlab.watching.reporting.loaders import Loader, join, read_ledgers
+from loaderlab.watching.reporting.verdict import Skipped
 
 FORMAT = 1
 MAX_SHOWN = 6  # loaders with a whole summary in the picture
+_UNREACHABLE = (
+    "A Python cannot be followed in a container, with the option -I, -E or -S, or if the command "
+    "replaces `PYTHONPATH`."
+)
 _MISSED = {
-    "nested": ("a DataLoader inside another's dataset", "Its time counts as the outer one's."),
-    "begun": ("an epoch that was under way", "It began before the watch did."),
-    "many": ("further loaders", f"Only the first {MAX_LOADERS} of a process are followed."),
-    "inner watch": ("the loaders in a `watch` block", "That block has its own report."),
+    # Such a loader is a part of the dataset, and what the dataset serves is examined.
+    "nested": Unchecked("a DataLoader inside another's dataset", "It counts as the outer one."),
+    "begun": Skipped("an epoch that was under way", "It began before the watch did."),
+    "many": Skipped("further loaders", f"Only the first {MAX_LOADERS} of a process are followed."),
+    "inner watch": Skipped("the loaders in a `watch` block", "That block has its own report."),
+    "settings": Skipped("what depends on a loader's settings", "Its class computes them."),
+    "python": Skipped("a process that had loaded torch", _UNREACHABLE),
 }
 _NEEDS_EXPERIMENTS = Assumed(
     "what only `diagnose` can try, such as resuming, lost samples and the order of listings",
@@ -89,8 +99,7 @@ class Result(draw.Displayable):
 
     def page(self) -> str:
         return (
-            '<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>loaderlab watch</title>'
-            '<meta name="viewport" content="width=device-width">\n'
+            f'{PAGE_START}<meta name="viewport" content="width=device-width">\n'
             '<body style="font-family:system-ui,sans-serif;margin:24px">'
             f"{self.picture(timelines=True).html}</body></html>"
         )
@@ -140,6 +149,7 @@ def read(folder: Path, ended_well: bool, in_a_block: bool = False) -> Result:
     except Exception as error:
         gaps.append(Crashed("some of the rules", f"loaderlab met {error!r}."))
     if loaders:
+        gaps += [_MISSED[path.stem] for path in sorted(folder.glob("*.missed"))]
         gaps += [*_limits(loaders, ledgers), _NEEDS_EXPERIMENTS]
     elif not failures:
         gaps.append(Crashed("the run", _why_nothing(folder, in_a_block)))
@@ -159,23 +169,31 @@ def read(folder: Path, ended_well: bool, in_a_block: bool = False) -> Result:
     }
     marked = sum(epoch.marked for ledger in ledgers for epoch in ledger.epochs)
     report = Report(
-        findings=gravest_first(found),
-        not_checked=tuple(dict.fromkeys(gaps)),
+        findings=gravest_first([_as_text(finding) for finding in found]),
+        not_checked=tuple(dict.fromkeys(map(_as_text, gaps))),
         samples_read=marked,
         samples_total=sum(ledger.served for ledger in ledgers),
         seconds=max((perf_counter() - ledger.process.began for ledger in ledgers), default=0),
-        _blind=not marked or any(isinstance(gap, Crashed) for gap in gaps),
+        _blind=not marked or any(isinstance(gap, Crashed | Skipped) for gap in gaps),
         _watched=True,
     )
     return Result(entries, report)
 
 
+def _as_text(record: Any) -> Any:
+    """Names of the user's are in these sentences. Only a fix has lines of its own."""
+    names = ("where", "evidence") if isinstance(record, Finding) else ("what", "why")
+    return replace(record, **{name: printable(getattr(record, name)) for name in names})
+
+
 def _limits(loaders: list[Loader], ledgers: list[Ledger]) -> Iterator[Unchecked]:
-    for cause in sorted({cause for ledger in ledgers for cause in ledger.process.missed}):
-        yield Unchecked(*_MISSED[cause])
     if lost := sorted({one.process.rank for one in ledgers if not one.process.finished}):
         ranks = f"rank{'s' * (len(lost) > 1)} {', '.join(map(str, lost))}"
-        yield Unchecked(f"the last moments of {ranks}", "No last record was written.")
+        yield Skipped(
+            f"the last moments of {ranks}",
+            "It wrote no last record: it was killed, left through `os._exit` or `exec`, "
+            "or still runs.",
+        )
     if any(one.begun > MAX_EPOCHS and one.process.ranks > 1 for one in ledgers):
         yield Unchecked(f"the ranks' steps after epoch {MAX_EPOCHS}", "No more are counted.")
     if not any(loader.role == "training" for loader in loaders):
@@ -195,9 +213,6 @@ def _why_nothing(folder: Path, in_a_block: bool) -> str:
             f"No `DataLoader` was seen. loaderlab is not installed for {', '.join(lacking)}. "
             "Install it in the environment that the command runs in."
         )
-    if notes(folder, "python"):
+    if notes(folder, "python") and not (folder / "python.missed").exists():
         return "The command iterated no torch `DataLoader`, so there is nothing to report."
-    return (
-        "No Python process was seen, so there is nothing to report. A Python cannot be followed "
-        "in a container, with the option -I, -E or -S, or if the command replaces `PYTHONPATH`."
-    )
+    return f"No Python process was seen to use torch, so there is nothing to report. {_UNREACHABLE}"

@@ -1,7 +1,7 @@
 """Apply the rules of ``diagnose`` to what really happened, and list what they could not cover."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from loaderlab.diagnosis.evidence import Draw, Evidence
@@ -18,6 +18,7 @@ from loaderlab.diagnosis.topics import (
     splits,
     streams,
 )
+from loaderlab.draw import count
 from loaderlab.watching.reporting import evidence
 from loaderlab.watching.reporting.loaders import Loader, trained_before
 
@@ -36,6 +37,11 @@ _OF_SAMPLES = (
 _OF_CONTENTS = (contents.not_finite, contents.value_range, contents.padding)
 _BY_ROLE = (*ONLY_IN_TRAINING, "ranks-overlap", "ranks-uneven", "splits-overlap", "classes-differ")
 _IF_TRAINING = " That matters if you train on it, and no optimizer was seen to."
+
+
+@dataclass(frozen=True)
+class Skipped(Unchecked):
+    """Something was served and not examined, so the report cannot be clean."""
 
 
 def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
@@ -119,14 +125,12 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
                 f"first {epoch.in_head:,} were kept{chosen * (kept > epoch.in_head)}. Counts in "
                 "the findings are of those.",
             )
-    served, checked = (
-        sum(getattr(one, n) for one in loader.ledgers) for n in ("served", "checked")
-    )
-    if checked < served:
-        why = "Searching all of these large batches would slow the run."
-        yield Unchecked(f"NaN and infinity in {served - checked:,} of {served:,} samples", why)
-    if ledger.log.totals.batches and not any(one.rows for one in first.passes()):
-        yield Unchecked("the samples", "Their fetches were not seen.")
+    for part in sorted({part for one in loader.ledgers for part in one.unread}):
+        yield Skipped("NaN and infinity", f"batch{part}.")
+    for part in sorted({part for one in loader.ledgers for part in one.unmarked}):
+        yield Unchecked("comparing a part of the samples", f"sample{part}.")
+    if unseen := sum(one.log.totals.batches - one.log.totals.fetches for one in loader.ledgers):
+        yield Skipped(count(unseen, "batch", "batches"), "Their fetches were not seen.")
 
 
 def _across_ranks(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecked]:
@@ -153,7 +157,13 @@ def _across_ranks(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Un
         yield finding
     firsts = tuple(one for own in each for one in own.passes()[:1])
     if len(firsts) < len(each) or not ranks.signature_of(each, firsts):
-        yield Unchecked("whether ranks overlap", "No field tells one sample from another.")
+        yield _cannot_compare("whether ranks overlap", loader)
+
+
+def _cannot_compare(what: str, loader: Loader) -> Unchecked:
+    if any(ledger.unmarked for ledger in loader.ledgers):
+        return Skipped(what, "No field that could be read tells one sample from another.")
+    return Unchecked(what, "No field tells one sample from another.")
 
 
 def _to_compare(loader: Loader, loaders: list[Loader]) -> list[Loader]:
@@ -176,7 +186,7 @@ def _across_splits(
         seen = finding.evidence + " Only some samples were compared, so there may be more." * some
         yield replace(finding, where=f"samples of {other.name}", evidence=seen)
     if not (ways := splits.ways_to_compare(training, validation)):
-        yield Unchecked("whether the splits overlap", "No field tells one sample from another.")
+        yield _cannot_compare("whether the splits overlap", other)
     elif not ways & {"content", "name", STORED}:
         yield Unchecked("copies of training samples", "Only their indices could be compared.")
     elif "content" not in ways and training[0].all(Draw):
