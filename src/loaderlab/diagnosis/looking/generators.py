@@ -15,7 +15,7 @@ import torch
 
 from loaderlab.diagnosis.looking.objects import walk
 from loaderlab.diagnosis.looking.values import fingerprint
-from loaderlab.objects import attributes, is_a
+from loaderlab.objects import attributes, class_attribute, is_a
 
 _KINDS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 _MOST_TWISTS = 64
@@ -53,7 +53,7 @@ def save(generator: Any) -> Any:
 
 
 def _bits(generator: Any) -> Any:
-    return vars(np.random.Generator)["bit_generator"].__get__(generator)
+    return class_attribute(np.random.Generator, "bit_generator").__get__(generator)
 
 
 def restore(generator: Any, state: Any) -> None:
