@@ -32,6 +32,7 @@ SECTIONS = {
         "docs/tracing.md",
         "docs/tuning.md",
         "docs/diagnose.md",
+        "docs/findings.md",
         "docs/tensors.md",
         "docs/memory.md",
         "docs/tar-dataset.md",

@@ -124,8 +124,5 @@ def same():
         encoding="utf-8",
     )
     for name, status, codes in (("pair", 0, ["ranks-overlap"]), ("same", 1, ["ranks-overlap"] * 2)):
-        assert (
-            main(["diagnose", f"{tmp_path}/job.py:{name}", "--ranks=2", "--json", "--seconds=60"])
-            == status
-        )
+        assert main(["diagnose", f"{tmp_path}/job.py:{name}", "--ranks=2", "--json"]) == status
         assert [f["code"] for f in json.loads(capsys.readouterr().out)["findings"]] == codes

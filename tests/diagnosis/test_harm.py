@@ -8,8 +8,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from diagnosis_cases import Flow, Made, loader
 from torch.utils.data import ConcatDataset
@@ -65,7 +67,7 @@ def test_a_database_that_is_only_read_is_diagnosed(database):
     def read(i):
         return database.execute("select data from rows where i=?", (i,)).fetchone()
 
-    report = diagnose(loader(Made(read, 120), 0), seconds=60)
+    report = diagnose(loader(Made(read, 120), 0))
     assert (report.status, report.samples_read) == ("clean", 120)
 
 
@@ -76,14 +78,14 @@ def test_a_second_connection_writes_to_the_real_database_and_leaves_it_whole(dat
             own.execute("insert or ignore into rows values(?, ?)", (1000 + i, bytes(5000)))
         return i
 
-    assert diagnose(loader(Made(read), 0), seconds=60).status == "clean"
+    assert diagnose(loader(Made(read), 0)).status == "clean"
     assert rows_if_whole(tmp_path / "cache.db") == 144
 
 
-def downloading(folder, seconds):
+def downloading(folder, wait):
     def read(i):
         with open(folder / f"{i}.{os.getpid()}", "wb") as file:
-            time.sleep(seconds)
+            wait()
             file.write(b"whole")
         return i
 
@@ -92,19 +94,32 @@ def downloading(folder, seconds):
 
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_read_in_flight_may_finish(tmp_path, workers, stream):
-    read = downloading(tmp_path, 0.7)
+def test_a_read_in_flight_may_finish(tmp_path, workers, stream, clock, monkeypatch):
+    def past_the_limit():
+        clock.advance(60)
+        time.sleep(0.1)  # a kill that did not wait would come now
+
+    monkeypatch.setattr(gate, "GRACE", 3600)
+    read = downloading(tmp_path, past_the_limit)
     data = Flow(lambda: map(read, range(2000))) if stream else Made(read, 2000)
-    report = diagnose(loader(data, workers, 32, collate_fn=len), seconds=2)
+    report = diagnose(loader(data, workers, 32, collate_fn=len))
     assert {path.read_bytes() for path in tmp_path.iterdir()} == {b"whole"}
     assert report.status == "inconclusive" and "No batch was finished" in gaps(report)
 
 
-def test_the_files_of_a_read_that_had_to_be_killed_are_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(gate, "GRACE", 0.1)
-    report = diagnose(loader(Made(downloading(tmp_path, 1000))), seconds=3)
+def test_the_files_of_a_read_that_had_to_be_killed_are_named(tmp_path, monkeypatch, clock):
+    monkeypatch.setattr(gate, "GRACE", 0.01)
+    report = diagnose(loader(Made(downloading(tmp_path, clock.hang)), 1))
     left = list(tmp_path.iterdir())
     assert left and all(str(path) in gaps(report) for path in left)
+    assert "delete" not in gaps(report)
+
+
+def test_a_file_whose_mode_is_unknown_is_not_said_to_be_written(tmp_path, monkeypatch, clock):
+    data = SimpleNamespace(path=str(tmp_path / "data"), fd=-1)  # as on macOS and Windows
+    monkeypatch.setattr(psutil.Process, "open_files", lambda _: [data])
+    monkeypatch.setattr(gate, "GRACE", 0.01)
+    assert data.path not in gaps(diagnose(loader(Made(lambda _: clock.hang()), 0)))
 
 
 @pytest.mark.parametrize(("limit", "status"), [(2**26, "clean"), (2**10, "inconclusive")])
@@ -112,7 +127,7 @@ def test_a_file_too_large_to_copy_is_not_the_loaders_fault(limit, status, monkey
     monkeypatch.setattr(isolation, "LARGEST_FILE_COPY", limit)
     with tempfile.TemporaryFile(buffering=0) as file:
         file.truncate(17 << 20)
-        report = diagnose(loader(Made(lambda i: os.pwrite(file.fileno(), b"x", i)), 0), seconds=60)
+        report = diagnose(loader(Made(lambda i: os.pwrite(file.fileno(), b"x", i)), 0))
         assert os.pread(file.fileno(), 4, 0) == bytes(4)
     assert (report.status, report.findings) == (status, ())
 
@@ -121,7 +136,7 @@ def test_a_thread_pool_that_has_been_used_is_no_hang():
     with ThreadPoolExecutor(2) as pool:
         data = Made(lambda i: sum(pool.map(abs, [i, 1])))
         data[0]
-        report = diagnose(loader(data, 0), seconds=60)
+        report = diagnose(loader(data, 0))
     assert (report.status, report.findings) == ("clean", ())
 
 
@@ -129,12 +144,12 @@ def test_a_fault_far_down_a_list_of_datasets_is_found():
     plain = [[float(i + j) for j in range(20)] for i in range(60)]
     generators = [np.random.default_rng(seed) for seed in range(40)]
     noisy = [Made(lambda _, rng=rng: rng.random(), 20) for rng in generators]
-    report = diagnose(loader(ConcatDataset(plain + noisy), 2, 32, shuffle=True), seconds=60)
+    report = diagnose(loader(ConcatDataset(plain + noisy), 2, 32, shuffle=True))
     assert "rng-shared-by-workers" in [finding.code for finding in report.findings]
 
 
 def test_a_crash_of_ours_is_inconclusive_and_no_finding(monkeypatch):
-    monkeypatch.setattr(alone, "reread", lambda *_: 1 / 0)
+    monkeypatch.setattr(alone._Bench, "read_repeatedly", lambda *_: 1 / 0)
     report = diagnose(loader(Made(int), 0))
     assert (report.status, report.ok, report.findings) == ("inconclusive", False, ())
     assert str(report).startswith("Diagnosis: inconclusive") and "ZeroDivision" in gaps(report)
@@ -152,7 +167,7 @@ def test_few_large_samples_are_held_at_once(tmp_path):
         (tmp_path / str(Volume.alive)).touch()
         return Volume(2**26, np.uint8)  # its pages are never touched
 
-    diagnose(loader(Made(read, 64), 0, 1, collate_fn=len), seconds=60)
+    diagnose(loader(Made(read, 64), 0, 1, collate_fn=len))
     assert max(int(path.name) for path in tmp_path.iterdir()) <= 8
 
 

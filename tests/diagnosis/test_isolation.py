@@ -1,6 +1,7 @@
 """Whatever the loader does, the caller loses nothing."""
 
 import itertools
+import mmap
 import multiprocessing
 import os
 import random
@@ -22,6 +23,7 @@ from diagnosis_cases.state import Cached, Stored, centre, table
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
 from loaderlab import diagnose
+from loaderlab.diagnosis.sandbox import forking, isolation
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
@@ -72,8 +74,9 @@ def test_file_offsets_and_contents_are_untouched(tmp_path, workers):
 
 
 @linux_only
-@pytest.mark.parametrize("rows", [40, 3_000_000], ids=["copied", "mapped privately"])
-def test_shared_memory_and_writable_maps_are_untouched(tmp_path, rows):
+@pytest.mark.parametrize("rows", [40, 4_000, 8_000], ids=["small", "copied", "mapped privately"])
+def test_shared_memory_and_writable_maps_are_untouched(tmp_path, rows, monkeypatch):
+    monkeypatch.setattr(isolation, "LARGEST_MEMORY_COPY", 2**17)
     mapped = np.memmap(tmp_path / "rows", np.float32, "w+", shape=(rows, 6))
     for stored in (mapped, torch.zeros(rows, 6).share_memory_()):
         report = diagnose(loader(Stored(stored, centre), sampler=range(40)))
@@ -145,23 +148,56 @@ def survivors(folder):
 
 
 @pytest.mark.parametrize(("workers", "key"), [(2, 9), (0, 0)])
-def test_a_hang_is_named_and_ended(tmp_path, workers, key):
-    data = Made(noting(tmp_path, lambda i: time.sleep(1000) if i == key else i))
-    report = diagnose(loader(data, workers), seconds=8)
+def test_a_hang_is_named_and_ended(tmp_path, workers, key, clock):
+    data = Made(noting(tmp_path, lambda i: clock.hang() if i == key else i))
+    report = diagnose(loader(data, workers), seconds=20)
     hang = report.findings[0]
     assert (hang.code, hang.level, hang.where) == ("sample-fails", "fault", f"dataset[{key}]")
     assert survivors(tmp_path) == []
 
 
-def test_a_slow_dataset_is_not_a_hung_one():
-    report = diagnose(loader(Made(partial(slowly, 0.2), 1000)), seconds=3)
+@pytest.mark.parametrize(
+    ("size", "workers", "batch_size", "stream"),
+    [(1000, 2, 4, False), (64, 0, 4, False), (64, 0, 64, False), (64, 0, 4, True)],
+)
+def test_a_slow_dataset_is_neither_hung_nor_clean(clock, size, workers, batch_size, stream):
+    read = partial(slowly, clock, 0.2)
+    data = Flow(lambda: map(read, range(size))) if stream else Made(read, size)
+    report = diagnose(loader(data, workers, batch_size))
     assert [finding for finding in report.findings if finding.level != "note"] == []
-    assert report.samples_read < 1000 and report.not_checked
+    assert report.samples_read < size and report.status == "inconclusive"
+    assert "a larger `seconds`" in " ".join(gap.why for gap in report.not_checked)
 
 
-def slowly(seconds, i):
-    time.sleep(seconds)
+def test_a_large_dataset_is_sampled_while_time_allows_and_the_title_says_so(clock):
+    report = diagnose(loader(Made(partial(slowly, clock, 0.002), 50_000), 0, 64))
+    assert report.ok and 1_000 <= report.samples_read < 5_000
+    assert str(report).startswith(f"Diagnosis: no fault found in the {report.samples_read:,} sam")
+
+
+def slowly(clock, seconds, i):
+    clock.advance(seconds)
     return i
+
+
+@linux_only
+def test_shared_memory_that_the_loader_does_not_hold_is_not_copied():
+    beside = [mmap.mmap(-1, size) for size in (2**30, *[2**25] * 8)]
+    hidden = threading.local()  # no attribute leads to it
+    hidden.memory = beside[0]
+
+    def read(i):
+        assert psutil.Process().memory_info().shared < 2**28
+        return hidden.memory[i]
+
+    def write(i):
+        hidden.memory[i] = 1
+
+    report = diagnose(loader(Made(read, 64), 0))
+    assert (report.status, report.samples_read) == ("clean", 64)
+    report = diagnose(loader(Made(write)))
+    assert (report.status, codes(report)) == ("inconclusive", set())
+    assert "writes to shared memory" in report.not_checked[0].why and not any(beside[0][:24])
 
 
 @linux_only
@@ -182,7 +218,7 @@ def test_an_interrupt_leaves_no_process(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         sleep(seconds)
 
-    monkeypatch.setattr(time, "sleep", interrupt)
+    monkeypatch.setattr(forking.time, "sleep", interrupt)
     with pytest.raises(KeyboardInterrupt):
         diagnose(loader(Made(noting(tmp_path, lambda _: threading.Event().wait()))))
     assert survivors(tmp_path) == []
@@ -190,7 +226,7 @@ def test_an_interrupt_leaves_no_process(tmp_path, monkeypatch):
 
 def test_ten_million_rows_are_sampled_and_the_report_says_so():
     data = TensorDataset(torch.zeros(1).expand(10_000_000))
-    report = diagnose(DataLoader(data, batch_size=64, shuffle=True), seconds=30)
+    report = diagnose(DataLoader(data, batch_size=64, shuffle=True))
     assert report.ok and report.samples_total == 10_000_000
     assert 0 < report.samples_read < 100_000
     assert "the other samples" in [gap.what for gap in report.not_checked]

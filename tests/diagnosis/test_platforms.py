@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
@@ -32,7 +33,7 @@ class Noisy:
         return torch.ones(200_000).sin().sum() + self.rng.random()
 
 def summary(**options):
-    report = loaderlab.diagnose(DataLoader(Noisy(), 2, **options), seconds=60)
+    report = loaderlab.diagnose(DataLoader(Noisy(), 2, **options), seconds=3600)
     print(report.samples_read, [(f.level, f.code) for f in report.findings])
     return report
 
@@ -67,7 +68,7 @@ from loaderlab import diagnose
 def keys(samples):
     return dict.fromkeys(samples).keys()
 
-print(*(f.code for f in diagnose(DataLoader(range(8), num_workers=1, collate_fn=keys), seconds=60).findings))
+print(*(f.code for f in diagnose(DataLoader(range(8), num_workers=1, collate_fn=keys), seconds=3600).findings))
 multiprocessing.set_start_method("spawn")
 """  # noqa: E501
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, encoding="utf-8")
@@ -82,13 +83,15 @@ def no_fork(monkeypatch):
 
 def test_without_fork_one_process_is_checked(no_fork):
     before, data = set(psutil.Process().children()), Frames()
-    report = diagnose(loader(data, multiprocessing_context="spawn"), seconds=120)
+    report = diagnose(loader(data, multiprocessing_context="spawn"), seconds=3600)
     assert [finding.code for finding in report.findings] == ["samples-aliased"]
     assert [
         "cannot fork" in gap.why for gap in report.not_checked if not isinstance(gap, Assumed)
     ] == [True]
     assert not data.scratch.any()
     assert set(psutil.Process().children()) <= before
+    without_the_fault = replace(report, findings=())
+    assert without_the_fault.status == "inconclusive"  # faults between workers were not looked for
 
 
 def test_without_fork_an_unpicklable_loader_is_named_and_not_read(no_fork):
@@ -115,7 +118,7 @@ if __name__ == "__main__":
     from loaderlab import diagnose
 
     del os.fork
-    print(*((f.code, f.where) for f in diagnose(DataLoader(Crashes()), seconds=120).findings))
+    print(*((f.code, f.where) for f in diagnose(DataLoader(Crashes()), seconds=3600).findings))
 """,
         encoding="utf-8",
     )

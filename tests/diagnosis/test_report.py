@@ -1,7 +1,9 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from diagnosis_cases import Made, loader
@@ -70,9 +72,51 @@ def test_misuse_is_named(subject, options, error, message):
         diagnose(subject, **options)
 
 
-def test_too_little_time_is_reported():
-    report = diagnose(DataLoader(range(8)), seconds=1e-6)
-    assert report.samples_read == 0 and "Time ran out" in str(report)
+def test_too_little_time_is_reported(clock):
+    report = diagnose(DataLoader(range(8)), before_epoch=lambda *_: clock.advance(60))
+    assert report.samples_read == 0 and "Time ran out" in str(report) and not report.ok
+
+
+def test_names_cannot_forge_a_line_or_send_an_escape_code():
+    odd = "a\x1b[2J\nFORGED"
+    data = type(odd, (Made,), {})(lambda i: {odd: getattr(data, odd).random()})
+    setattr(data, odd, np.random.default_rng(0))
+    report = diagnose(loader(data))
+    texts = [str(report), *(text for one in report.findings for text in vars(one).values())]
+    assert report.findings[0].where == "dataset.a\\x1b[2J\\nFORGED"
+    assert not [text for text in texts if re.search(r"\x1b|\n *FORGED", text)]
+    with pytest.raises(TypeError, match=r"got a\\x1b\[2J\\nFORGED"):
+        diagnose(data)
+
+
+class Chained:
+    def __init__(self, *loaders):
+        self.loaders = loaders
+
+    def __iter__(self):
+        for one in self.loaders:
+            yield from one
+
+
+AT_IMPORT = np.random.default_rng(0)
+
+
+def from_a_global(i):
+    return AT_IMPORT.random()
+
+
+@pytest.mark.parametrize(
+    ("subject", "options", "what"),
+    [
+        (Chained(DataLoader([1]), DataLoader([2])), {}, "its other DataLoaders"),
+        (loader(Made(abs), 0), {"validation": DataLoader([])}, "whether the splits overlap"),
+        (loader(Made(from_a_global), multiprocessing_context="spawn"), {}, "whether workers share"),
+    ],
+)
+def test_a_check_that_could_not_be_made_is_never_clean(subject, options, what):
+    report = diagnose(subject, **options)
+    assert not report.ok and any(what in gap.what for gap in report.not_checked)
+    assert replace(report, findings=()).status == "inconclusive"
 
 
 def test_an_empty_dataset_has_no_fault():
@@ -82,7 +126,7 @@ def test_an_empty_dataset_has_no_fault():
 def test_every_code_leads_to_a_lesson_and_is_documented():
     pages = [
         (ROOT / "docs" / name).read_text(encoding="utf-8")
-        for name in ("diagnose.md", "troubleshooting.md")
+        for name in ("findings.md", "troubleshooting.md")
     ]
     for code, lesson in FINDINGS.items():
         assert (ROOT / "notebooks" / f"{lesson}.ipynb").exists()

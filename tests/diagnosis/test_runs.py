@@ -6,7 +6,6 @@ import random
 import subprocess
 import sys
 import tarfile
-import time
 from importlib import import_module
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from diagnosis_cases import Made, loader, runs
 from torch.utils.data import DataLoader
 
 from loaderlab import TarDataset, diagnose
+from loaderlab.diagnosis.sandbox import gate
 from loaderlab.resources import cores
 
 FOLDER = Path(__file__).parents[1] / "run_faults"
@@ -38,11 +38,11 @@ NAMES = [
 def run(name, which):
     module = import_module(name)
     ranks, before_epoch = 1 + ("ranks" in name), getattr(module, "before_epoch", None)
-    return diagnose(getattr(module, which), seconds=60, ranks=ranks, before_epoch=before_epoch)
+    return diagnose(getattr(module, which), ranks=ranks, before_epoch=before_epoch)
 
 
 def found(subject, **options):
-    return diagnose(subject, seconds=60, **options).findings
+    return diagnose(subject, **options).findings
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -118,7 +118,7 @@ class Augmented:
 def test_three_copied_generators_are_one_finding_with_one_fix():
     (finding,) = found(loader(Augmented()))
     exec(finding.fix, names := {"torch": torch, "np": np})
-    assert diagnose(loader(Augmented(), worker_init_fn=names["reseed"]), seconds=60).ok
+    assert diagnose(loader(Augmented(), worker_init_fn=names["reseed"])).ok
 
 
 def test_a_failing_sample_names_its_file(tmp_path):
@@ -130,7 +130,7 @@ def test_a_failing_sample_names_its_file(tmp_path):
 
 def test_assumptions_are_listed_until_they_are_checked():
     def gaps(subject, **options):
-        return {gap.what for gap in diagnose(subject, seconds=60, **options).not_checked}
+        return {gap.what for gap in diagnose(subject, **options).not_checked}
 
     stream = import_module("resume_loses_shuffle_buffer").fixed
     assumed = "that your loop calls `dataset.set_epoch`"
@@ -166,14 +166,19 @@ def test_ranks_listen_on_loopback_only(tmp_path):
     assert {(tmp_path / rank).read_text(encoding="utf-8") for rank in "01"} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("mishap", [lambda: os._exit(3), lambda: time.sleep(600)])
-def test_a_rank_that_dies_or_hangs_is_inconclusive(mishap):
+@pytest.mark.parametrize("dies", [True, False])
+def test_a_rank_that_dies_or_hangs_is_inconclusive(dies, clock, monkeypatch):
+    monkeypatch.setattr(gate, "GRACE", 0.01)
+
     def make():
         if os.environ["RANK"] == "1":
-            mishap()
+            if dies:
+                os._exit(3)
+            clock.advance(60)
+            clock.hang()
         return DataLoader(range(8))
 
-    assert diagnose(make, ranks=2, seconds=2).status == "inconclusive"
+    assert diagnose(make, ranks=2).status == "inconclusive"
 
 
 def test_a_factory_may_not_rewrite_files_from_a_made_up_listing(tmp_path):
@@ -183,7 +188,7 @@ def test_a_factory_may_not_rewrite_files_from_a_made_up_listing(tmp_path):
         (tmp_path / "index.txt").write_text(" ".join(os.listdir(folder)), encoding="utf-8")
         return DataLoader(range(8))
 
-    report = diagnose(make, seconds=60)
+    report = diagnose(make)
     assert (tmp_path / "index.txt").read_text(encoding="utf-8").split() == os.listdir(folder)
     assert report.ok and any("may not change" in gap.why for gap in report.not_checked)
 
@@ -195,7 +200,7 @@ from healthy_ranks_seed_broadcast import fixed
 from loaderlab import diagnose
 
 def job():
-    report = diagnose(fixed(), seconds=60)
+    report = diagnose(fixed(), seconds=3600)
     return report.status, report.not_checked[0].why, [i for (b,) in fixed() for i in b.tolist()]
 
 (status, why, ours), (_, _, theirs) = on_ranks(job)
@@ -244,5 +249,5 @@ def test_our_own_tar_dataset_has_no_finding(workers, tmp_path):
         )
         return loader(training, workers, shuffle=True), loader(validation, workers)
 
-    report = diagnose(make, seconds=60)
+    report = diagnose(make)
     assert (report.status, report.findings, report.samples_read) == ("clean", (), 32)

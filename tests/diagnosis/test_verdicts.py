@@ -10,13 +10,26 @@ from diagnosis_cases import all_cases
 from diagnosis_cases.failures import an_open_archive
 
 from loaderlab import diagnose
+from loaderlab.diagnosis.experiments import alone, epochs, samplers, serving
 from loaderlab.lesson_links import FINDINGS
 
 pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
 
 FOLDER = Path(__file__).parents[1] / "loader_faults"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
-SECONDS = 60  # it stops when it has its answer, so this only matters on a starved machine
+
+
+@pytest.fixture(autouse=True)
+def smaller_budgets(monkeypatch):
+    """A tenth of the samples, so that a "large" or endless dataset is read in a moment."""
+    for module, name in (
+        (epochs, "SWEEP"),
+        (epochs, "STREAM_SWEEP"),
+        (alone, "STREAM_SWEEP"),
+        (serving, "MOST_ROWS"),
+        (samplers, "MOST_KEYS"),
+    ):
+        monkeypatch.setattr(module, name, getattr(module, name) // 10)
 
 
 def alarms(report):
@@ -35,20 +48,20 @@ def extras(report, code):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_reproduction_gets_its_code(name):
-    report = diagnose(import_module(name).broken(), seconds=SECONDS)
+    report = diagnose(import_module(name).broken())
     assert EXPECTED[name] in [finding.code for finding in report.findings], report
     assert extras(report, EXPECTED[name]) == set(), report
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.py")))
 def test_a_repaired_or_healthy_loader_raises_no_alarm(name):
-    report = diagnose(import_module(name).fixed(), seconds=SECONDS)
+    report = diagnose(import_module(name).fixed())
     assert alarms(report) == [], report
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.name)
 def test_other_shapes(case, tmp_path):
-    report = diagnose(case.subject(tmp_path), seconds=SECONDS, **case.options)
+    report = diagnose(case.subject(tmp_path), **case.options)
     if case.code is None:
         assert alarms(report) == [], report
         return
@@ -60,7 +73,7 @@ def test_other_shapes(case, tmp_path):
 
 
 def test_an_open_archive_is_blamed_once_under_the_users_own_name(tmp_path):
-    (finding,) = diagnose(an_open_archive(tmp_path), seconds=SECONDS).findings
+    (finding,) = diagnose(an_open_archive(tmp_path)).findings
     assert finding.where == "dataset.make.archive"
     assert "'archive': None" in finding.fix
 

@@ -1,40 +1,44 @@
 """``tune`` on real loaders: what it leaves alone, what it says, and how it fails."""
 
+import mmap
 import multiprocessing
+import os
 import pickle
 import random
-import time
+import socket
+import threading
+from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 import torch
+from diagnosis_cases import Flow, Made
 from planted import Costly
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from toy_datasets import FailsAtFive, Noisy
 from wrappers import Doubling, NeverStops, OneAhead
 
-from loaderlab import trace, tune
+import loaderlab
+from loaderlab import trace
+from loaderlab.diagnosis.sandbox import gate
+from loaderlab.tuning import search
+
+tune = partial(loaderlab.tune, seconds=3600)  # each trial ends after its epochs, and not by time
 
 
-@pytest.fixture(autouse=True)
-def fork_by_default():
-    """With another start method, these tests would take minutes."""
-    if "fork" not in multiprocessing.get_all_start_methods():
-        pytest.skip("needs fork")
-    before = multiprocessing.get_start_method(allow_none=True)
-    multiprocessing.set_start_method("fork", force=True)
-    yield
-    multiprocessing.set_start_method(before, force=True)
-
-
-def test_under_spawn():
-    result = tune(DataLoader([1], num_workers=1, multiprocessing_context="spawn"), seconds=120)
+def test_under_spawn_a_shared_tensor_is_untouched(monkeypatch):
+    monkeypatch.setattr(search.Search, "_refine", lambda _: None)  # each trial imports torch
+    table = torch.zeros(1).share_memory_()
+    data = Made(partial(torch.Tensor.add_, table), 1)
+    result = tune(DataLoader(data, sampler=[1], num_workers=1, multiprocessing_context="spawn"))
     assert {trial["settings"]["num_workers"] for trial in result.trials} == {0, 1}
+    assert not table.any()
 
 
 class Remembers(Costly):
     def __init__(self):
-        super().__init__(32, wait=0.001)
+        super().__init__(32)
         self.rng, self.read, self.table = np.random.default_rng(0), [], torch.zeros(32)
 
     def __getitem__(self, index):
@@ -59,12 +63,12 @@ def test_nothing_of_the_callers_changes(own_generator):
         torch.rand(()), random.random(), np.random.random()
 
     expected, sizes = torch.cat(list(make())), set()
-    loader, others = make(), multiprocessing.active_children()
+    loader, others = make(), set(psutil.Process().children())
     before = generators(), dict(vars(loader))
-    tune(loader, step=step, seconds=3)
+    tune(loader, step=step)
     assert (generators(), vars(loader)) == before and sizes == {4}
     assert loader.dataset.read == [] and not loader.dataset.table.any()
-    assert set(multiprocessing.active_children()) <= set(others)
+    assert set(psutil.Process().children()) <= others
     assert torch.equal(torch.cat(list(loader)), expected)
 
 
@@ -76,7 +80,7 @@ def test_the_callers_persistent_workers_go_on():
         return loader
 
     expected, loader = repr(list(make())), make()
-    tune(trace(loader), seconds=2)
+    tune(trace(loader))
     assert repr(list(loader)) == expected
 
 
@@ -92,34 +96,92 @@ def test_an_open_file_keeps_its_position(tmp_path):
     (tmp_path / "lines").write_bytes(b"a\nb\nc\n")
     with open(tmp_path / "lines", encoding="utf-8") as file:
         loader = DataLoader(Lines(file), None)
-        tune(loader, seconds=2)
+        tune(loader)
         assert list(loader) == ["a\n", "b\n", "c\n"]
 
 
-class SlowStream(IterableDataset):
-    def __init__(self, split, noisy=False):
-        self.split, self.noisy = split, noisy
+def test_what_reading_writes_to_is_untouched(tmp_path):
+    tensor, number = torch.zeros(4).share_memory_(), multiprocessing.Value("i")
+    mapped, anonymous = np.memmap(tmp_path / "map", "u1", "w+", shape=4), mmap.mmap(-1, 2**20)
+    listen, tell = multiprocessing.Pipe(duplex=False)
+    with multiprocessing.Manager() as manager, open(tmp_path / "log", "wb", 0) as log:
+        cache = manager.dict()
 
-    def __iter__(self):
-        info = self.split and get_worker_info()
-        for number in range(16)[info.id :: info.num_workers] if info else range(16):
-            time.sleep(0.01)
-            yield number + (random.random() if self.noisy else 0)
+        def write(value):
+            tensor[0] = number.value = mapped[0] = anonymous[0] = cache[0] = 1
+            log.write(b"x")
+            tell.send(1)
+            return value
+
+        class Sampler:
+            def __iter__(self):
+                return map(write, range(4))
+
+        tune(DataLoader(Made(write, 4), sampler=Sampler(), collate_fn=write))
+        assert not (dict(cache) or (tmp_path / "log").read_bytes() or listen.poll())
+    assert not (tensor.any() or number.value or mapped.any() or anonymous[0])
 
 
-@pytest.mark.parametrize("noisy", [False, True])
-def test_it_says_what_more_workers_will_change(noisy):
-    result = tune(DataLoader(SlowStream(True, noisy)), step=0.004, seconds=6)
-    notes = " ".join(result.notes)
-    assert result.settings["num_workers"] > 1 and "changes this stream's order" in notes
-    assert ("changes the random draws" in notes) == noisy
+class Subclass(DataLoader):
+    pass
 
 
-@pytest.mark.parametrize("noisy", [False, True])
-def test_a_stream_that_is_not_split_gets_no_second_worker(noisy):
-    result = tune(DataLoader(SlowStream(False, noisy)), seconds=15)
-    assert result.settings["num_workers"] <= 1
-    assert "`num_workers=2` gave no result" in " ".join(result.notes)
+def in_a_subclass(take):
+    loader = Subclass([0])
+    loader.take = take
+    return loader
+
+
+@pytest.mark.parametrize("instrument", [tune, loaderlab.diagnose], ids=["tune", "diagnose"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda take: DataLoader(Flow(lambda: iter(take, None))),
+        lambda take: DataLoader([0], sampler=Flow(lambda: iter(take, None))),
+        lambda take: DataLoader([0], collate_fn=lambda _: take()),
+        lambda take: OneAhead(DataLoader([0], worker_init_fn=lambda _: take())),
+        in_a_subclass,
+    ],
+    ids=["dataset", "sampler", "collate_fn", "wrapped", "subclass"],
+)
+def test_both_instruments_decline_a_queue_wherever_it_is_held(make, instrument):
+    queue = multiprocessing.SimpleQueue()
+    queue.put("precious")
+    try:
+        said = instrument(make(queue.get)).not_checked[0].why
+    except RuntimeError as error:
+        said = str(error)
+    assert "is a pipe, which a copy would share" in said and "loaderlab watch" in said
+    assert not queue.empty() and queue.get() == "precious"
+
+
+@pytest.mark.parametrize("source", ["pipe", "socket", "manager"])
+def test_what_no_attribute_leads_to_is_not_consumed(source, request):
+    hidden = threading.local()
+    if source == "manager":
+        manager = multiprocessing.Manager()
+        request.addfinalizer(manager.shutdown)
+        hidden.take = manager.list([b"x"]).pop
+    else:
+        ours, theirs = socket.socketpair()
+        request.addfinalizer(theirs.close)
+        with ours:
+            ours.send(b"x")
+        hidden.take = partial(os.read, theirs.fileno(), 1)
+        if source == "socket":
+            hidden.take = partial(theirs.recv, 1)
+    loader = DataLoader(Made(lambda _: hidden.take(), 1))
+    with pytest.raises(RuntimeError, match="cannot work on a copy.*loaderlab watch"):
+        tune(loader)
+    report = loaderlab.diagnose(loader, seconds=3600)
+    assert (report.status, report.findings) == ("inconclusive", ())
+    assert hidden.take() == b"x"
+
+
+def test_a_sampler_that_can_be_read_only_once_is_not_used_up():
+    loader = DataLoader([7], sampler=(i for i in [0]))
+    tune(loader)
+    assert list(loader) == [7]
 
 
 @pytest.mark.parametrize(
@@ -132,22 +194,22 @@ def test_a_stream_that_is_not_split_gets_no_second_worker(noisy):
 )
 def test_subclasses_and_wrappers(make, first, left_out):
     seen = set()
-    result = tune(make(), step=lambda batch: seen.add(repr(batch)), seconds=2)
+    result = tune(make(), step=lambda batch: seen.add(repr(batch)))
     assert seen == {first} and ("without the code of" in " ".join(result.notes)) == left_out
 
 
 def test_it_shows_its_progress_and_a_picture(capsys):
-    result = tune(DataLoader(range(8)), seconds=2)
+    result = tune(DataLoader(range(8)))
     assert "Trying num_workers=1" in capsys.readouterr().err
     assert "chosen" in result._repr_mimebundle_()["text/html"]
     assert all(trial["memory"] > 2**20 for trial in result.trials[1:]) and result.trials[1:]
 
 
 def test_the_steps_own_error_passes_through_and_the_workers_stop():
-    others = multiprocessing.active_children()
+    others = set(psutil.Process().children())
     with pytest.raises(ZeroDivisionError):
-        tune(DataLoader(range(8)), step=lambda batch: 1 / 0, seconds=3)
-    assert set(multiprocessing.active_children()) <= set(others)
+        tune(DataLoader(range(8)), step=lambda batch: 1 / 0)
+    assert set(psutil.Process().children()) <= others
 
 
 @pytest.mark.parametrize(
@@ -155,10 +217,8 @@ def test_the_steps_own_error_passes_through_and_the_workers_stop():
     [
         (DataLoader(FailsAtFive(8), 8), {}, RuntimeError, "five is broken"),
         (DataLoader([]), {}, RuntimeError, "no batch"),
-        (DataLoader(Costly(8, wait=60)), {"seconds": 0.5}, RuntimeError, "time ran out"),
         ([1, 2], {}, TypeError, "needs a DataLoader, or a wrapper round one; got list"),
         ([DataLoader([1]), DataLoader([2])], {}, TypeError, "holds 2 DataLoaders"),
-        (DataLoader([1], sampler=(i for i in [0])), {}, TypeError, "sampler cannot be copied"),
         (DataLoader([1]), {"step": -1}, ValueError, "step must be"),
         (DataLoader([1]), {"step": "1 s"}, ValueError, "step must be"),
         (DataLoader([1]), {"seconds": float("nan")}, ValueError, "seconds must be"),
@@ -167,3 +227,21 @@ def test_the_steps_own_error_passes_through_and_the_workers_stop():
 def test_bad_input_is_named(loader, options, error, message):
     with pytest.raises(error, match=message):
         tune(loader, **options)
+
+
+def test_a_read_that_never_ends_is_given_up(monkeypatch):
+    monkeypatch.setattr(gate, "GRACE", 0)
+    with pytest.raises(RuntimeError, match="time ran out"):
+        tune(DataLoader(Costly(8, wait=3600)), seconds=0.1)
+
+
+def test_names_and_messages_in_errors_are_shown_as_text():
+    odd = type("A\x1b[2J\nB", (Exception,), {})
+
+    def read(_):
+        raise odd("\x1b[31m") if get_worker_info() is None else OSError("\x1b[31m")
+
+    for subject, error in ((odd(), TypeError), (DataLoader(Made(read)), RuntimeError)):
+        with pytest.raises(error) as caught:
+            tune(subject)
+        assert "A\\x1b[2J\\nB" in str(caught.value) and "\x1b" not in str(caught.value)

@@ -4,17 +4,19 @@ import argparse
 import functools
 import json
 import os
+import pkgutil
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
 import loaderlab
+from loaderlab.text import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +50,7 @@ def run(options: argparse.Namespace) -> int:
                 make_loader, seconds=options.seconds, ranks=options.ranks, **hooks
             )
     except (TypeError, ValueError, OSError) as error:
-        print(f"loaderlab diagnose: {error}", file=sys.stderr)
+        print(f"loaderlab diagnose: {printable(error)}", file=sys.stderr)
         return 2
     print(json.dumps(report.as_dict(), indent=2) if options.json else report)
     return {"clean": 0, "fault": 1, "inconclusive": 3}[report.status]
@@ -90,25 +92,23 @@ def _resolve(target: str) -> Callable[..., Any]:
         raise ValueError(f"expected package.module:function or file.py:function, got {target!r}")
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
-    if source.endswith(".py"):
-        found: Any = _import_file(Path(source).expanduser())
-    else:
-        found = _run_users(f"importing {source}", lambda: import_module(source))
-    for part in name.split("."):
-        if not hasattr(found, part):
-            raise ValueError(f"{source} has no {name!r}")
-        found = getattr(found, part)
+    module = _import_file(Path(source).expanduser()) if source.endswith(".py") else source
+    _run_users(f"importing {source}", lambda: pkgutil.resolve_name(f"{module}:"))
+    try:
+        found = pkgutil.resolve_name(f"{module}:{name}")
+    except AttributeError:
+        raise ValueError(f"{source} has no {name!r}") from None
     if not callable(found):
         raise TypeError(f"{target} must be a function, and is a {type(found).__name__}")
     return cast(Callable[..., Any], found)
 
 
-def _import_file(file: Path) -> ModuleType:
-    """Import a file under its own name, by which pickle will look its classes up."""
+def _import_file(file: Path) -> str:
+    """Import a file under its own name, by which pickle will look its classes up. Returns it."""
     if not file.is_file():
         raise FileNotFoundError(f"there is no file {file}")
     file = file.resolve()
-    folder, names = file.parent, [file.stem.replace(".", "_")]
+    folder, names = file.parent, [re.sub(r"\W|^(?=\d)", "_", file.stem)]
     sys.path.insert(0, str(folder))  # its neighbours, as when it is run as a script
     while (folder / "__init__.py").exists() and folder.name.isidentifier():
         folder, names = folder.parent, [folder.name, *names]
@@ -117,13 +117,13 @@ def _import_file(file: Path) -> ModuleType:
     name = ".".join(names)
     if name in sys.modules or name in sys.stdlib_module_names:
         if getattr(sys.modules.get(name), "__file__", None) == str(file):
-            return sys.modules[name]
+            return name
         name += "_"  # a file called code.py must not displace the standard library's
     loader = SourceFileLoader(name, str(file))
     module = sys.modules[name] = ModuleType(name)
     module.__file__, module.__package__ = str(file), name.rpartition(".")[0]
     _run_users(f"importing {file.name}", lambda: loader.exec_module(module))
-    return module
+    return name
 
 
 def _run_users(doing: str, function: Callable[[], Any]) -> Any:
@@ -132,6 +132,7 @@ def _run_users(doing: str, function: Callable[[], Any]) -> Any:
         return function()
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [f for f in frames if f.filename != __file__ and "importlib" not in f.filename]
+        ours = (__file__, pkgutil.__file__)
+        own = [f for f in frames if f.filename not in ours and "importlib" not in f.filename]
         where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
         raise ValueError(f"{doing} raised {type(error).__name__}: {error}{where}") from error

@@ -16,6 +16,7 @@ from loaderlab.diagnosis.findings import Finding
 from loaderlab.diagnosis.gather import gather
 from loaderlab.diagnosis.judge import judge
 from loaderlab.diagnosis.looking import generators
+from loaderlab.diagnosis.looking.objects import walk
 from loaderlab.diagnosis.on_ranks import gather_on_ranks
 from loaderlab.diagnosis.report import Report
 from loaderlab.diagnosis.sandbox import collectives
@@ -70,7 +71,8 @@ def diagnose(
             )
         if collectives.is_live():
             raise ValueError("ranks starts a job of its own, so use it outside your running job.")
-        found = gather_on_ranks(make, int(ranks), float(seconds))
+        held = [thing for _, thing in walk({"arguments": make.args})]
+        found = gather_on_ranks(make, held, int(ranks), float(seconds))
     else:
         with generators.kept():  # a factory may seed them
             jobs = make()

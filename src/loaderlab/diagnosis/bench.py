@@ -11,7 +11,9 @@ from typing import Any, Self
 from loaderlab.diagnosis.evidence import Collated, Evidence, Raised, Read
 from loaderlab.diagnosis.experiments import survey
 from loaderlab.diagnosis.job import Job
-from loaderlab.diagnosis.sandbox import forking, gate, isolation, spawning
+from loaderlab.diagnosis.looking import makers, pickling
+from loaderlab.diagnosis.looking.objects import shipped
+from loaderlab.diagnosis.sandbox import forking, gate, isolation, spawning, ties
 from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.records import (
     Crashed,
@@ -20,13 +22,15 @@ from loaderlab.diagnosis.sandbox.records import (
     Died,
     Finished,
     Misuse,
+    Skipped,
     Stalled,
     Unchecked,
 )
 from loaderlab.diagnosis.topics.batches import not_sendable
+from loaderlab.text import printable
 
 Probe = Callable[[Job, Journal], None]
-Runner = Callable[[Probe, Job, float, float], list[Any]]
+Sandbox = forking.Keeper | spawning.Spawner
 Step = tuple[float, Callable[[], None]]  # how much time it deserves beside the others, and the work
 _STOPS: tuple[type, ...] = (Raised, Died, Stalled)
 _ALWAYS = (CutOff, Declined)  # records that are kept from every probe
@@ -60,31 +64,43 @@ class Clock:
                 work()
 
 
-def in_fork(handles: list[Any]) -> Runner:
-    def run(probe: Probe, job: Job, until: float, patience: float) -> list[Any]:
-        guarded = partial(survey.guarded, probe, job)
-        return forking.run(guarded, handles, until=until, patience=patience)
-
-    return run
-
-
 class Bench:
-    def __init__(self, job: Job, clock: Clock, runner: Runner) -> None:
-        self.job, self.clock, self.runner = job, clock, runner
+    def __init__(self, job: Job, clock: Clock, sandbox: Sandbox) -> None:
+        self.job, self.clock, self.sandbox = job, clock, sandbox
         self.evidence = Evidence(job.settings)
         self.surveyed = False
 
     @classmethod
     @contextmanager
     def opened(cls, job: Job, clock: Clock) -> Iterator[Self]:
-        if forking.can_fork():
-            yield cls(job, clock, in_fork(isolation.handles()))
-            return
-        with spawning.Spawner(job) as spawner:
-            bench = cls(job, clock, spawner.run)
-            bench.evidence.workers_run = 0
-            bench.evidence.add(spawner.start(clock.deadline))
+        forks, workers = forking.can_fork(), job.settings.workers
+        named = ties.held_by(job.outer, before_epoch=job.before_epoch, label=job.label)
+        why = ties.reason_to_decline(named, workers=workers, forks=forks)
+        held = [thing for _, thing in named]
+        makers.users_modules()
+        sandbox: Sandbox = (
+            forking.Keeper(job, held, partial(_prepare, job, held))
+            if forks
+            else spawning.Spawner(replace(job, factory=None))
+        )
+        with sandbox:
+            bench = cls(job, clock, sandbox)
+            if isinstance(sandbox, spawning.Spawner):
+                bench.do_without_workers()
+                if not why and (problem := sandbox.start(clock.deadline)):
+                    why = "This platform cannot fork, and no new process could take the loader: "
+                    why += f"{problem}. {ties.USE_WATCH}"
+            elif why:
+                bench.probe(survey.try_pickling, "pickling", 1.0)
+            bench.evidence.add([Declined(why)] if why else [])
             yield bench
+
+    def do_without_workers(self) -> None:
+        self.evidence.workers_run = 0
+        if self.job.settings.workers:
+            why = f"This platform cannot fork, so the loader ran without them. {ties.USE_WATCH}"
+            self.evidence.add(pickling.obstacles(shipped(self.job.loader), starting=True))
+            self.evidence.add([Skipped("random draws, streams and files across workers", why)])
 
     def probe(
         self,
@@ -99,11 +115,13 @@ class Bench:
             return []
         now, allowed, records = time.monotonic(), self.clock.left * share, []
         if allowed > 0:
-            job = replace(self.job, wind_up=now + allowed * work)
-            records = self.runner(probe, job, now + allowed, self.clock.patience)
+            learnt = {name: getattr(self.job, name) for name in ("keys", "long_stream", "skip")}
+            learnt["wind_up"] = now + allowed * work
+            call = partial(_run, probe, learnt, self.evidence.workers_run)
+            records = self.sandbox.run(call, until=now + allowed, patience=self.clock.patience)
         for record in records:
             if isinstance(record, Misuse):
-                raise ValueError(record.message)
+                raise ValueError(printable(record.message))
         self.evidence.add(record for record in records if isinstance(record, (keep, *_ALWAYS)))
         self.evidence.add(how_it_ended(records, what))
         return records
@@ -127,13 +145,25 @@ class Bench:
     def is_ready(self, what: str) -> bool:
         ready = self.can_be_served(self.clock.left)
         if not ready and not self.evidence.all(Declined):
-            why = "Its batches are too slow for the time that was left: pass a larger `seconds`."
-            if any(isinstance(record, _STOPS) for record in self.evidence.everything) or any(
-                not_sendable(self.evidence)
-            ):
-                why = "A plain loop does not get through an epoch."
-            self.evidence.add([Unchecked(what, why)])
+            slow = "Its batches are too slow for the time that was left: pass a larger `seconds`."
+            stopped = any(isinstance(record, _STOPS) for record in self.evidence.everything)
+            if stopped or any(not_sendable(self.evidence)):
+                self.evidence.add([Unchecked(what, "A plain loop does not get through an epoch.")])
+            else:
+                self.evidence.add([Skipped(what, slow)])
         return ready
+
+
+def _prepare(job: Job, held: list[Any]) -> None:
+    makers.install()
+    if not job.settings.workers:  # real workers would hang, too
+        isolation.restart_thread_pools(held)
+
+
+def _run(probe: Probe, learnt: dict[str, Any], workers: int, job: Job, journal: Journal) -> None:
+    if job.settings.workers and not workers:
+        vars(job.loader).update(num_workers=0, persistent_workers=False)
+    probe(replace(job, **learnt), journal)
 
 
 def how_it_ended(records: list[Any], what: str) -> list[Unchecked]:
@@ -141,5 +171,5 @@ def how_it_ended(records: list[Any], what: str) -> list[Unchecked]:
     if isinstance(end, Finished) and end.error:
         return [Crashed(what, f"The probe stopped at {end.error}.")]
     if not isinstance(end, Finished | Died | Stalled | Declined):
-        return [Unchecked(what, "Time ran out: pass a larger `seconds`.")]
+        return [Skipped(what, "Time ran out: pass a larger `seconds`.")]
     return []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from loaderlab import draw
 from loaderlab.diagnosis.findings import LEVELS, Finding
-from loaderlab.diagnosis.sandbox.records import Assumed, Unchecked
+from loaderlab.diagnosis.sandbox.records import THE_REST, Assumed, Unchecked
 from loaderlab.lesson_links import pointer
 
 _COLOURS = {"fault": draw.RED, "risk": draw.ORANGE, "note": draw.SKY}
@@ -24,7 +24,9 @@ def draw_report(
     levels = Counter(finding.level for finding in findings)
     counts = [draw.count(levels[level], level) for level in LEVELS if levels[level]]
     if status != "fault":
-        counts.insert(0, "no fault found" if status == "clean" else status)
+        partly = any(gap.what == THE_REST for gap in not_checked)
+        clean = f"no fault found in the {read:,} samples read" if partly else "no fault found"
+        counts.insert(0, clean if status == "clean" else status)
     amount = f"{read:,} of {total:,} samples" if total and read <= total else f"{read:,} samples"
     lines = [
         f"Took fingerprints of {amount} served." if watched else f"Read {amount}.",

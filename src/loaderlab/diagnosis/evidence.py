@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from loaderlab.diagnosis.looking.rows import Pass
 from loaderlab.diagnosis.looking.values import Key, Prints
 from loaderlab.diagnosis.looking.watching import Sign
 from loaderlab.diagnosis.sandbox.records import Stage
+from loaderlab.text import printable
 
 Record = TypeVar("Record")
 
@@ -123,7 +124,7 @@ class Evidence:
 
     def add(self, records: Iterable[Any]) -> None:
         for record in records:
-            self._records[type(record)].append(record)
+            self._records[type(record)].append(_with_names_as_text(record))
 
     def all(self, kind: type[Record]) -> list[Record]:
         return self._records[kind]
@@ -145,6 +146,17 @@ class Evidence:
     @property
     def everything(self) -> list[Any]:
         return [record for records in self._records.values() for record in records]
+
+
+def _with_names_as_text(record: Any) -> Any:
+    """A fix has several lines. Once a name is in it, nobody can tell whose line breaks they are.
+
+    >>> _with_names_as_text(Offered("epoch", "dataset.a\\nb")).path
+    'dataset.a\\\\nb'
+    """
+    stored = getattr(record, "__dict__", {}).items()
+    odd = {name: printable(v) for name, v in stored if type(v) is str and not v.isprintable()}
+    return replace(record, **odd) if odd else record
 
 
 def by_role(gathered: list[Evidence]) -> tuple[list[Evidence], list[Evidence]]:

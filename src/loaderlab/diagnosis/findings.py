@@ -5,6 +5,7 @@ from typing import Literal
 
 from loaderlab.diagnosis.looking.values import Key
 from loaderlab.lesson_links import LESSONS
+from loaderlab.text import printable
 
 Level = Literal["fault", "risk", "note"]
 LEVELS: tuple[Level, ...] = ("fault", "risk", "note")
@@ -26,7 +27,12 @@ class Finding:
     lesson: str = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "lesson", LESSONS[self.code])
+        vars(self).update(
+            where=printable(self.where),
+            evidence=printable(self.evidence),
+            fix=printable(self.fix, keep="\n"),
+            lesson=LESSONS[self.code],
+        )
 
 
 def place(keys: tuple[Key, ...], stream: bool, inside: str = "") -> str:

@@ -2,7 +2,6 @@
 
 import inspect
 import multiprocessing
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -46,7 +45,6 @@ class Job:
     before_epoch: Callable[[Any, int], object] | None
     label: Callable[[Any], object] | None
     pins: bool
-    threads: frozenset[int | None]  # the caller's other threads, if reading may rely on them
     factory: Callable[[], Any] | None = None  # makes ``outer`` anew
     keys: tuple[Any, ...] = ()  # a few of the sampler's keys, from all over the dataset
     long_stream: bool = False  # its end is out of reach, so its start will do
@@ -112,9 +110,7 @@ def job_for(
         has_factory=factory is not None,
         **known,
     )
-    others = (t.ident for t in threading.enumerate() if t is not threading.current_thread())
-    threads = frozenset(() if settings.workers else others)  # workers have none of them either
-    return Job(outer, loader, settings, before_epoch, label, loader.pin_memory, threads, factory)
+    return Job(outer, loader, settings, before_epoch, label, loader.pin_memory, factory)
 
 
 def _start_method(loader: DataLoader[Any]) -> str:

@@ -2,17 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from loaderlab.diagnosis.evidence import Collated, Draw, EpochEnded, Evidence, Raised, Read, by_role
+from loaderlab.diagnosis.experiments.epochs import GLANCE
 from loaderlab.diagnosis.looking.objects import is_global
+from loaderlab.diagnosis.looking.rows import Pass
 from loaderlab.diagnosis.looking.values import Key
 from loaderlab.diagnosis.sandbox import forking
 from loaderlab.diagnosis.sandbox.records import (
+    THE_REST,
     Assumed,
     Crashed,
     CutOff,
     Declined,
     Died,
+    Skipped,
     Stalled,
     Unchecked,
 )
@@ -22,10 +27,16 @@ from loaderlab.diagnosis.topics.order import Order
 from loaderlab.diagnosis.topics.resume import Stopped
 from loaderlab.diagnosis.topics.weights import Classes
 
+# A dataset up to this size must be read whole. A larger one is sampled, while time allows.
+SMALL_DATASET = 10_000
+
 
 def samples_read(gathered: list[Evidence]) -> int:
     """Of the training loader, on all its ranks."""
-    each_rank = by_role(gathered)[0]
+    return _count(by_role(gathered)[0])
+
+
+def _count(each_rank: list[Evidence]) -> int:
     if each_rank[0].settings.stream:
         return sum(map(_longest_epoch, each_rank))
     return len(set().union(*map(_keys_read, each_rank)))
@@ -45,11 +56,22 @@ def _longest_epoch(evidence: Evidence) -> int:
 
 def is_blind(gathered: list[Evidence]) -> bool:
     """Whether a report without a fault is inconclusive."""
-    across = (gap for side in by_role(gathered) if side for gap in ranks.unmatched(side))
-    main = (evidence for evidence in gathered if evidence.settings.rank == 0)
-    return any(isinstance(gap, Crashed) for gap in across) or any(
-        any(_blind_spots(e)) for e in main
-    )
+    skipped = any(isinstance(gap, Crashed | Skipped) for gap in not_checked(gathered))
+    return skipped or any(_read_too_little(side) for side in by_role(gathered) if side)
+
+
+def _read_too_little(each_rank: list[Evidence]) -> bool:
+    """Whether reading stopped short of a small dataset's end, or of a large one's sample."""
+    if all(_ended_an_epoch(evidence) for evidence in each_rank):
+        return False
+    size = each_rank[0].size
+    needed = size if size is not None and size <= SMALL_DATASET else GLANCE
+    return _count(each_rank) < needed
+
+
+def _ended_an_epoch(evidence: Evidence) -> bool:
+    ends: list[EpochEnded | Pass] = [*evidence.all(EpochEnded), *evidence.passes()]
+    return any(end.complete for end in ends)
 
 
 def not_checked(gathered: list[Evidence]) -> tuple[Unchecked, ...]:
@@ -57,17 +79,22 @@ def not_checked(gathered: list[Evidence]) -> tuple[Unchecked, ...]:
     gaps = [*_gaps(training[0]), *ranks.unmatched(training)]
     for evidence in training[1:]:
         gaps += [
-            Unchecked(f"rank {evidence.settings.rank}: {gap.what}", gap.why)
+            replace(gap, what=f"rank {evidence.settings.rank}: {gap.what}")
             for gap in _stops(evidence)
             if gap not in gaps
         ]
     if validation:
         gaps += [
-            Unchecked(f"validation: {gap.what}", gap.why)
+            replace(gap, what=f"validation: {gap.what}")
             for gap in _gaps(validation[0])
             if gap not in gaps
         ]
         gaps += splits.uncompared(training, validation)
+        gaps += [
+            replace(gap, what=f"validation: {gap.what}")
+            for gap in ranks.unmatched(validation)
+            if isinstance(gap, Crashed) and gap not in gaps
+        ]
     return tuple(dict.fromkeys([*gaps, *_assumptions(training[0])]))
 
 
@@ -127,26 +154,31 @@ def _blind_spots(evidence: Evidence) -> Iterator[Unchecked]:
 
 
 def _stops(evidence: Evidence) -> Iterator[Unchecked]:
-    yield from (Unchecked(gap.what, gap.why) for gap in _blind_spots(evidence))
+    # Under some wrappers only rank 0 reads, and sends the others their batches.
+    kind = Unchecked if evidence.settings.rank and not evidence.all(Crashed) else Skipped
+    yield from (kind(gap.what, gap.why) for gap in _blind_spots(evidence))
+    yield from evidence.all(Skipped)
     yield from evidence.all(Unchecked)
     if (declined := evidence.first(Declined)) and declined.collective and evidence.passes():
         yield Unchecked("the loader's insides", declined.why)
     if files := sorted({name for cut in evidence.all(CutOff) for name in cut.writing}):
-        why = f"A read did not end in time, and was killed. Check or delete: {', '.join(files)}"
-        yield Unchecked("whether files that it was writing are whole", why)
+        why = f"A read did not end in time, and was killed. Check these: {', '.join(files)}"
+        yield Unchecked("whether the files that it had open for writing are whole", why)
 
 
 def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
     settings, ends = evidence.settings, evidence.all(EpochEnded)
     yield from _stops(evidence)
     if not settings.loaders:
+        if evidence.passes() and not _ended_an_epoch(evidence):
+            yield Unchecked(THE_REST, "Only part of an epoch was read.")
         yield Unchecked(
             "workers, seeds and single samples",
             "It holds no `DataLoader`, so only its batches were seen.",
         )
         return
     if settings.loaders > 1:
-        yield Unchecked(
+        yield Skipped(
             "the insides of its other DataLoaders",
             "Only the first was examined. Pass each by itself.",
         )
@@ -158,7 +190,8 @@ def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
         and len(_keys_read(evidence)) != evidence.size
     ):
         why = "Only part of an epoch was read, so a rare bad sample could be missed."
-        yield Unchecked("the other samples", why)
+        why += " To read more, pass a larger `seconds`." * _read_too_little([evidence])
+        yield Unchecked(THE_REST, why)
     if any(not order.complete for order in evidence.all(Order)):
         yield Unchecked("whether every sample is served", "The epoch is too long to list.")
     if settings.workers == 0:
@@ -167,7 +200,7 @@ def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
         names = {draw.generator for draw in evidence.all(Draw)}
         for name in sorted(name for name in names if " " not in name and is_global(name)):
             why = f"Under {settings.start_method}, each worker makes its own on import."
-            yield Unchecked(f"whether workers share `{name}`", why)
+            yield Skipped(f"whether workers share `{name}`", why)
     if any(not classes.columns for classes in evidence.all(Classes)):
         why = "No field looks like a class: pass `label`."
         yield Unchecked("the sampler's weights against the classes", why)

@@ -1,8 +1,8 @@
 """Build the loaders on real ranks, and run the experiments on each."""
 
-import math
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,35 +10,43 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from loaderlab.diagnosis.bench import Bench, Clock, Step, how_it_ended, in_fork
+from loaderlab.diagnosis.bench import Bench, Clock, Step, how_it_ended
 from loaderlab.diagnosis.evidence import Evidence, Settings, by_role
 from loaderlab.diagnosis.experiments.serving import serve_epochs
 from loaderlab.diagnosis.gather import look_inside, try_resuming
 from loaderlab.diagnosis.job import Job
-from loaderlab.diagnosis.sandbox import forking, gate, isolation
+from loaderlab.diagnosis.sandbox import forking, gate
 from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.launching import Pace, launch
 from loaderlab.diagnosis.sandbox.records import Declined, Misuse
 from loaderlab.diagnosis.topics.ranks import may_lose_samples
+from loaderlab.text import printable
 
 
-def gather_on_ranks(make: Callable[..., list[Job]], ranks: int, seconds: float) -> list[Evidence]:
-    """``make(rank=..., ranks=...)`` builds one rank's loaders."""
+def gather_on_ranks(
+    make: Callable[..., list[Job]], held: list[Any], ranks: int, seconds: float
+) -> list[Evidence]:
+    """``make(rank=..., ranks=...)`` builds one rank's loaders, from what is ``held``."""
     clock = Clock.of(seconds)
     if not forking.can_fork():
         why = "Ranks are started as forks, and this platform cannot fork."
         return [Evidence(Settings(ranks=ranks), [Declined(why)])]
-    found = _launch(make, ranks, clock, clock.left * 0.85, inside=True)
+    found = _launch(make, held, ranks, clock, clock.left * 0.85, inside=True)
     training = by_role(found)[0]
     if may_lose_samples(training):
-        alone = _launch(make, 1, clock, clock.left, inside=False)[0]
+        alone = _launch(make, held, 1, clock, clock.left, inside=False)[0]
         training[0].add(replace(one, name="one rank") for one in alone.passes())
         training[0].add(replace(one, name="one rank, listed") for one in alone.passes("listed"))
     return found
 
 
 def _launch(
-    make: Callable[..., list[Job]], ranks: int, clock: Clock, seconds: float, inside: bool
+    make: Callable[..., list[Job]],
+    held: list[Any],
+    ranks: int,
+    clock: Clock,
+    seconds: float,
+    inside: bool,
 ) -> list[Evidence]:
     until = time.monotonic() + seconds
 
@@ -50,13 +58,12 @@ def _launch(
             journal.write(Misuse(f"on rank {rank}, {error}"))
             raise
         own = Clock(until - seconds * 0.05, clock.patience)
-        runner = in_fork(isolation.handles())
-        benches = [Bench(job, own, runner) for job in jobs]
-        steps: list[Step] = [(3, partial(look_inside, benches[0], briefly=rank > 0))] * inside
-        if inside and rank == 0:
-            steps += [(1, partial(look_inside, bench)) for bench in benches[1:]]
-            steps += [(1, partial(try_resuming, benches[0]))]
-        with gate.reading(), own.within(0.55):
+        with gate.reading(), own.within(0.55), ExitStack() as stack:
+            benches = [stack.enter_context(Bench.opened(job, own)) for job in jobs]
+            steps: list[Step] = [(3, partial(look_inside, benches[0], briefly=rank > 0))] * inside
+            if inside and rank == 0:
+                steps += [(1, partial(look_inside, bench)) for bench in benches[1:]]
+                steps += [(1, partial(try_resuming, benches[0]))]
             own.share_out(steps)
         for bench in benches:
             journal.write(bench.evidence)
@@ -69,10 +76,8 @@ def _launch(
             job = replace(bench.job, wind_up=time.monotonic() + own.left * 0.7 / (len(benches) - i))
             serve_epochs(job, _Labelled(journal, job.settings), pace, reads=bool(reads[i]))
 
-    def probe(journal: Journal) -> None:
-        launch(partial(work, journal), ranks, journal)
-
-    records = forking.run(probe, isolation.handles(), until=until, patience=math.inf)
+    with forking.Keeper((work, ranks), held) as keeper:
+        records = keeper.run(_start_ranks, until=until)
     found: dict[tuple[bool, int], Evidence] = {}
     for record in records:
         if isinstance(record, Evidence):
@@ -83,8 +88,13 @@ def _launch(
     main.add(how_it_ended(records, "the ranks"))
     misuses = [misuse for evidence in found.values() for misuse in evidence.all(Misuse)]
     if inside and misuses:
-        raise ValueError(misuses[0].message)
+        raise ValueError(printable(misuses[0].message))
     return [found[place] for place in sorted(found)]
+
+
+def _start_ranks(subject: tuple[Callable[..., None], int], journal: Journal) -> None:
+    work, ranks = subject
+    launch(partial(work, journal), ranks, journal)
 
 
 class _Labelled(Journal):

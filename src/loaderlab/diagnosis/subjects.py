@@ -12,6 +12,7 @@ from loaderlab.diagnosis.looking.values import explain
 from loaderlab.objects import CONTAINERS, is_a
 from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in
+from loaderlab.text import printable
 
 
 def is_factory(thing: Any) -> bool:
@@ -49,7 +50,7 @@ def _made(thing: Any) -> Any:
         return thing()
     except (Exception, SystemExit) as error:
         name = getattr(thing, "__name__", "the function")
-        raise ValueError(f"calling {name} raised {explain(error)}") from error
+        raise ValueError(printable(f"calling {name} raised {explain(error)}")) from error
 
 
 def _pair(made: Any) -> tuple[Any, Any]:
@@ -65,7 +66,7 @@ def _pair(made: Any) -> tuple[Any, Any]:
 
 
 def _checked(loader: Any) -> Any:
-    name = type(loader).__name__
+    name = printable(type(loader).__name__)
     if is_a(loader, (types.GeneratorType, rehearsal.LoaderIterator)):
         raise TypeError(
             f"diagnose needs a DataLoader, and a {name} can be read only once. Pass the "

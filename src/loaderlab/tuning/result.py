@@ -5,7 +5,9 @@ from typing import Any
 
 from loaderlab import draw
 from loaderlab.tuning.copies import Settings
-from loaderlab.tuning.search import EQUAL, NO_WORKERS, Search, describe
+from loaderlab.tuning.search import EQUAL, Search, describe
+
+MAX_OBJECTIONS = 2  # more would say the same with other numbers
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,13 +24,12 @@ class Tuned(draw.Displayable):
 def conclude(search: Search, timed_step: bool) -> Tuned:
     times = dict(sorted(search.times().items()))
     if not times:
-        reasons = "\n".join(f"With {describe(s)}: {why}" for s, why in search.failures.items())
-        raise RuntimeError(f"tune could not run this loader.\n{reasons or search.limits[0]}")
+        raise search.failure()
     best, inner = search.best(), search.original.inner
 
     def arguments(settings: Settings) -> dict[str, Any]:
-        chosen = settings.arguments()
-        if not search.device:
+        chosen = settings.arguments(search.original.persistent)
+        if not search.pins:
             del chosen["pin_memory"]
         if not settings.workers:  # torch refuses these without workers
             needless = {"multiprocessing_context": None, "timeout": 0}
@@ -39,7 +40,11 @@ def conclude(search: Search, timed_step: bool) -> Tuned:
         {"settings": arguments(s), "batches_per_second": 1 / time, "memory": search.memory(s)}
         for s, time in times.items()
     ]
-    notes = [*_consequences(search, best), *_limits(search, timed_step)]
+    notes = [
+        *_consequences(search, best),
+        *_not_advised(search, best),
+        *_limits(search, timed_step),
+    ]
     line = ", ".join(f"{name}={value}" for name, value in arguments(best).items())
     picture = draw.picture(
         "Which settings are fastest?",
@@ -53,11 +58,6 @@ def conclude(search: Search, timed_step: bool) -> Tuned:
     return Tuned(arguments(best), trials, notes, picture)
 
 
-def _now(search: Search) -> Settings:
-    now = search.original.settings
-    return now._replace(pinned=now.pinned and bool(search.device)) if now.workers else NO_WORKERS
-
-
 def _table(search: Search, times: dict[Settings, float], best: Settings) -> draw.Piece:
     rows: list[tuple[Any, ...]] = []
     for settings, time in times.items():
@@ -67,24 +67,24 @@ def _table(search: Search, times: dict[Settings, float], best: Settings) -> draw
             style=f"width:{140 * share:.0f}px;height:14px;background-color:{fill}",
             text="#" * round(20 * share),
         )
-        marks = ["chosen"] * (settings == best) + ["yours"] * (settings == _now(search))
+        marks = ["chosen"] * (settings == best) + ["yours"] * (settings == search.now)
+        marks += ["not advised"] * bool(search.objections.get(settings.workers))
         rows.append(
             (
                 str(settings.workers),
                 str(settings.prefetch or ""),
-                "yes" * settings.persistent,
-                *["yes" * settings.pinned] * bool(search.device),
+                *["yes" * settings.pinned] * search.pins,
                 draw.row(bar, f"{rate:,.{0 if rate >= 100 else 1}f}", gap=6),
                 draw.size(search.memory(settings)),
                 draw.bold(", ".join(marks)),
             )
         )
-    names = ["workers", "prefetch", "persistent", *["pinned"] * bool(search.device)]
+    names = ["workers", "prefetch", *["pinned"] * search.pins]
     return draw.table(rows, header=[*names, "batches a second", "memory", ""])
 
 
 def _gain(search: Search, times: dict[Settings, float], best: Settings) -> str:
-    now = _now(search)
+    now = search.now
     if now == best:
         return "Your loader has these settings already."
     if now not in times:
@@ -95,37 +95,47 @@ def _gain(search: Search, times: dict[Settings, float], best: Settings) -> str:
 
 
 def _consequences(search: Search, best: Settings) -> list[str]:
-    now, notes = _now(search), []
-    if best.workers != now.workers:
-        change = f"Going from {draw.count(now.workers, 'worker')} to {best.workers}"
-        if search.original.is_stream and max(best.workers, now.workers) > 1:
-            notes.append(
-                f"{change} changes this stream's order, and which samples share a batch. Each "
-                "worker must read only its own part: `loaderlab.diagnose` checks that."
-            )
-        if NO_WORKERS not in search.trials or search.trials[NO_WORKERS][0].draws:
-            notes.append(
-                f"{change} changes the random draws of the dataset, since each worker has its own "
-                "seed. A run with the same seed will not repeat your earlier runs."
-            )
-    if best.persistent != now.persistent:
+    now, notes = search.now, list[str]()
+    if best.workers == now.workers:
+        return notes
+    change = f"Going from {draw.count(now.workers, 'worker')} to {best.workers}"
+    if search.original.is_stream and max(best.workers, now.workers) > 1:
+        notes.append(f"{change} changes this stream's order, and which samples share a batch.")
+    if search.bench.draws:
         notes.append(
-            "Changing `persistent_workers` changes the random numbers from the second epoch on."
+            f"{change} changes the random draws of the dataset, since each worker has its own "
+            "seed. A run with the same seed will not repeat your earlier runs."
         )
-    if best.persistent and not now.persistent:
+    if not now.workers:
         notes.append(
-            "Persistent workers keep their copy of the dataset. They miss any change that you make "
-            "to it between epochs, such as a call to the dataset's `set_epoch`."
+            "Workers see a change that your loop makes to the dataset from the next epoch."
         )
     return notes
 
 
+def _not_advised(search: Search, best: Settings) -> list[str]:
+    """What was faster, with the reason against it, or the condition under which it is safe."""
+    times, notes = search.times(), dict[str, str]()
+    for settings in sorted(times, key=times.__getitem__):
+        if why := search.objections.get(settings.workers):
+            notes.setdefault(why, f"`num_workers={settings.workers}` is not advised: {why}.")
+    found = list(notes.values())[:MAX_OBJECTIONS]
+    if best in times and (gain := times[best] / search.times(persistent=True)[best]) > EQUAL:
+        found.append(
+            f"`persistent_workers=True` would be {gain:.3g} times as fast. Use it only if nothing "
+            "changes the dataset or its transforms: neither your loop between epochs, as with "
+            "`set_epoch`, nor reading. Persistent workers keep their own copies."
+        )
+    return found
+
+
 def _limits(search: Search, timed_step: bool) -> list[str]:
     notes = [
-        f"`{describe(settings)}` gave no result. {why.splitlines()[-1].replace('`', chr(39))}"
+        f"`{describe(settings)}` gave no result. {why.replace('`', chr(39))}"
         for settings, why in search.failures.items()
     ]
-    if kind := search.original.left_out:
+    if not search.original.whole:
+        kind = search.original.kind
         notes.append(f"Only the `DataLoader` was measured, without the code of `{kind}` itself.")
     if not timed_step:
         notes.append("This is the loader alone. Pass `step=`: a real loop may need fewer workers.")

@@ -205,9 +205,9 @@ def equal_names_in_two_folders(folder):
 
 @broken("splits-overlap")
 def a_small_leak_in_a_large_dataset(_):
-    data = Made(lambda i: torch.full((2,), float(i)), 60_000)
-    return loader(Subset(data, range(50_003)), 0, 256, shuffle=True), loader(
-        Subset(data, range(50_000, 60_000)), 0, 256
+    data = Made(lambda i: torch.full((2,), float(i)), 6_000)  # large, for the budgets of the test
+    return loader(Subset(data, range(5_003)), 0, 256, shuffle=True), loader(
+        Subset(data, range(5_000, 6_000)), 0, 256
     )
 
 
@@ -239,7 +239,7 @@ def classes_in_order_of_appearance(_):
 
 @broken("poorly-shuffled", level="note")
 def a_long_table_sorted_by_class(_):
-    return loader(Made(lambda i: {"x": torch.ones(2), "label": i // 20_000}, 100_000), 0, 32)
+    return loader(Made(lambda i: {"x": torch.ones(2), "label": i // 2_400}, 12_000), 0, 32)
 
 
 @broken("poorly-shuffled", level="risk")

@@ -32,7 +32,7 @@ from loaderlab.diagnosis.looking.values import (
 )
 from loaderlab.diagnosis.sandbox import gate
 from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Unchecked
+from loaderlab.diagnosis.sandbox.records import Skipped
 from loaderlab.diagnosis.topics import memory
 from loaderlab.diagnosis.topics.speed import Rows
 from loaderlab.diagnosis.topics.state import Reread, Stored, Update
@@ -176,7 +176,7 @@ class _Bench:
         self.keys = keys
         if all(content is _FAILED for _, content in first):
             if keys:
-                journal.write(Unchecked("what reading changes", "No sample could be read alone."))
+                journal.write(Skipped("what reading changes", "No sample could be read alone."))
             return []
         settled = [prints(sample) for sample, _ in first]
         for _ in range(2):  # other draws, and another order: a scratch buffer ends up different

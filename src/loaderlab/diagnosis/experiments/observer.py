@@ -210,7 +210,7 @@ class Observer:
                 self.journal.write(record)
         if not closely:
             return
-        if any(row_of(sample).classes for sample in samples[:1] or [batch]):
+        if Labelled() not in self.said and self._may_be_sorted(samples or [batch]):
             self.say([Labelled()])
         if settings.workers and self.calls["collate"] in (2, 8):
             self.say(speed.thread_pools(*self.began))
@@ -226,6 +226,12 @@ class Observer:
         if self.job.pins and self.calls["collate"] == 1:
             self.say(forms.unpinned(batch))
         self.previous = (keys, batch, prints(batch)) if keys else None
+
+    def _may_be_sorted(self, samples: list[Any]) -> bool:
+        """A batch of sorted data holds some class twice. Where none does, a probe is spared."""
+        classes = [pair for sample in samples for pair in row_of(sample).classes.items()]
+        cannot_tell = len(samples) == 1 or self.job.label is not None
+        return bool(classes) and (cannot_tell or len(set(classes)) < len(classes))
 
     def _overwritten(self, what: Any, key: Key, value: Any, field: str) -> None:
         if what not in self.said:

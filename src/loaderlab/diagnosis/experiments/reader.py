@@ -62,6 +62,7 @@ class Reader:
         self.opened: list[str] = []
         self.count = self.errors = 0
         self.ended = False
+        self.cut_short = False  # the quota ran out inside a batch, which may be the epoch's last
         self.good: list[Any] = []
         observer.begin(quota.epoch)
 
@@ -76,6 +77,8 @@ class Reader:
             self.journal.write(Busy(os.getpid(), None))
             raise
         self.journal.write(Busy(os.getpid(), None))
+        if self.cut_short:
+            return Enough()
         return batch if self.sends or isinstance(batch, Enough) else None
 
     def _spent(self) -> bool:
@@ -105,6 +108,7 @@ class Reader:
         for raw in wanted:
             key = self.count if stream else plain(raw)
             if self._spent():
+                self.cut_short = True
                 break
             if key in self.job.skip:
                 continue

@@ -18,7 +18,7 @@ from loaderlab.diagnosis.looking.objects import is_library
 from loaderlab.diagnosis.looking.rows import Pass
 from loaderlab.diagnosis.looking.values import explain
 from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Unchecked
+from loaderlab.diagnosis.sandbox.records import Skipped
 from loaderlab.diagnosis.topics.resume import Saved
 from loaderlab.objects import is_a
 
@@ -61,7 +61,7 @@ def run_and_save(job: Job, journal: Journal, start: Saved | None = None) -> None
             try:
                 state = pickle.dumps({path: one.state_dict() for path, one in held.items()})
             except Exception as error:
-                journal.write(Unchecked("a resume", f"Saving the state raised {explain(error)}."))
+                journal.write(Skipped("a resume", f"Saving the state raised {explain(error)}."))
             else:
                 journal.write(Saved(name, epoch, step, state))
 

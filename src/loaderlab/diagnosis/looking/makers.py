@@ -8,6 +8,7 @@ import functools
 import sys
 import types
 from collections.abc import Callable
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,14 @@ def install() -> None:
     swap(swaps, np.random)
 
 
+def users_modules() -> list[str]:
+    """Ask once before a fork, where a first look at each module would copy its pages."""
+    return list(filterfalse(is_library, list(sys.modules)))
+
+
 def swap(swaps: dict[int, Any], home: types.ModuleType) -> None:
     """Replace objects, known by their ids, at ``home`` and wherever the user has imported them."""
-    users = (module for name, module in list(sys.modules.items()) if not is_library(name))
-    for module in (home, *users):
+    for module in (home, *map(sys.modules.get, users_modules())):
         namespace = attributes(module) if is_a(module, types.ModuleType) else {}
         for name, value in namespace.items():
             if id(value) in swaps:

@@ -1,17 +1,18 @@
-"""Run a probe in a disposable copy of this process, and watch it against the clock.
+"""Run probes in disposable copies of this process, and watch them against the clock.
 
-The caller forks a keeper, and the keeper forks the probe, which may start workers. The keeper
-runs none of the user's code. When the caller hangs up, or dies, it kills and reaps the rest.
+The caller forks a keeper, once. The keeper forks each probe, which may start workers, and runs
+none of the user's code itself. When the caller ends a probe, or dies, it kills and reaps the rest.
 """
 
 import ctypes
 import faulthandler
 import gc
 import logging
+import math
 import multiprocessing.util
 import os
+import pickle
 import random
-import select
 import signal
 import sys
 import tempfile
@@ -19,9 +20,9 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import psutil
 import torch
@@ -39,9 +40,12 @@ from loaderlab.diagnosis.sandbox.records import (
     Protected,
     Stalled,
 )
+from loaderlab.diagnosis.sandbox.ties import USE_WATCH
+
+Probe = Callable[[Any, Journal], None]  # it gets the copy of the subject, and must be picklable
 
 _PR_SET_CHILD_SUBREAPER = 36
-_POLL = 0.005
+_POLL = 0.01
 _WAIT, _HURRY = b"w", b"h"  # for reads in flight. In a hurry, only for one that writes a file.
 
 
@@ -50,31 +54,107 @@ def can_fork() -> bool:
     return hasattr(os, "fork") and (sys.platform != "darwin" or psutil.Process().num_threads() == 1)
 
 
-def run(
-    probe: Callable[[Journal], None], handles: list[Any], *, until: float, patience: float
-) -> list[Any]:
-    """The probe's records. They end in ``Finished``, ``Died`` or ``Stalled``, or time ran out."""
-    with tempfile.TemporaryDirectory(prefix="loaderlab-", ignore_cleanup_errors=True) as folder:
-        path = Path(folder, "journal")
-        follower = Follower(path)
-        listen, hang_up = os.pipe()
-        state = random.getstate()  # the random module reseeds itself in a child
+class Keeper:
+    """Every probe starts from this process as it was when the ``with`` block began.
+
+    ``held`` is what the probes will use. ``prepare`` is work that they all need, done only once.
+    """
+
+    def __init__(
+        self, subject: Any, held: list[Any], prepare: Callable[[], None] = lambda: None
+    ) -> None:
+        self.subject, self.held, self.prepare = subject, held, prepare
+
+    def __enter__(self) -> Self:
+        import multiprocessing.popen_fork  # noqa: F401  # or else each probe would import it
+
+        self.handles = isolation.handles()
+        self.random = random.getstate()  # the random module reseeds itself in a child
+        self.line, theirs = Pipe()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # fork beside threads, from 3.12
-            keeper = os.fork()
-            if keeper == 0:
-                _keep(partial(_probe, probe, handles), path, listen, hang_up, state)
-        order = _HURRY
+            self.pid = os.fork()
+            if self.pid == 0:
+                self._keep(theirs)
+        theirs.close()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError), self.line:
+            self.line.send(None)
+        with suppress(ChildProcessError):
+            os.waitpid(self.pid, 0)
+
+    def run(self, probe: Probe, *, until: float, patience: float = math.inf) -> list[Any]:
+        """The probe's records. They end in ``Finished``, ``Declined``, ``Died`` or ``Stalled``,
+        unless time ran out."""
+        with tempfile.TemporaryDirectory(prefix="loaderlab-", ignore_cleanup_errors=True) as folder:
+            path = Path(folder, "journal")
+            follower, order = Follower(path), _HURRY
+            self.line.send((pickle.dumps(probe), path))
+            try:
+                records = watch(follower, until=until, patience=patience)
+                order = _HURRY if records and isinstance(records[-1], Stalled) else _WAIT
+            finally:
+                with suppress(OSError, EOFError):
+                    self.line.send(order)
+                    self.line.recv()  # once none of the probe's processes is left
+            cut_off = [record for record in follower.news() if isinstance(record, CutOff)]
+        if _wrote_to_protected_memory(records):
+            records[-1] = _declined("writes to shared memory that none of its attributes leads to")
+        return [*cut_off, *records]
+
+    def _keep(self, line: Connection) -> NoReturn:
         try:
-            records = watch(follower, until=until, patience=patience)
-            order = _HURRY if records and isinstance(records[-1], Stalled) else _WAIT
+            gc.freeze()  # the caller's garbage may have finalisers that delete its files
+            os.setsid()  # Ctrl-C is for the caller, who then ends the probe
+            self.line.close()
+            _silence()
+            if sys.platform == "linux":  # orphans become our children, so that we can reap them
+                ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            self.prepare()
+            while request := line.recv():
+                self._supervise(line, *request)
+                line.send(True)
         finally:
-            os.write(hang_up, order)
-            os.close(hang_up)
-            os.close(listen)
-            with suppress(ChildProcessError):
-                os.waitpid(keeper, 0)
-        return [*(record for record in follower.news() if isinstance(record, CutOff)), *records]
+            os._exit(0)
+
+    def _supervise(self, line: Connection, pickled: bytes, path: Path) -> None:
+        journal, order = Journal(path), _HURRY
+        gate.set_up(path.parent)
+        if (child := os.fork()) == 0:
+            self._probe(pickled, journal, line)
+        try:
+            with suppress(OSError):
+                os.setpgid(child, child)
+            _wait(child, line, journal)
+            with suppress(EOFError):
+                order = line.recv()
+            _let_reads_finish(order == _WAIT, journal)
+        finally:
+            _end_descendants(child)
+            os.close(journal.descriptor)
+
+    def _probe(self, pickled: bytes, journal: Journal, line: Connection) -> NoReturn:
+        try:
+            line.close()
+            random.setstate(self.random)
+            _isolate(self.handles, self.held, journal)
+            pickle.loads(pickled)(self.subject, journal)
+            journal.write(Finished())
+        except BaseException as error:
+            journal.write(Finished(explain(error)))
+        finally:
+            os._exit(0)
+
+
+def _declined(doing: str) -> Declined:
+    return Declined(f"The loader {doing}, which a copy must not do. {USE_WATCH}")
+
+
+def _wrote_to_protected_memory(records: list[Any]) -> bool:
+    protected = any(isinstance(record, Protected) and record.memory for record in records)
+    return protected and isinstance(records[-1], Died) and records[-1].status == -signal.SIGSEGV
 
 
 def watch(
@@ -126,36 +206,8 @@ def time_queued(pid: int) -> float:
         return 0
 
 
-def _keep(
-    probe: Callable[[Journal], NoReturn], path: Path, listen: int, hang_up: int, state: Any
-) -> NoReturn:
-    try:
-        gc.freeze()  # the caller's garbage may have finalisers that delete its files
-        os.setsid()  # Ctrl-C is for the caller, who then hangs up
-        os.close(hang_up)
-        _silence()
-        if sys.platform == "linux":  # orphans become our children, so that we can reap them
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        journal = Journal(path)
-        gate.set_up(path.parent)
-        if (child := os.fork()) == 0:
-            random.setstate(state)
-            probe(journal)
-        try:
-            with suppress(OSError):
-                os.setpgid(child, child)
-            _wait(child, listen, journal)
-            _let_reads_finish(os.read(listen, 1) == _WAIT, journal)
-        finally:
-            _end_descendants(child)
-    finally:
-        os._exit(0)
-
-
-def _wait(child: int, listen: int, journal: Journal) -> None:
-    poller = select.poll()
-    poller.register(listen)
-    while not poller.poll(20):
+def _wait(child: int, line: Connection, journal: Journal) -> None:
+    while not line.poll(2 * _POLL):
         pid, status = os.waitpid(child, os.WNOHANG)
         if pid:
             journal.write(Exited(child, os.waitstatus_to_exitcode(status)))
@@ -165,12 +217,12 @@ def _wait(child: int, listen: int, journal: Journal) -> None:
 def _let_reads_finish(patiently: bool, journal: Journal) -> None:
     inherited = set(isolation.open_files().values())
 
-    def writing() -> list[str]:
+    def writing(perhaps: bool = False) -> list[str]:
         processes = psutil.Process().children(recursive=True)
-        names = gate.files_being_written(processes, journal.path.parent)
+        names = gate.files_being_written(processes, journal.path.parent, perhaps=perhaps)
         return [name for name in names if name not in inherited]
 
-    if not gate.close(lambda: patiently or bool(writing())):
+    if not gate.close(lambda: patiently or bool(writing(perhaps=True))):
         journal.write(CutOff(tuple(writing())))
 
 
@@ -206,30 +258,26 @@ def _silence() -> None:
     logging.disable()
 
 
-def _probe(probe: Callable[[Journal], None], handles: list[Any], journal: Journal) -> NoReturn:
-    folder = journal.path.parent
-    try:
-        import resource  # not on Windows, which never gets here
+def _isolate(handles: list[Any], held: list[Any], journal: Journal) -> None:
+    import resource  # not on Windows, which never gets here
 
-        os.setpgid(0, 0)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        torch.set_num_threads(1)  # OpenMP's threads are gone, and waiting for them would hang
-        tempfile.tempdir = str(folder)
-        process: Any = multiprocessing.current_process()
-        process._config.update(daemon=False, tempdir=str(folder))
-        vars(multiprocessing.process)["_children"] = set()  # they are the caller's
-        vars(multiprocessing.util)["_run_after_forkers"]()  # its threads and locks are, too
-        why = "The dataset writes to a database that you have open, which a copy must not do."
-        databases.refuse_writes(handles, lambda: journal.write(Declined(why)))
-        collectives.cut_off(journal)
-        before = isolation.writable_files()
-        isolation.reopen_files(spare=journal.descriptor, callers=handles)
-        if lost := before.keys() - isolation.writable_files().keys():
-            journal.write(Protected(sorted(before[descriptor] for descriptor in lost)))
-        isolation.copy_shared_memory()
-        probe(journal)
-        journal.write(Finished())
-    except BaseException as error:
-        journal.write(Finished(explain(error)))
-    finally:
-        os._exit(0)
+    def refuse(doing: str) -> Callable[[], None]:
+        return lambda: journal.write(_declined(doing))
+
+    os.setpgid(0, 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    torch.set_num_threads(1)  # OpenMP's threads are gone, and waiting for them would hang
+    tempfile.tempdir = str(journal.path.parent)
+    pipes = isolation.cut_pipes_and_sockets()
+    process: Any = multiprocessing.current_process()
+    process._config.update(daemon=False, tempdir=tempfile.tempdir)
+    vars(multiprocessing.process)["_children"] = set()  # they are the caller's
+    vars(multiprocessing.util)["_run_after_forkers"]()  # its threads and locks are, too
+    databases.refuse_writes(handles, refuse("writes to a database that you have open"))
+    collectives.cut_off(journal)
+    before = isolation.writable_files()
+    isolation.reopen_files(spare=journal.descriptor, callers=handles)
+    lost = before.keys() - isolation.writable_files().keys()
+    memory = isolation.copy_shared_memory(held)
+    journal.write(Protected(sorted(before[descriptor] for descriptor in lost), pipes, memory))
+    isolation.cut_off_managers(held, refuse("uses an object in your manager process"))

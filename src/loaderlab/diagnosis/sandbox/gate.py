@@ -61,10 +61,12 @@ def close(is_worth_waiting_for: Callable[[], bool]) -> bool:
             time.sleep(0.01)
 
 
-def files_being_written(processes: list[psutil.Process], scratch: Path) -> list[str]:
-    """Only Linux tells how a file was opened. Elsewhere every open file may be one."""
-    names = set()
+def files_being_written(
+    processes: list[psutil.Process], scratch: Path, *, perhaps: bool = False
+) -> list[str]:
+    """Only Linux tells how a file was opened. Elsewhere every open file is ``perhaps`` one."""
+    names, unknown = set(), "w" if perhaps else "r"
     for process in processes:
         with suppress(psutil.Error):
-            names |= {f.path for f in process.open_files() if getattr(f, "mode", "w") != "r"}
+            names |= {f.path for f in process.open_files() if getattr(f, "mode", unknown) != "r"}
     return sorted(name for name in names if not Path(name).is_relative_to(scratch.resolve()))

@@ -1,7 +1,8 @@
 """Cut the ties that a fork leaves to its parent.
 
-Ordinary memory is copied on write, but file offsets, shared memory and the objects behind
-manager proxies stay common to both. A probe swaps each for a copy before it reads a sample.
+Ordinary memory is copied on write, but file offsets, pipes, shared memory and the objects behind
+manager proxies stay common to both. Before it reads a sample, a probe swaps each for a copy, or
+cuts it off. That covers the whole process, also what no attribute of the loader leads to.
 """
 
 import ctypes
@@ -10,13 +11,12 @@ import io
 import mmap
 import multiprocessing
 import os
-import socket
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from multiprocessing import connection, sharedctypes
+from itertools import compress, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,8 +30,10 @@ from loaderlab.objects import is_a
 
 LARGEST_FILE_COPY = 2**26
 LARGEST_MEMORY_COPY = 2**26
-_MAPS = Path("/proc/self/maps")
+SMALL_MAPPING = 2**16  # locks and counters: copying one is quicker than asking who holds it
+MAPS = Path("/proc/self/maps")
 _MAP_FIXED, _MREMAP_MAYMOVE_FIXED = 0x10, 3
+_COPIED_PROXIES = ("dict", "list", "Value", "Namespace", "Lock", "RLock")
 _FILES = (io.FileIO, io.BufferedReader, io.BufferedRandom, io.TextIOWrapper)
 
 
@@ -44,7 +46,7 @@ def descriptor_of(thing: Any) -> int | None:
 
 def open_files() -> dict[int, str]:
     """This process's regular files, by descriptor."""
-    if not _MAPS.exists():
+    if not MAPS.exists():
         return {file.fd: file.path for file in psutil.Process().open_files()}
     found = {}
     for descriptor in map(int, os.listdir("/proc/self/fd")):
@@ -61,7 +63,23 @@ def handles() -> list[Any]:
     """
     sqlite3 = sys.modules.get("sqlite3")
     kinds = (io.FileIO, sqlite3.Connection) if sqlite3 else io.FileIO
-    return [thing for thing in gc.get_objects() if issubclass(type(thing), kinds)]
+    everything = gc.get_objects()
+    return list(compress(everything, map(issubclass, map(type, everything), repeat(kinds))))
+
+
+def cut_pipes_and_sockets() -> bool:
+    """Reading one then raises, and writes to a pipe go nowhere. False if none is open."""
+    tracker = sys.modules.get("multiprocessing.resource_tracker")  # it cleans up after us, too
+    spare, found = tracker and tracker._resource_tracker._fd, False
+    null = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in map(int, os.listdir("/proc/self/fd" if MAPS.exists() else "/dev/fd")):
+        with suppress(OSError):
+            mode = os.fstat(descriptor).st_mode
+            if descriptor != spare and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+                os.dup2(null, descriptor, inheritable=False)
+                found = True
+    os.close(null)
+    return found
 
 
 def writable_files() -> dict[int, str]:
@@ -85,7 +103,7 @@ def reopen_files(*, spare: int, callers: list[Any] | None = None) -> dict[int, s
         if descriptor == spare or name.startswith("/dev/shm/torch_"):
             continue
         flags = fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_ACCMODE | os.O_APPEND)
-        source = f"/proc/self/fd/{descriptor}" if _MAPS.exists() else name
+        source = f"/proc/self/fd/{descriptor}" if MAPS.exists() else name
         try:
             if callers is None or flags == os.O_RDONLY or databases.is_part_of_one(name):
                 twin = os.open(source, flags)
@@ -140,7 +158,7 @@ class Region(NamedTuple):
 def shared_mappings() -> Iterator[Region]:
     """The stretches of memory where a write would be seen by other processes."""
     for line in (
-        _MAPS.read_text(errors="replace", encoding="utf-8").splitlines() if _MAPS.exists() else ()
+        MAPS.read_text(errors="replace", encoding="utf-8").splitlines() if MAPS.exists() else ()
     ):
         if " rw-s " in line:
             span, _, offset, _, inode, *rest = line.split(maxsplit=5)
@@ -151,36 +169,64 @@ def shared_mappings() -> Iterator[Region]:
                 yield Region(start, end - start, int(offset, 16), int(inode), name)
 
 
-def copy_shared_memory() -> None:
-    """Put a copy at the address of each shared mapping. Our own workers still share the copy."""
-    for mapping in list(shared_mappings()):
-        if mapping.name.endswith("-shm") and databases.is_part_of_one(mapping.name):
-            continue
-        libc = ctypes.CDLL(None, use_errno=True)
-        pointer, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-        libc.mmap.restype = libc.mremap.restype = pointer
-        libc.mmap.argtypes = [pointer, size, number, number, number, ctypes.c_long]
-        libc.mremap.argtypes = [pointer, size, size, number, pointer]
+def copy_shared_memory(held: list[Any]) -> bool:
+    """Put a copy at the address of each shared mapping. Our own workers still share a small one.
+
+    A large mapping of a file is copied only where it is written to. One with no file is copied if
+    the loader holds it, and is otherwise made read-only. Returns whether any was.
+    """
+    mappings = [
+        mapping
+        for mapping in shared_mappings()
+        if not (mapping.name.endswith("-shm") and databases.is_part_of_one(mapping.name))
+    ]
+    if not mappings:
+        return False
+    libc = ctypes.CDLL(None, use_errno=True)
+    pointer, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    libc.mmap.restype = libc.mremap.restype = pointer
+    libc.mmap.argtypes = [pointer, size, number, number, number, ctypes.c_long]
+    libc.mremap.argtypes = [pointer, size, size, number, pointer]
+    libc.mprotect.argtypes = [pointer, size, number]
+    large = any(mapping.length > SMALL_MAPPING for mapping in mappings)
+    addresses = set(map(_address, held)) if large else set()
+    files = {(os.fstat(d).st_ino, name): f"/proc/self/fd/{d}" for d, name in open_files().items()}
+    access, read_only = mmap.PROT_READ | mmap.PROT_WRITE, False
+    for mapping in mappings:
         start, length = mapping.start, mapping.length
-        access = mmap.PROT_READ | mmap.PROT_WRITE
-        if length > LARGEST_MEMORY_COPY and (source := _backing_file(mapping)):
+        used = length <= SMALL_MAPPING or any(start <= a < start + length for a in addresses)
+        source = _named_file(mapping) or files.get((mapping.inode, mapping.name))
+        if source and (length > LARGEST_MEMORY_COPY or not used):
             descriptor = os.open(source, os.O_RDONLY)
             flags = mmap.MAP_PRIVATE | _MAP_FIXED | getattr(mmap, "MAP_NORESERVE", 0x4000)
-            placed = libc.mmap(start, length, access, flags, descriptor, mapping.offset)
+            done = libc.mmap(start, length, access, flags, descriptor, mapping.offset) == start
             os.close(descriptor)
-        else:
+        elif used:
             fresh = libc.mmap(None, length, access, mmap.MAP_SHARED | mmap.MAP_ANONYMOUS, -1, 0)
             ctypes.memmove(fresh, start, _backed_length(mapping))
-            placed = libc.mremap(fresh, length, length, _MREMAP_MAYMOVE_FIXED, start)
-        if placed != start:
+            done = libc.mremap(fresh, length, length, _MREMAP_MAYMOVE_FIXED, start) == start
+        else:
+            done = read_only = libc.mprotect(start, length, mmap.PROT_READ) == 0
+        if not done:
             raise OSError(ctypes.get_errno(), f"could not copy the shared memory {mapping.name}")
+    return read_only
 
 
-def _backing_file(mapping: Region) -> str | None:
-    for name in (mapping.name, *(f"/proc/self/fd/{descriptor}" for descriptor in open_files())):
-        with suppress(OSError):
-            if os.stat(name).st_ino == mapping.inode:
-                return name
+def _address(thing: Any) -> int:
+    """Where the data of an array or a buffer begins. 0 for anything else."""
+    with suppress(RuntimeError, ValueError, BufferError):  # it is sparse, closed or empty
+        if is_a(thing, torch.Tensor):
+            return int(thing.data_ptr())
+        if is_a(thing, (np.ndarray, mmap.mmap, memoryview, ctypes.Array)):
+            array = thing if is_a(thing, np.ndarray) else np.frombuffer(thing, np.uint8)
+            return int(array.ctypes.data)
+    return 0
+
+
+def _named_file(mapping: Region) -> str | None:
+    with suppress(OSError):
+        if os.stat(mapping.name).st_ino == mapping.inode:
+            return mapping.name
     return None
 
 
@@ -191,9 +237,28 @@ def _backed_length(mapping: Region) -> int:
     return mapping.length
 
 
-def copy_proxies(things: list[Any]) -> None:
-    """Point manager proxies at copies, held by a manager of the probe's own."""
-    proxies = [thing for thing in things if is_proxy(thing)]
+def can_copy_proxy(proxy: Any) -> bool:
+    return proxy._token.typeid in _COPIED_PROXIES
+
+
+def cut_off_managers(held: list[Any], on_refusal: Callable[[], None]) -> None:
+    """The proxies that the loader holds get copies. No other one reaches the caller's managers."""
+    if (managers := sys.modules.get("multiprocessing.managers")) is None:
+        return
+    callers, call = set(managers.BaseProxy._address_to_local), managers.BaseProxy._callmethod
+
+    def guarded(proxy: Any, *arguments: Any, **options: Any) -> Any:
+        if proxy._token.address in callers:
+            on_refusal()
+            raise PermissionError("a copy may not use the objects in your manager process")
+        return call(proxy, *arguments, **options)
+
+    _copy_proxies([thing for thing in held if is_proxy(thing) and can_copy_proxy(thing)])
+    managers.BaseProxy._callmethod = guarded
+
+
+def _copy_proxies(proxies: list[Any]) -> None:
+    """Point them at copies, held by a manager of the probe's own."""
     if not proxies:
         return
     for proxy in proxies:  # the inherited connection is the caller's
@@ -220,26 +285,3 @@ def restart_thread_pools(things: list[Any]) -> None:
             fresh = vars(module.ThreadPoolExecutor())
             state = ("_threads", "_work_queue", "_idle_semaphore", "_shutdown_lock")
             vars(pool).update({name: fresh[name] for name in state})
-
-
-def cannot_copy(thing: Any) -> str:
-    """What ``thing`` is, if reading through it would take something away from the caller."""
-    if is_proxy(thing):
-        copied = ("dict", "list", "Value", "Namespace", "Lock", "RLock")
-        return "" if thing._token.typeid in copied else "an object in a manager process"
-    if is_a(thing, connection.Connection) and thing.readable and not thing.closed:
-        return "a pipe"
-    if is_a(thing, socket.socket):
-        with suppress(OSError):
-            thing.getpeername()
-            return "a connected socket"
-    descriptor = descriptor_of(thing)
-    if descriptor is not None and thing.readable() and not thing.seekable():
-        return "a pipe"
-    if not _MAPS.exists() and (
-        (is_a(thing, torch.Tensor) and thing.is_shared())
-        or (is_a(thing, np.memmap) and thing.mode in ("r+", "w+"))
-        or is_a(thing, sharedctypes.SynchronizedBase)
-    ):
-        return "shared memory"
-    return ""

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loaderlab.diagnosis.looking.values import Key
+from loaderlab.text import printable
 
 Stage = Literal["start", "sampler", "sample", "collate"]
+THE_REST = "the other samples"  # what goes unchecked when only part of an epoch is read
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,11 @@ class Declined:
 
 @dataclass(frozen=True)
 class Protected:
-    """The caller has these files open for writing, and the copy can only read them."""
+    """What the caller has open, and the copy cannot use as the caller does."""
 
-    files: list[Key]
+    files: list[Key]  # it can only read these
+    pipes: bool  # whether any pipe or socket was cut
+    memory: bool  # whether any shared memory became read-only
 
 
 @dataclass(frozen=True)
@@ -70,10 +74,18 @@ class Unchecked:
     what: str
     why: str
 
+    def __post_init__(self) -> None:
+        vars(self).update(what=printable(self.what), why=printable(self.why))
+
 
 @dataclass(frozen=True)
 class Crashed(Unchecked):
     """A probe failed, or was refused something, through no fault of the loader."""
+
+
+@dataclass(frozen=True)
+class Skipped(Unchecked):
+    """A check that this loader needs was left out, so no report on it is "clean"."""
 
 
 @dataclass(frozen=True)

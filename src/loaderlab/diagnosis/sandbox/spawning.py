@@ -1,9 +1,10 @@
-"""Run probes where there is no fork, as on Windows.
+"""Run probes without fork, as on Windows.
 
 Starting Python and importing torch takes seconds, so one helper process runs all the probes, each
-on a freshly unpickled loader. The loader runs there without workers.
+on a freshly unpickled subject. Plain pickle shares no memory with the caller.
 """
 
+import math
 import multiprocessing.context
 import multiprocessing.spawn
 import os
@@ -12,22 +13,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import psutil
 import torch
 
-from loaderlab.diagnosis.job import Job
-from loaderlab.diagnosis.looking import pickling
-from loaderlab.diagnosis.looking.objects import is_proxy, shipped
+from loaderlab.diagnosis.looking.objects import is_proxy
 from loaderlab.diagnosis.looking.values import explain
 from loaderlab.diagnosis.sandbox import forking, gate
 from loaderlab.diagnosis.sandbox.journal import Follower, Journal
-from loaderlab.diagnosis.sandbox.records import CutOff, Declined, Finished, Unchecked
+from loaderlab.diagnosis.sandbox.records import CutOff, Finished
 from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
 
@@ -39,10 +36,10 @@ _START = (
 
 
 class Spawner:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, subject: Any) -> None:
         if _HELPER in os.environ:
-            raise RuntimeError("call diagnose under `if __name__ == '__main__':`")
-        self.job, self.ready = job, False
+            raise RuntimeError("call diagnose and tune under `if __name__ == '__main__':`")
+        self.subject, self.ready = subject, False
         self.process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -54,35 +51,25 @@ class Spawner:
         self._stop()
         self.scratch.cleanup()
 
-    def start(self, until: float) -> list[Any]:
-        """Hand the loader to a helper. Returns what was learnt on the way."""
-        job, records = self.job, list[Any]()
-        if job.settings.workers:
-            records += pickling.obstacles(shipped(job.loader), starting=True)
-            why = "This platform cannot fork, so the loader ran without them."
-            records.append(Unchecked("random draws, streams and files across workers", why))
+    def start(self, until: float) -> str:
+        """Hand the subject to a helper. If that fails, return why."""
         try:
-            with (self.folder / "job").open("wb") as file:  # plain pickle shares no memory
-                _Copying(file).dump((job.outer, job.loader, job.before_epoch, job.label))
-            problem = self._launch(until)
+            with (self.folder / "job").open("wb") as file:
+                _Copying(file).dump(self.subject)
         except Exception as error:
-            problem = explain(error)
+            return explain(error)
+        problem = self._launch(until)
         self.ready = not problem
-        if problem:
-            why = f"This platform cannot fork, and no new process could take the loader: {problem}."
-            records.append(Declined(why))
-        return records
+        return problem
 
-    def run(
-        self, probe: Callable[[Job, Journal], None], job: Job, until: float, patience: float
-    ) -> list[Any]:
+    def run(self, probe: forking.Probe, *, until: float, patience: float = math.inf) -> list[Any]:
         if self.process is None and (problem := self._launch(until)):
             return [Finished(problem)]
-        rest = {name: getattr(job, name) for name in ("keys", "skip", "settings", "pins")}
-        self._send((probe, rest, job.time_left))
+        self._send(probe)
         return self._watch(until, patience)
 
     def _launch(self, until: float) -> str:
+        self._stop()
         (self.folder / "journal").unlink(missing_ok=True)
         self.follower = Follower(self.folder / "journal")
         self.process = subprocess.Popen(
@@ -109,16 +96,18 @@ class Spawner:
         if poll() is None and records and isinstance(records[-1], Finished):
             return records
         deadline = time.monotonic() + gate.GRACE
-        while (writing := self._writing()) and time.monotonic() < deadline:
+        while self._writing(perhaps=True) and time.monotonic() < deadline:
             time.sleep(0.01)
+        writing = self._writing()
         self._stop()
         return [CutOff(writing), *records] if writing else records
 
-    def _writing(self) -> tuple[str, ...]:
+    def _writing(self, perhaps: bool = False) -> tuple[str, ...]:
         with suppress(psutil.Error):
             if self.process is not None and self.ready:
                 helper = psutil.Process(self.process.pid)
-                return tuple(gate.files_being_written([helper], self.folder))
+                processes = [helper, *helper.children(recursive=True)]
+                return tuple(gate.files_being_written(processes, self.folder, perhaps=perhaps))
         return ()
 
     def _stop(self) -> None:
@@ -139,7 +128,7 @@ class _Copying(pickle.Pickler):
         if is_a(thing, rehearsal.LoaderIterator) or is_a(
             thing, multiprocessing.context.BaseContext
         ):
-            return type(None), ()  # the helper runs without workers
+            return type(None), ()  # the helper starts its own workers, if any
         return NotImplemented
 
 
@@ -166,14 +155,9 @@ def serve() -> None:
         return
     journal.write(Finished())
     while True:
-        probe, rest, time_left = pickle.load(sys.stdin.buffer)
+        probe = pickle.load(sys.stdin.buffer)
         try:
-            outer, loader, before_epoch, label = pickle.loads(data)
-            vars(loader).update(num_workers=0, persistent_workers=False)
-            job = Job(
-                outer, loader, before_epoch=before_epoch, label=label, threads=frozenset(), **rest
-            )
-            probe(replace(job, wind_up=time.monotonic() + time_left), journal)
+            probe(pickle.loads(data), journal)
             journal.write(Finished())
         except Exception as error:
             journal.write(Finished(explain(error)))

@@ -1,7 +1,5 @@
 """Checks for what stops an epoch, or garbles what it reads."""
 
-import errno
-import os
 import signal
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +10,7 @@ from loaderlab.diagnosis.findings import Finding, Level, listed, place
 from loaderlab.diagnosis.looking.pickling import Unpicklable
 from loaderlab.diagnosis.looking.values import Key
 from loaderlab.diagnosis.sandbox.records import Busy, Crashed, Died, Protected, Stalled
+from loaderlab.diagnosis.sandbox.ties import refusal_behind
 from loaderlab.diagnosis.topics.weights import Weights
 
 _LONG_WAIT = 3.0
@@ -89,9 +88,8 @@ def our_doing(raised: Raised, evidence: Evidence) -> Crashed | None:
     """What went unchecked, if this error comes from reading a copy and not from the loader."""
     if "in forked subprocess" in raised.error and not evidence.settings.forks:
         return Crashed("samples that use the GPU", "A forked copy cannot use CUDA.")
-    if os.strerror(errno.EBADF) in raised.error and evidence.all(Protected):
-        why = f"A copy may not write to {listed(evidence.all(Protected)[0].files)}."
-        return Crashed("samples that write to an open file", why)
+    if why := refusal_behind(raised.error, evidence.all(Protected)):
+        return Crashed("samples that use what you have open", why)
     return None
 
 

@@ -12,7 +12,7 @@ from itertools import combinations
 from loaderlab.diagnosis.evidence import Evidence, Settings
 from loaderlab.diagnosis.findings import Finding, Level
 from loaderlab.diagnosis.looking.rows import SLOT, Pass
-from loaderlab.diagnosis.sandbox.records import Crashed, Unchecked
+from loaderlab.diagnosis.sandbox.records import Crashed, Skipped, Unchecked
 from loaderlab.diagnosis.topics.matching import Signature, by_fields, signatures, steady_fields
 from loaderlab.diagnosis.topics.order import Ranks
 from loaderlab.diagnosis.topics.randomness import shared_between
@@ -219,7 +219,7 @@ def unmatched(ranks: list[Evidence]) -> Iterator[Unchecked]:
     if not (epochs := _epochs(ranks)):
         yield Crashed("the ranks against each other", "They did not all get through a pass.")
     elif not any(signature_of(ranks, passes) for passes in epochs):
-        yield Unchecked("whether ranks overlap", "No field tells one sample from another.")
+        yield Skipped("whether ranks overlap", "No field tells one sample from another.")
     elif _whole_epoch(ranks) is None:
         yield Unchecked(
             "the ranks' steps and samples in a whole epoch", "Time allowed only a part."
@@ -229,7 +229,7 @@ def unmatched(ranks: list[Evidence]) -> Iterator[Unchecked]:
         and ranks[0].settings.role != "validation"
         and not _served_alone(ranks[0])
     ):
-        yield Unchecked(
+        yield Skipped(
             "whether some rank serves each sample",
             "A job of one rank, for comparison, did not finish an epoch.",
         )

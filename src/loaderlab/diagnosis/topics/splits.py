@@ -11,7 +11,7 @@ from loaderlab.diagnosis.findings import Finding, listed
 from loaderlab.diagnosis.looking.objects import is_global, walk
 from loaderlab.diagnosis.looking.rows import FILE, SLOT, STORED, Row
 from loaderlab.diagnosis.looking.values import length
-from loaderlab.diagnosis.sandbox.records import Unchecked
+from loaderlab.diagnosis.sandbox.records import Skipped, Unchecked
 from loaderlab.diagnosis.topics.matching import (
     Signature,
     by_fields,
@@ -170,7 +170,7 @@ def uncompared(training: list[Evidence], validation: list[Evidence]) -> Iterator
             if all(passes)
             else "One of them gave no batch."
         )
-        yield Unchecked("whether the splits overlap", why)
+        yield Skipped("whether the splits overlap", why)
     elif not all(e.passes() and e.passes()[0].complete for e in (training[0], validation[0])):
         yield Unchecked(
             "the contents of all samples, for overlap between the splits",
