@@ -5,18 +5,19 @@ import subprocess
 import sys
 import threading
 
+from loaderlab.observing import stacks
 from loaderlab.observing.stacks import StackReader
 
 # Each collection in the reader lets go of the GIL, as a finalizer can, while calls come and go.
 STRESS = """
-import gc, sys, threading, time
-from loaderlab.observing.stacks import StackReader
+import gc, runpy, sys, threading, time
+StackReader = runpy.run_path(sys.argv[1])["StackReader"]  # its package would import torch
 
 def work(depth):
     return [work(depth - 1) for _ in "x"] if depth else time.sleep(0.0001)
 
 def look():
-    for _ in range(300):
+    while len(depths) < 300 or max(depths) <= 10:
         time.sleep(0.0003)
         depths.append(len(StackReader(["work"]).read(threading.main_thread().ident)))
 
@@ -35,7 +36,9 @@ print(max(depths) > 10, gc.isenabled(), not inside or sys.version_info >= (3, 12
 
 
 def test_the_interpreter_survives():
-    done = subprocess.run([sys.executable, "-c", STRESS], capture_output=True, timeout=120)
+    done = subprocess.run(
+        [sys.executable, "-c", STRESS, stacks.__file__], capture_output=True, timeout=120
+    )
     assert (done.returncode, done.stdout.split(), done.stderr) == (0, [b"True"] * 3, b"")
 
 

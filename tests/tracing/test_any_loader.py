@@ -182,7 +182,7 @@ STARVED = "for _ in traced: time.sleep(0.001)"
         ["it = iter(traced)\nfor _ in it: break", "del it", STARVED],
     ],
 )
-def test_an_idle_iterator_is_no_training_step(cells):
+def test_an_idle_iterator_is_no_training_step(cells, clock):
     shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
     traced = shell.user_ns["traced"] = trace(DataLoader(Costly(8, wait=0.01)))
     try:

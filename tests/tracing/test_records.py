@@ -98,14 +98,14 @@ def test_batches_are_not_kept():
     assert batch() is None
 
 
-def test_memory_is_bounded_on_an_endless_stream():
+def test_memory_is_bounded_on_an_endless_stream(clock):
     traced = trace(DataLoader(Endless(), batch_size=4, collate_fn=len), keep=50)
     batches = iter(traced)
     tracemalloc.start()
     try:
         used = []
         for _ in range(6):
-            assert sum(itertools.islice(batches, 2000)) == 8000
+            assert sum(itertools.islice(batches, 500)) == 2000
             assert len(traced.batches) == 51  # those kept, and the one in hand
             gc.collect()
             used.append(tracemalloc.get_traced_memory()[0])
@@ -113,11 +113,11 @@ def test_memory_is_bounded_on_an_endless_stream():
         tracemalloc.stop()
     # A leak shows in every stretch. A table that grows once, anywhere in the process, shows in one.
     growth = statistics.median(after - before for before, after in itertools.pairwise(used))
-    assert growth < 20_000  # 2,000 more records would take over 1 MB
+    assert growth < 5_000  # 500 more records would take over 250 kB
     del batches
-    assert [record.number for record in traced.batches] == list(range(11_950, 12_000))
-    assert "12,000 batches" in str(traced.summary())
-    assert "50 of 12,000 batches" in str(traced.timeline())
+    assert [record.number for record in traced.batches] == list(range(2950, 3000))
+    assert "3,000 batches" in str(traced.summary())
+    assert "50 of 3,000 batches" in str(traced.timeline())
 
 
 def test_large_batches_are_bounded_by_their_samples(monkeypatch):

@@ -10,6 +10,8 @@ from loaderlab import trace
 from loaderlab.tracing import pictures
 from loaderlab.tracing.records import BatchRecord
 
+pytestmark = pytest.mark.xdist_group("tracing reports")  # they share one traced loader
+
 
 def record(number, worker=0, fetch=0.5, marks=None):
     return BatchRecord(

@@ -1,6 +1,6 @@
 """Ranks that the block starts, joined in one report."""
 
-import time
+import threading
 from itertools import islice
 
 import pytest
@@ -9,7 +9,7 @@ from diagnosis_cases import Flow, Made
 from torch.utils.data import DataLoader, DistributedSampler, WeightedRandomSampler
 from watched import alarms, fit, gaps, new_optimizer, on_ranks, watched
 
-from loaderlab.watching.recording import ledger
+from loaderlab.watching.recording import follower, ledger, pulse
 from loaderlab.watching.reporting.pace import Pace, waited_for
 
 
@@ -74,7 +74,7 @@ def test_uneven_steps_under_join_are_a_note():
     assert (finding.code, finding.level) == ("ranks-uneven", "note") and "4, 3" in finding.evidence
 
 
-def test_ranks_that_pass_over_each_others_batches_get_a_risk():
+def test_ranks_that_pass_over_each_others_batches_get_a_risk(clock):
     def work(rank):
         optimizer = new_optimizer()
         for _ in islice(DataLoader(Made(vector, 400), 4), rank, None, 2):
@@ -83,17 +83,42 @@ def test_ranks_that_pass_over_each_others_batches_get_a_risk():
     assert alarms(watched(on_ranks, work)) == {("ranks-overlap", "risk")}
 
 
-def test_the_rank_with_the_slow_step_is_named():
+@pytest.mark.parametrize("slow", ["step", "loader"])
+def test_the_slow_rank_is_named(slow, clock):
+    def spend(module):
+        for _ in range(10):
+            clock.sleep(follower.RANKS_BEAT)
+            follower._follower._on_beat(module)  # as the pulse's thread does
+
     def work(rank):
+        def sample(i):
+            if (slow, rank) == ("loader", 1):
+                spend(__name__)
+            return vector(2 * i + rank)
+
         optimizer = new_optimizer()
-        for _ in DataLoader(Made(lambda i: vector(2 * i + rank), 10)):
-            time.sleep(0.2 * rank)
-            torch.distributed.barrier()
+        for _ in DataLoader(Made(sample, 10)):
+            if rank == 0 or slow == "step":
+                spend(__name__ if rank else torch.distributed.barrier.__module__)
             optimizer.step()
 
     run = watched(on_ranks, work)
-    assert [entry["waited_for"] for entry in run.as_dict()["loaders"]] == [False, True], run
-    assert "The others wait for rank 1: its step is slower" in str(run)
+    entries = run.as_dict()["loaders"]
+    assert {e["rank"]: e["waited_for"] for e in entries} == {0: False, 1: True}, run
+    assert f"The others wait for rank 1: its {slow} is slower" in str(run)
+    if slow == "loader":
+        assert entries[1]["hot"][0]["name"] == "sample"
+        assert "clock.sleep(follower.RANKS_BEAT)" in str(run)
+
+
+def test_a_quickened_pulse_tells_in_which_module_the_main_thread_waits(tmp_path):
+    seen = threading.Event()
+    beating = pulse.Pulse(tmp_path / "pulse", lambda module: module == "threading" and seen.set())
+    beating.beat = follower.RANKS_BEAT
+    try:
+        assert seen.wait(120)
+    finally:
+        beating.stop()
 
 
 @pytest.mark.parametrize(

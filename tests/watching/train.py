@@ -15,12 +15,6 @@ TWISTS = set(sys.argv[1:])
 RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
 
-def slow_resize(x):
-    time.sleep(0.004)
-    time.sleep(0.03 * ("slower" in TWISTS))
-    return x
-
-
 class Points(Dataset):
     def __init__(self, augment):
         self.x = torch.randn(96, 16, generator=torch.Generator().manual_seed(0))
@@ -31,8 +25,6 @@ class Points(Dataset):
 
     def __getitem__(self, i):
         x = self.x[i]
-        if TWISTS & {"slow", "slower"} and RANK == RANKS - 1:
-            x = slow_resize(x)
         if "hang" in TWISTS and i == 40:
             time.sleep(600)  # the line that hangs
         if self.augment:
