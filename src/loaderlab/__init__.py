@@ -18,7 +18,7 @@ _HOMES = {
     "explain_view": "loaderlab.tensors",
     "TarDataset": "loaderlab.shards",
     "diagnose": "loaderlab.diagnosis",
-    "watch": "loaderlab.watching.block",
+    "watch": "loaderlab.watching",
 }
 __all__ = list(_HOMES)
 

@@ -26,7 +26,8 @@ from torch.utils.data import (
     Subset,
     TensorDataset,
 )
-from toy_datasets import draws, forked
+from toy_datasets import draws
+from toy_datasets import forked as forking
 from watched import seed
 
 from loaderlab import trace, watch
@@ -73,6 +74,18 @@ def jpeg():
     image = Image.open(file)
     image.load = lambda: called("decoding")
     return image
+
+
+class Remote(io.RawIOBase):
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        return 0
+
+    def fileno(self):
+        called("fileno")
+        raise OSError
 
 
 class Functions(torch.Tensor):
@@ -168,9 +181,14 @@ VALUES = {name: lambda i, k=k, f=f: k(f(vector(i))) for name, (k, f) in WRAPPED.
     "__torch_dispatch__": lambda i: torch.Tensor._make_subclass(Dispatches, vector(i)),
     "array": lambda i: vector(i).numpy().view(Array),
     "image": lambda i: jpeg(),
+    "file": lambda i: io.BufferedReader(Remote()).read(1),
     "iterator": lambda i: (called("next") for _ in "ab"),
 }
 STAY_IN_THEIR_PROCESS = {"__torch_dispatch__", "image", "iterator", "__class__"}
+
+
+def forked(workers):
+    return {**forking(workers), "persistent_workers": workers > 0}
 
 
 def rows():

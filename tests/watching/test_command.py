@@ -298,6 +298,13 @@ def test_a_script_that_imports_loaderlab_before_torch(capfd):
     assert "Took fingerprints of 1 of 1" in here(capfd, "--", sys.executable, "-c", source)[2]
 
 
+def test_a_block_takes_nothing_from_the_scripts_folder():
+    Path("html.py").write_text("print('mine')", encoding="utf-8")
+    source = "from loaderlab import watch\nwith watch(): print('first')\nimport html"
+    Path("train.py").write_text(source, encoding="utf-8")
+    assert run(sys.executable, "train.py")[:2] == (0, "first\nmine\n")
+
+
 def test_a_python_without_loaderlab(capfd):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "other"], check=True)
     status, out, err = here(capfd, "--json", "report.json", "other/bin/python", "-c", "print(1)")

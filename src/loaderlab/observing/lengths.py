@@ -6,6 +6,7 @@ expression such as ``len(self.files)``, and then the answer follows from what th
 
 import dis
 import operator
+from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
@@ -29,7 +30,8 @@ class _Unknown(Exception):
 def stored_length(thing: Any) -> int | None:
     """The length of a built-in container or an array, whatever a subclass makes of it."""
     if base := next((base for base in _BUILT_IN if is_a(thing, base)), None):
-        return int(base.__len__(thing))
+        with suppress(OverflowError):  # a huge range
+            return int(base.__len__(thing))
     thing = bare(thing)
     if type(thing) is np.ndarray or (type(thing) is torch.Tensor and not thing.is_nested):
         return int(thing.shape[0]) if thing.ndim else None

@@ -6,3 +6,17 @@ processes and writes to the folder, and at the end ``reporting`` reads it.
 
 This file imports nothing, so that the command starts without waiting for torch.
 """
+
+
+def __getattr__(name: str) -> object:
+    """``watch``, imported so that no file beside the script can pass for a library."""
+    if name != "watch":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import torch  # noqa: F401  # as the program itself would import it
+
+    from loaderlab.watching.startup import OwnImports
+
+    with OwnImports():
+        from loaderlab.watching.block import watch
+    globals()["watch"] = watch
+    return watch

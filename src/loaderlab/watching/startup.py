@@ -32,7 +32,12 @@ def library_path(path: "list[str]", scripts: "list[str]") -> "list[str]":
     folders = [os.curdir, *map(os.path.dirname, [*scripts, *map(real, scripts)])]
     theirs = set(map(real, folders)) - {real(os.path.dirname(os.__file__))}
     entries = [entry for entry in path if isinstance(entry, str)]
-    return [entry for entry in entries if real(entry) not in theirs or entry.endswith("-packages")]
+    return [entry for entry in entries if real(entry) not in theirs or holds_libraries(entry)]
+
+
+def holds_libraries(folder: str) -> bool:
+    """As ``site-packages`` does, or a project's folder after ``pip install --target .``."""
+    return os.path.isdir(os.path.join(folder, "torch", "utils", "data"))
 
 
 def find(name: str, path: "list[str] | None" = None) -> object:
@@ -95,6 +100,8 @@ class OwnImports:
 
 
 def follow() -> None:
+    if not os.path.isdir(FOLDER):  # a fork server outlives the watch
+        return
     try:
         with OwnImports():
             __import__("loaderlab.watching.recording.follower", fromlist=["start"]).start(FOLDER)

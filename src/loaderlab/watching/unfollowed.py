@@ -36,7 +36,9 @@ class Lookout:
 
     def _is_unfollowed(self, process: psutil.Process) -> bool:
         """A followed process keeps ``startup`` open: ours, or that of a watch inside ours."""
-        with suppress(OSError):
+        with suppress(OSError, psutil.Error):
+            if any("_inductor" in word for word in process.cmdline()):
+                return False  # a helper of ``torch.compile``, which replaces its ``PYTHONPATH``
             for link in Path(f"/proc/{process.pid}/fd").iterdir():
                 with suppress(FileNotFoundError):
                     if os.readlink(link).endswith("/sitecustomize.py"):

@@ -25,6 +25,7 @@ class Watcher:
     def __init__(self, roots: Mapping[str, Any]) -> None:
         self.roots = roots
         self.most_events = MOST_EVENTS  # 0: no profile hook
+        self.asks_files = True  # for their descriptors, which may run the user's ``fileno``
         self.generators = generators.find(roots)
         self._resting = {id(g): (g, generators.save(g)) for g in self.generators.values()}
         self.moves: dict[str, Move] = {}  # of the last call: each generator's mark before and after
@@ -101,8 +102,8 @@ class Watcher:
             owner, name = getattr(argument, "__self__", None), argument.__name__
             if generators.is_generator(owner):
                 self._meet(owner, frame)
-            elif name in _MOVES and (descriptor := descriptor_of(owner)) is not None:
-                self.descriptors.add(descriptor)
+            elif name in _MOVES and self.asks_files:
+                self.descriptors |= {one for one in [descriptor_of(owner)] if one is not None}
             elif name in ("listdir", "scandir") and "importlib" not in frame.f_code.co_filename:
                 self.noticed.add("listing")
             elif type(owner).__name__ == "SemLock" or name in ("flock", "lockf"):

@@ -27,6 +27,7 @@ def is_due(fetch: int) -> bool:
 class Draws:
     def __init__(self, roots: dict[str, Any]) -> None:
         self._watcher = Watcher(roots)
+        self._watcher.asks_files = False
         self._watching: AbstractContextManager[None] | None = None
         self._stage: Stage = "sample"
         self._seeded: dict[str, Stage] = {}  # generators that were seeded before their last draws

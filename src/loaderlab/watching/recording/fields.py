@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageFile, ImagePalette  # noqa: F401  # else PIL imports them in mid-run
 from torch.utils.data import DataLoader, Dataset
 
 from loaderlab import objects
