@@ -3,6 +3,7 @@
 The grid times whole epochs with a plain loop, start-up included, and keeps the median of three. The
 choice of ``tune`` and the grid's three best then take turns for five more epochs, so that a lucky
 run does not decide. The result is the choice's time over the fastest of them.
+The grid leaves out persistent workers, since ``tune`` never switches them on.
 """
 
 import itertools
@@ -37,7 +38,7 @@ def compare(name: str, dataset, step: float, workers: list[int]) -> bool:
     chosen = tune(DataLoader(dataset, 8, shuffle=True), step=step).settings
     took = time.perf_counter() - began
     names = "num_workers", "prefetch_factor", "persistent_workers"
-    rows = [(0, None, False), *itertools.product(workers, (2, 8), (False, True))]
+    rows = [(0, None, False), *itertools.product(workers, (2, 8), [False])]
     grid = [dict(zip(names, row, strict=True)) for row in rows]
     grid.sort(key=lambda row: medians({"": epoch_of(dataset, step, row)}, 3)[""])
     finalists = {str(tuple(row.values())): row for row in (chosen, *grid[:3])}

@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 import tarfile
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -29,12 +30,16 @@ needs_openblas = pytest.mark.skipif(
     or not list(Path(np.__file__).parents[1].glob("numpy.libs/*scipy_openblas*")),
     reason="needs two cores, and the OpenBLAS of NumPy's wheel",
 )
+same_reports = pytest.mark.xdist_group  # tests that share a case's report run in one process
 NAMES = [
-    pytest.param(path.stem, marks=[needs_openblas] * (path.stem == BLAS))
+    pytest.param(
+        path.stem, marks=[same_reports(path.stem)] + [needs_openblas] * (path.stem == BLAS)
+    )
     for path in sorted(FOLDER.glob("[a-z]*.py"))
 ]
 
 
+@cache
 def run(name, which):
     module = import_module(name)
     ranks, before_epoch = 1 + ("ranks" in name), getattr(module, "before_epoch", None)
@@ -79,15 +84,17 @@ def test_the_fix_for_infinity_works_when_pasted():
 
 
 @needs_openblas
+@same_reports(BLAS)
 def test_the_fix_for_threads_works_when_pasted():
     module = import_module(BLAS)
-    exec(found(module.broken)[0].fix, names := {})
+    exec(run(BLAS, "broken").findings[0].fix, names := {})
     mended = found(loader(module.Projected(), worker_init_fn=names["one_thread"]))
     assert "threads-oversubscribed" not in [finding.code for finding in mended]
 
 
+@same_reports("ranks_same_data")
 def test_the_fix_for_ranks_works_when_pasted():
-    (finding,) = found(import_module("ranks_same_data").broken, ranks=2)
+    (finding,) = run("ranks_same_data", "broken").findings
 
     def make():
         exec(finding.fix, names := {"torch": torch, "dataset": Made(int)})
@@ -96,8 +103,9 @@ def test_the_fix_for_ranks_works_when_pasted():
     assert found(make, ranks=2, before_epoch=runs.set_epoch) == ()
 
 
+@same_reports("validation_leaks_into_train")
 def test_the_fix_for_splits_works_when_pasted():
-    (finding,) = found(import_module("validation_leaks_into_train").broken)
+    (finding,) = run("validation_leaks_into_train", "broken").findings
     exec(finding.fix, names := {"torch": torch, "dataset": Made(runs.vector, 40)})
     assert found(loader(names["training"], 0), validation=loader(names["validation"], 0)) == ()
 
@@ -137,7 +145,12 @@ def test_assumptions_are_listed_until_they_are_checked():
     assert {"several ranks", "a resume", "validation"} <= gaps(DataLoader(range(8)))
     assert {assumed, "a resume"} & gaps(stream) == {assumed}
     assert assumed not in gaps(stream, before_epoch=lambda one, epoch: one.dataset.set_epoch(epoch))
-    assert "several ranks" not in gaps(import_module("healthy_ranks_seed_broadcast").fixed, ranks=2)
+
+
+@same_reports("healthy_ranks_seed_broadcast")
+def test_ranks_are_no_assumption_once_they_have_run():
+    report = run("healthy_ranks_seed_broadcast", "fixed")
+    assert "several ranks" not in {gap.what for gap in report.not_checked}
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

@@ -88,11 +88,15 @@ SAME = {
     "drop_last that drops nothing": (lambda: stream(lambda: mine(ALL), drop_last=True), 2),
 }
 OTHER = {
-    "not split": (lambda: stream(lambda: ALL), 2, "48 samples in place of 24"),
-    "not split, with noise": (lambda: stream(lambda: noisy(ALL)), 2, "48 samples"),
+    "not split": (lambda: stream(lambda: ALL), 2, "more than your 24 samples"),
+    "not split, with noise": (lambda: stream(lambda: noisy(ALL)), 2, "more than your 24"),
     "drop_last": (lambda: stream(lambda: mine(ALL), drop_last=True), 4, "16 samples"),
     "endless": (lambda: stream(itertools.count), 2, "could not be compared"),
-    "made for two": (lambda: stream(lambda: ALL[share()[0] :: 2], num_workers=2), 1, "12 samples"),
+    "made for two": (
+        lambda: stream(lambda: ALL[share()[0] :: 2], num_workers=2),
+        1,
+        "12 samples in place of 24",
+    ),
     "as many, but twice": (lambda: stream(lambda: noisy(ALL[:: share()[1]])), 2, "not the same"),
     "shuffled apart": (lambda: stream(shuffled_before_it_is_split), 2, "not the same"),
     "an order that moves on": (new_order_each_time, 1, "every epoch has the same order"),

@@ -86,15 +86,12 @@ def _serve(bench: Bench) -> None:
     facts = evidence.first(SamplerFacts)
     shuffled = facts is not None and bool(facts.shuffler) and not facts.custom
     compared = settings.role != "unknown"
-    if (
-        compared
-        or settings.wrapped
-        or (settings.stream and evidence.offered("epoch"))
-        or (not shuffled and evidence.first(Labelled) is not None)
-    ):
+    twice = compared or settings.wrapped or (settings.stream and evidence.offered("epoch"))
+    if twice or (not shuffled and evidence.first(Labelled) is not None):
         what = "the order and the mix of the batches"
-        if (reads := bench.is_ready(what)) or compared:
-            bench.probe(partial(serve_epochs, reads=reads), what, 1.0)
+        count = (2 if twice else 1) * bench.is_ready(what)  # one shows the mix of the classes
+        if count or compared:
+            bench.probe(partial(serve_epochs, epochs=count), what, 1.0)
 
 
 def try_resuming(bench: Bench) -> None:

@@ -74,7 +74,7 @@ def _launch(
         dist.all_reduce(reads, dist.ReduceOp.MIN)
         for i, bench in enumerate(benches):
             job = replace(bench.job, wind_up=time.monotonic() + own.left * 0.7 / (len(benches) - i))
-            serve_epochs(job, _Labelled(journal, job.settings), pace, reads=bool(reads[i]))
+            serve_epochs(job, _Labelled(journal, job.settings), pace, epochs=2 * int(reads[i]))
 
     with forking.Keeper((work, ranks), held) as keeper:
         records = keeper.run(_start_ranks, until=until)

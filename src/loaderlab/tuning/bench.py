@@ -1,5 +1,6 @@
 """Run the trials and the comparisons in the sandbox, and read what they report."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -56,20 +57,19 @@ class Bench:
         self._compared = self._compared or min(max(affordable, MIN_COMPARED), MAX_COMPARED)
         try:
             now = self._serve(original.settings.workers, until)
-            return printable(
-                sameness.difference(now, self._serve(workers, until), original.is_stream)
-            )
+            other = self._serve(workers, until, max(len(epoch.prints) for epoch in now.epochs))
+            return printable(sameness.difference(now, other, original.is_stream))
         except LoaderFailed as error:
             if original.is_stream and str(error) == _LATE:
                 return _NO_END
             return f"its data could not be compared with yours. {str(error).removesuffix('.')}"
 
-    def _serve(self, workers: int, until: float) -> Served:
+    def _serve(self, workers: int, until: float, longest: float = math.inf) -> Served:
         if workers not in self._served:
             recipe = self.original.recipe(Settings(workers), persistent=self.original.persistent)
-            probe = partial(sameness.serve, replace(recipe, whole=False), self._compared, until)
+            plan = sameness.Plan(replace(recipe, whole=False), self._compared, until, longest)
             try:
-                self._served[workers] = self._run(probe, Served, until)
+                self._served[workers] = self._run(partial(sameness.serve, plan), Served, until)
             except LoaderFailed as error:
                 self._served[workers] = error
         if isinstance(served := self._served[workers], LoaderFailed):

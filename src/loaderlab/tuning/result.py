@@ -107,9 +107,7 @@ def _consequences(search: Search, best: Settings) -> list[str]:
             "seed. A run with the same seed will not repeat your earlier runs."
         )
     if not now.workers:
-        notes.append(
-            "Workers see a change that your loop makes to the dataset from the next epoch."
-        )
+        notes.append("If your loop changes the dataset, workers see that only from the next epoch.")
     return notes
 
 

@@ -5,6 +5,7 @@ of ours, and all else must then be equal. Beside that, we note the state in whic
 its generators: equal states mean repeated augmentations.
 """
 
+import math
 import os
 import random
 import time
@@ -55,8 +56,12 @@ def difference(now: Served, other: Served, stream: bool) -> str:
     for served in (now, other):
         if served.workers and served.shared_file:
             return f"workers share their position in {served.shared_file}"
-    for ours, theirs in zip(now.epochs, other.epochs, strict=True):
-        if stream and len(ours.prints) != len(theirs.prints):
+    for ours, theirs in zip(now.epochs, other.epochs, strict=False):
+        if stream and len(theirs.prints) > len(ours.prints):
+            return (
+                f"an epoch has more than your {len(ours.prints):,} samples, so workers repeat some"
+            )
+        if stream and len(theirs.prints) < len(ours.prints):
             return f"an epoch has {len(theirs.prints):,} samples in place of {len(ours.prints):,}"
         if not (_same_samples(ours, theirs) if stream else ours.prints == theirs.prints):
             return "the samples were not the same"
@@ -92,15 +97,20 @@ def _starts_again(served: Served, name: str) -> bool:
     return first is not None and first == second
 
 
-def serve(recipe: Recipe, batches: int, until: float, subject: Any, journal: Journal) -> None:
-    """The probe. It reads a stream whole, or else about ``batches`` batches of the sampler's.
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    batches: int  # about so many of a sampler's are read. A stream is read whole.
+    until: float  # by time.monotonic
+    longest: float = math.inf  # the user's epoch. A longer one has already shown a difference.
 
-    It writes a ``Served``, unless there was no end by ``until``.
-    """
-    served, positions = Served(recipe.settings.workers), _positions(journal)
-    loader = recipe.apply(subject, timeout=max(until - time.monotonic(), 0.01))
+
+def serve(plan: Plan, subject: Any, journal: Journal) -> None:
+    """The probe. It writes a ``Served``, unless there was no end within reach."""
+    served, positions = Served(plan.recipe.settings.workers), _positions(journal)
+    loader = plan.recipe.apply(subject, timeout=max(plan.until - time.monotonic(), 0.01))
     stream = isinstance(loader.dataset, IterableDataset)
-    all_seen = not stream and _fix_the_keys(loader, batches)
+    all_seen = not stream and _fix_the_keys(loader, plan.batches)
     if served.workers:
         loader.worker_init_fn = partial(_start_worker, loader.worker_init_fn)
     else:
@@ -117,7 +127,9 @@ def serve(recipe: Recipe, batches: int, until: float, subject: Any, journal: Jou
                 with suppress(OSError):
                     if os.lseek(descriptor, 0, os.SEEK_CUR) != position:
                         served.shared_file = name
-            if len(epoch.prints) > MAX_STREAM or time.monotonic() > until:
+            if len(epoch.prints) > plan.longest:
+                return journal.write(served)
+            if len(epoch.prints) > MAX_STREAM or time.monotonic() > plan.until:
                 return
     journal.write(served)
 

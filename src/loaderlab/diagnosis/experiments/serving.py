@@ -198,21 +198,19 @@ def _print(batch: Any) -> int:
     return hash(tuple(prints(batch).values()))
 
 
-def serve_epochs(
-    job: Job, journal: Journal, pace: Pace | None = None, *, reads: bool = True
-) -> None:
-    """``reads`` is false for samples so slow that a batch could not be waited for."""
+def serve_epochs(job: Job, journal: Journal, pace: Pace | None = None, *, epochs: int = 2) -> None:
+    """``epochs`` is 0 for samples so slow that a batch could not be waited for."""
     settings, server = job.settings, Server(job, journal, pace)
     compared = settings.role != "unknown" or settings.ranks > 1
     for record in class_tables(job.loader.dataset) if settings.role != "unknown" else ():
         journal.write(record)
     passes = []
-    for epoch in range(2 * reads):
+    for epoch in range(epochs):
         job.begin_epoch(epoch, journal)
         passes.append(server.serve("served", epoch, 0.4, MOST_ROWS if compared else 2_000))
         if passes[-1].error:
             return
-    if compared and (pace or not reads or not passes[0].complete):
+    if compared and (pace or not epochs or not passes[0].complete):
         server.list_keys()
     if compared or not all(one.complete for one in passes):
         server.spread()

@@ -256,6 +256,7 @@ def _silence() -> None:
     sys.stdout = sys.stderr = open(null, "w", errors="ignore", encoding="utf-8")  # noqa: SIM115
     warnings.simplefilter("ignore")
     logging.disable()
+    sys.tracebacklimit = 0  # torch formats the whole stack each time that it seeds a worker
 
 
 def _isolate(handles: list[Any], held: list[Any], journal: Journal) -> None:
