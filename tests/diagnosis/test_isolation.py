@@ -1,5 +1,6 @@
 """Whatever the loader does, the caller loses nothing."""
 
+import ctypes
 import itertools
 import mmap
 import multiprocessing
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -182,22 +184,31 @@ def slowly(clock, seconds, i):
 
 @linux_only
 def test_shared_memory_that_the_loader_does_not_hold_is_not_copied():
-    beside = [mmap.mmap(-1, size) for size in (2**30, *[2**25] * 8)]
-    hidden = threading.local()  # no attribute leads to it
-    hidden.memory = beside[0]
-
     def read(i):
         assert psutil.Process().memory_info().shared < 2**28
-        return hidden.memory[i]
+        return i
+
+    with ExitStack() as beside:
+        for size in (2**30, *[2**25] * 8):
+            beside.enter_context(mmap.mmap(-1, size))
+        report = diagnose(loader(Made(read, 64), 0))
+    assert (report.status, report.samples_read) == ("clean", 64)
+
+
+@linux_only
+@pytest.mark.parametrize("workers", [0, 2])
+def test_shared_memory_that_no_attribute_leads_to_is_untouched(workers):
+    hidden = threading.local()
 
     def write(i):
         hidden.memory[i] = 1
+        return i
 
-    report = diagnose(loader(Made(read, 64), 0))
-    assert (report.status, report.samples_read) == ("clean", 64)
-    report = diagnose(loader(Made(write)))
-    assert (report.status, codes(report)) == ("inconclusive", set())
-    assert "writes to shared memory" in report.not_checked[0].why and not any(beside[0][:24])
+    with mmap.mmap(-1, 2**20) as hidden.memory:
+        report = diagnose(loader(Made(write), workers))
+        assert (report.status, report.samples_read) == ("clean", 24)
+        assert not any(hidden.memory[:24])
+        assert codes(diagnose(loader(Made(lambda _: ctypes.string_at(0)), 0))) == {"worker-died"}
 
 
 @linux_only

@@ -178,6 +178,16 @@ def test_what_no_attribute_leads_to_is_not_consumed(source, request):
     assert hidden.take() == b"x"
 
 
+def test_it_works_where_tensors_are_shared_by_name():
+    before = torch.multiprocessing.get_sharing_strategy()
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    try:
+        result = tune(DataLoader(torch.zeros(4).share_memory_(), 2))
+    finally:
+        torch.multiprocessing.set_sharing_strategy(before)
+    assert {trial["settings"]["num_workers"] for trial in result.trials} == {0, 1}
+
+
 def test_a_sampler_that_can_be_read_only_once_is_not_used_up():
     loader = DataLoader([7], sampler=(i for i in [0]))
     tune(loader)

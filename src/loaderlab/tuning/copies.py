@@ -52,6 +52,8 @@ class Recipe:
             loader = inner = plain(inner)
         rehearsal.forget_workers(inner)
         workers = self.settings.workers
+        if not workers:  # real workers would hang, so a trial with workers must show that
+            isolation.restart_thread_pools([thing for _, thing in ties.held_by(loader)])
         # torch guards some attributes. A copy cannot pin, since it cannot use the accelerator.
         vars(inner).update(self.settings.arguments(self.persistent), pin_memory=False)
         vars(inner).update(timeout=timeout if workers else 0)
@@ -106,8 +108,7 @@ class Original:
         if why := ties.reason_to_decline(named, workers=self.settings.workers, forks=forks):
             raise declined(why)
         if forks:
-            held = [thing for _, thing in named]
-            with forking.Keeper(subject, held, lambda: self._prepare(held)) as keeper:
+            with forking.Keeper(subject, [thing for _, thing in named]) as keeper:
                 yield keeper
             return
         with spawning.Spawner(subject) as spawner:
@@ -118,10 +119,6 @@ class Original:
             if problem:
                 raise declined(f"No new process could take it: {problem}. {ties.USE_WATCH}")
             yield spawner
-
-    def _prepare(self, held: list[Any]) -> None:
-        if self.settings.workers == 0:  # else the user's own workers have no threads either
-            isolation.restart_thread_pools(held)
 
 
 def declined(why: str) -> RuntimeError:

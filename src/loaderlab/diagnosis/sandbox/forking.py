@@ -64,6 +64,7 @@ class Keeper:
         self, subject: Any, held: list[Any], prepare: Callable[[], None] = lambda: None
     ) -> None:
         self.subject, self.held, self.prepare = subject, held, prepare
+        self.copies_all = False  # of the shared memory, and not only what is held
 
     def __enter__(self) -> Self:
         import multiprocessing.popen_fork  # noqa: F401  # or else each probe would import it
@@ -91,7 +92,7 @@ class Keeper:
         with tempfile.TemporaryDirectory(prefix="loaderlab-", ignore_cleanup_errors=True) as folder:
             path = Path(folder, "journal")
             follower, order = Follower(path), _HURRY
-            self.line.send((pickle.dumps(probe), path))
+            self.line.send((pickle.dumps(probe), path, self.copies_all))
             try:
                 records = watch(follower, until=until, patience=patience)
                 order = _HURRY if records and isinstance(records[-1], Stalled) else _WAIT
@@ -100,8 +101,9 @@ class Keeper:
                     self.line.send(order)
                     self.line.recv()  # once none of the probe's processes is left
             cut_off = [record for record in follower.news() if isinstance(record, CutOff)]
-        if _wrote_to_protected_memory(records):
-            records[-1] = _declined("writes to shared memory that none of its attributes leads to")
+        if _may_have_written_to_protected_memory(records):
+            self.copies_all = True
+            return self.run(probe, until=until, patience=patience)
         return [*cut_off, *records]
 
     def _keep(self, line: Connection) -> NoReturn:
@@ -119,7 +121,8 @@ class Keeper:
         finally:
             os._exit(0)
 
-    def _supervise(self, line: Connection, pickled: bytes, path: Path) -> None:
+    def _supervise(self, line: Connection, pickled: bytes, path: Path, copies_all: bool) -> None:
+        self.copies_all = copies_all
         journal, order = Journal(path), _HURRY
         gate.set_up(path.parent)
         if (child := os.fork()) == 0:
@@ -139,7 +142,7 @@ class Keeper:
         try:
             line.close()
             random.setstate(self.random)
-            _isolate(self.handles, self.held, journal)
+            _isolate(self.handles, self.held, journal, self.copies_all)
             pickle.loads(pickled)(self.subject, journal)
             journal.write(Finished())
         except BaseException as error:
@@ -148,13 +151,11 @@ class Keeper:
             os._exit(0)
 
 
-def _declined(doing: str) -> Declined:
-    return Declined(f"The loader {doing}, which a copy must not do. {USE_WATCH}")
-
-
-def _wrote_to_protected_memory(records: list[Any]) -> bool:
+def _may_have_written_to_protected_memory(records: list[Any]) -> bool:
+    """Such a write kills the process, or its worker. Only a run with copies can tell."""
     protected = any(isinstance(record, Protected) and record.memory for record in records)
-    return protected and isinstance(records[-1], Died) and records[-1].status == -signal.SIGSEGV
+    end = records[-1] if protected else None
+    return isinstance(end, Died) or (isinstance(end, Finished) and bool(end.error))
 
 
 def watch(
@@ -259,17 +260,20 @@ def _silence() -> None:
     sys.tracebacklimit = 0  # torch formats the whole stack each time that it seeds a worker
 
 
-def _isolate(handles: list[Any], held: list[Any], journal: Journal) -> None:
+def _isolate(handles: list[Any], held: list[Any], journal: Journal, copies_all: bool) -> None:
     import resource  # not on Windows, which never gets here
 
     def refuse(doing: str) -> Callable[[], None]:
-        return lambda: journal.write(_declined(doing))
+        why = f"The loader {doing}, which a copy must not do. {USE_WATCH}"
+        return lambda: journal.write(Declined(why))
 
     os.setpgid(0, 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     torch.set_num_threads(1)  # OpenMP's threads are gone, and waiting for them would hang
     tempfile.tempdir = str(journal.path.parent)
     pipes = isolation.cut_pipes_and_sockets()
+    if "file_descriptor" in torch.multiprocessing.get_all_sharing_strategies():
+        torch.multiprocessing.set_sharing_strategy("file_descriptor")  # the other needs a socket
     process: Any = multiprocessing.current_process()
     process._config.update(daemon=False, tempdir=tempfile.tempdir)
     vars(multiprocessing.process)["_children"] = set()  # they are the caller's
@@ -279,6 +283,6 @@ def _isolate(handles: list[Any], held: list[Any], journal: Journal) -> None:
     before = isolation.writable_files()
     isolation.reopen_files(spare=journal.descriptor, callers=handles)
     lost = before.keys() - isolation.writable_files().keys()
-    memory = isolation.copy_shared_memory(held)
+    memory = isolation.copy_shared_memory(held, copies_all)
     journal.write(Protected(sorted(before[descriptor] for descriptor in lost), pipes, memory))
     isolation.cut_off_managers(held, refuse("uses an object in your manager process"))

@@ -169,11 +169,12 @@ def shared_mappings() -> Iterator[Region]:
                 yield Region(start, end - start, int(offset, 16), int(inode), name)
 
 
-def copy_shared_memory(held: list[Any]) -> bool:
+def copy_shared_memory(held: list[Any], everything: bool) -> bool:
     """Put a copy at the address of each shared mapping. Our own workers still share a small one.
 
     A large mapping of a file is copied only where it is written to. One with no file is copied if
-    the loader holds it, and is otherwise made read-only. Returns whether any was.
+    the loader holds it, or ``everything`` is asked for. Else it becomes read-only, and the result
+    is True.
     """
     mappings = [
         mapping
@@ -201,7 +202,7 @@ def copy_shared_memory(held: list[Any]) -> bool:
             flags = mmap.MAP_PRIVATE | _MAP_FIXED | getattr(mmap, "MAP_NORESERVE", 0x4000)
             done = libc.mmap(start, length, access, flags, descriptor, mapping.offset) == start
             os.close(descriptor)
-        elif used:
+        elif used or everything:
             fresh = libc.mmap(None, length, access, mmap.MAP_SHARED | mmap.MAP_ANONYMOUS, -1, 0)
             ctypes.memmove(fresh, start, _backed_length(mapping))
             done = libc.mremap(fresh, length, length, _MREMAP_MAYMOVE_FIXED, start) == start
