@@ -143,6 +143,7 @@ class Flow(IterableDataset):
 
 Thing, List, Tuple, Dict, Int, Str = map(spy, (Holder, list, tuple, dict, int, str))
 Tensor, Array = spy(torch.Tensor), spy(np.ndarray, __array_finalize__=lambda *_: None)
+Generator = spy(torch.Generator)
 Pretender = spy(Holder, __class__=property(lambda _: called("__class__") or Holder))
 KEYS = {
     "int": Int,
@@ -216,6 +217,7 @@ DATASETS = {
     "own subset": lambda kind=spy(Subset): kind(Spied(), range(SIZE)),  # noqa: B008
     "concat": lambda kind=spy(ConcatDataset): kind([Spied(), List(rows())]),  # noqa: B008
     "stream": spy(Flow),
+    "drawing": lambda: (lambda g: Made(lambda _: torch.rand(2, generator=g)))(Generator()),
     "lazy bulk": spy(Made, __getitems__=lambda _, keys: List(map(vector, keys))),
 }
 Loader = spy(DataLoader)

@@ -7,7 +7,7 @@ import multiprocessing
 import os
 import signal
 from collections import UserDict, deque
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -44,6 +44,7 @@ HOLDERS = {
     "far down": lambda x: nested(x, 30),
     "an object": lambda x: SimpleNamespace(a=deque([{x}])),
     "a UserDict": lambda x: UserDict(a=x),
+    "a read-only mapping": lambda x: MappingProxyType({"a": x}),
     "a lazy mapping": lambda x: Lazy(a=x),
     "a subclass": lambda x: torch.nn.Parameter(torch.tensor([x, 1])),
     "bfloat16": lambda x: torch.tensor([x, 1]).bfloat16(),

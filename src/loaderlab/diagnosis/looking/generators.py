@@ -52,6 +52,10 @@ def save(generator: Any) -> Any:
     return torch.Generator.get_state(generator)
 
 
+def _twin(generator: Any) -> torch.Generator:
+    return torch.Generator(class_attribute(torch.Generator, "device").__get__(generator))
+
+
 def _bits(generator: Any) -> Any:
     return class_attribute(np.random.Generator, "bit_generator").__get__(generator)
 
@@ -96,8 +100,8 @@ def continues(generator: Any, earlier: Any) -> bool:
     (True, None, False)
     """
     if is_a(generator, torch.Generator):
-        twin = torch.Generator(generator.device).set_state(earlier)
-        return bool(twin.initial_seed() == generator.initial_seed())
+        twin = _twin(generator).set_state(earlier)
+        return bool(twin.initial_seed() == torch.Generator.initial_seed(generator))
     now = save(generator)
     if is_a(generator, random.Random):
         return _twists_into(earlier[1][:-1], now[1][:-1])
@@ -136,7 +140,7 @@ def is_unused(generator: Any) -> bool:
         from_number = following == (1812433253 * (seed ^ seed >> 30) + 1) % 2**32
         return state["pos"] >= 623 and (from_number or seed == 2**31)  # as seeding leaves it
     if is_a(generator, torch.Generator):
-        seeded = torch.Generator(generator.device).manual_seed(generator.initial_seed())
+        seeded = _twin(generator).manual_seed(torch.Generator.initial_seed(generator))
         return mark(seeded) == mark(generator)
     bits = _bits(generator)
     return bits.seed_seq is not None and mark(generator) == mark(

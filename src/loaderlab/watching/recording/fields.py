@@ -4,9 +4,10 @@ What cannot be read in this way is named, so that the report can say that it was
 """
 
 import array
+import gc
 from collections import UserDict, UserList
 from collections.abc import Mapping, Sequence
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,16 @@ MAX_PARTS = 500_000
 MAX_DEPTH = 50  # well within Python's limit on recursion
 
 _LEAVES = SCALARS - {type(None)}
-_NO_DATA = (type, ModuleType, FunctionType, MethodType, torch.nn.Module, Dataset, DataLoader)
+_NO_DATA = (
+    type,
+    ModuleType,
+    FunctionType,
+    MethodType,
+    torch.nn.Module,
+    Dataset,
+    DataLoader,
+    np.dtype,
+)
 _PIXELS = type(Image.new("L", (1, 1)).im)
 
 
@@ -77,6 +87,8 @@ class Fields(Sample):
             self._add_parts(value, path)
         elif kind is complex:
             self._add_array(np.asarray(value), path)
+        elif kind is MappingProxyType:
+            self._add(gc.get_referents(value)[0], path)
         elif kind is array.array:
             self._add(value.tolist(), path)
         elif issubclass(kind, Image.Image):

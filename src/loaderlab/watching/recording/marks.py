@@ -136,7 +136,7 @@ def _fold(flat: Any) -> bytes:
     data = flat.view(np.uint8)
     end = len(data) - len(data) % (8 * WIDTH)
     words = data[:end].view(np.uint64).reshape(-1, WIDTH)
-    return b"".join((words.sum(0), words.sum(1), data[end:]))
+    return b"".join((words.sum(1), words.sum(0), data[end:]))
 
 
 @lru_cache(maxsize=256)
