@@ -81,7 +81,11 @@ def test_a_pipeline_gets_its_result(library, name):
         before_epoch=getattr(module, "before_epoch", None) if name in SETS_THE_EPOCH else None,
     )
     assert [finding.code for finding in report.findings] == [code] * bool(code), report
-    assert report.status != "inconclusive" and report.samples_read, report
+    assert report.samples_read, report
+    if name == "swallowed":  # webdataset sleeps for 0.5 s after each error, so a check may not fit
+        assert report.ok or any("a larger `seconds`" in gap.why for gap in report.not_checked)
+    else:
+        assert report.status != "inconclusive", report
     if name == "broken" and library in MENTIONS:
         assert MENTIONS[library] in str(report)
 
