@@ -121,6 +121,7 @@ OTHER = {
 @pytest.mark.parametrize("name", SAME)
 def test_the_same_data_is_recognised(name):
     make, workers = SAME[name]
+    torch.manual_seed(0), random.seed(0), np.random.seed(0)  # as many scripts begin
     assert objection(make(), workers) == ""
 
 

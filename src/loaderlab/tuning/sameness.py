@@ -32,6 +32,8 @@ from loaderlab.tuning.copies import Recipe
 MAX_LISTED = 200_000  # keys of a sampler, from which the batches to compare are picked
 MAX_STREAM = 200_000  # samples in an epoch. A longer stream counts as endless.
 WATCHED_READS = 64  # of a stream, in each worker: to see a generator move takes longer than a read
+# Not a seed that a user would choose: the second epoch would then seem to start as the first did.
+STREAM_SEED = 3_141_592_653
 
 
 @dataclass
@@ -213,7 +215,7 @@ class _Fetcher:
             self.samples = [None if self.moved else _print(sample)]
             while True:
                 yield sample
-                sample = self._seeded(partial(next, samples), 0)
+                sample = self._seeded(partial(next, samples), STREAM_SEED)
                 self.samples.append(_print(sample))
 
     def _states(self) -> dict[str, int]:
