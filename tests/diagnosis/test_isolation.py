@@ -128,11 +128,12 @@ def test_running_workers_carry_on():
     running._shutdown_workers()
 
 
-def test_nothing_is_printed_and_no_file_is_left(capfd, tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    diagnose(loader(Made(lambda i: os.write(2, b"noise") + len(tempfile.mkdtemp()))))
-    assert capfd.readouterr() == ("", "")
-    assert list(tmp_path.iterdir()) == []
+def test_nothing_is_printed_and_no_file_is_left(capfd, monkeypatch):
+    with tempfile.TemporaryDirectory() as folder:  # tmp_path is too long for the workers' sockets
+        monkeypatch.setattr(tempfile, "tempdir", folder)
+        report = diagnose(loader(Made(lambda i: os.write(2, b"noise") + len(tempfile.mkdtemp()))))
+        assert report.ok and capfd.readouterr() == ("", "")
+        assert os.listdir(folder) == []
 
 
 def noting(folder, function):

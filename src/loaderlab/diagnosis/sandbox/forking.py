@@ -89,7 +89,8 @@ class Keeper:
     def run(self, probe: Probe, *, until: float, patience: float = math.inf) -> list[Any]:
         """The probe's records. They end in ``Finished``, ``Declined``, ``Died`` or ``Stalled``,
         unless time ran out."""
-        with tempfile.TemporaryDirectory(prefix="loaderlab-", ignore_cleanup_errors=True) as folder:
+        # No longer than multiprocessing's own "pymp-": a socket's path may have only 107 bytes.
+        with tempfile.TemporaryDirectory(prefix="llab-", ignore_cleanup_errors=True) as folder:
             path = Path(folder, "journal")
             follower, order = Follower(path), _HURRY
             self.line.send((pickle.dumps(probe), path, self.copies_all))
