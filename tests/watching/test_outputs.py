@@ -61,8 +61,15 @@ def test_an_earlier_report_is_replaced_through_a_link_and_keeps_its_mode(watch, 
     assert (status, file.read_bytes()) == (1, report) and "the earlier report stays" in said
 
 
+def test_an_empty_file_is_filled(watch):
+    Path("report").touch(0o600)
+    assert watch("--json", "report", "train.py")[0] == 0
+    assert json.loads(Path("report").read_bytes())["format"] == 1
+    assert Path("report").stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize(
-    "content", ["", '{"lr": 1}', '{"format": 1, "loaders": []}', "<!doctype html>", "{\0\xff"]
+    "content", [" ", '{"lr": 1}', '{"format": 1, "loaders": []}', "<!doctype html>", "{\0\xff"]
 )
 @pytest.mark.parametrize("name", ["config.json", "link"])
 def test_any_other_file_is_refused_before_the_run(watch, content, name):

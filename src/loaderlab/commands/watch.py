@@ -81,7 +81,7 @@ def _outputs(paths: dict[str, Path], words: list[str]) -> dict[str, Output] | No
 
 def _save(result: "Result", name: str, output: Output) -> bool:
     try:
-        with output.open(saw_a_loader=bool(result.loaders)) as file:
+        with output.writing(saw_a_loader=bool(result.loaders)) as file:
             if name == "trace":
                 result.write_trace(file)
             else:

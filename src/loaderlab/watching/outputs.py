@@ -39,7 +39,7 @@ class Output:
             raise Refused("each of --json, --trace and --html needs a file of its own")
         if any(map(self._is_named_by, words)):
             raise Refused("the command uses it too. Choose another name")
-        if self._before and not _is_a_report(path):
+        if self._before and not _may_be_replaced(path):
             raise Refused("it exists, and is no report of loaderlab. Choose another name")
         if not self._target.parent.is_dir():
             raise Refused(f"there is no folder {self._target.parent}")
@@ -51,7 +51,7 @@ class Output:
         # It does not exist yet. A word without a suffix, such as "train", may not mean a file.
         return bool(self._target.suffix) and Path(os.path.realpath(word)) == self._target
 
-    def open(self, saw_a_loader: bool) -> AbstractContextManager[BinaryIO]:
+    def writing(self, saw_a_loader: bool) -> AbstractContextManager[BinaryIO]:
         if self._is_a_stream:
             return self.path.open("ab")
         if (now := _version(self._target)) and now != self._before:
@@ -79,11 +79,13 @@ def _is_a_stream(path: Path) -> bool:
     return False
 
 
-def _is_a_report(path: Path) -> bool:
+def _may_be_replaced(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
         start = file.read(len(PAGE_START))
+    if not start:  # as `mktemp` leaves it. It holds nothing that could be lost.
+        return True
     if start.startswith((PAGE_START.encode(), _TRACE_START.encode())):
         return True
     if start.startswith(b"{") and path.stat().st_size < MAX_JSON:
