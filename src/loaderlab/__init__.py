@@ -3,9 +3,8 @@
 Importing this package loads nothing else: each name below is fetched on first use.
 """
 
-TYPE_CHECKING = (
-    False  # not typing's: under ``python -m``, the current folder could serve that import
-)
+# Not typing's: under ``python -m``, the current folder could serve that import.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 

@@ -1,5 +1,6 @@
 """The notebook checks are worth something only if they reject what they should."""
 
+import re
 import subprocess
 import sys
 
@@ -90,6 +91,6 @@ def test_a_changed_output_a_wrong_solution_and_a_missing_error_fail_the_lesson(t
         encoding="utf-8",
     )
 
-    assert result.returncode == 1 and " 4 failed, " in result.stdout, result.stdout
+    assert result.returncode == 1 and re.search(r"\b4 failed, ", result.stdout), result.stdout
     for failure in ("Cell outputs differ", "expected passed", "block raised nothing"):
         assert failure in result.stdout

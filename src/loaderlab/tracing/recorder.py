@@ -173,9 +173,7 @@ class Recorder:
     def _match(self, batch: Any) -> _Origin:
         candidates = self.unmatched.copy()
         tensor = payload.first_tensor(batch) if candidates else None
-        rows = {payload.rows(tensor), *(candidate.rows for candidate in candidates.values())} - {
-            None
-        }
+        rows = {payload.rows(tensor), *(one.rows for one in candidates.values())} - {None}
         self._in_step = self._in_step and len(candidates) == 1 and len(rows) <= 1
         for key, (_, origin, link, _) in candidates.items():
             if self._in_step or (link and tensor is not None and link() is tensor):

@@ -128,9 +128,8 @@ class Epoch:
         self.looks = self.together = 0
         record.steps += 1
         record.ended = record.steps == self.length()  # Lightning does not ask for one more
-        self._say(
-            "step", urgent=was_finite and ledger.not_finite > 0
-        )  # the step may end the process
+        first_nan = was_finite and ledger.not_finite > 0
+        self._say("step", urgent=first_nan)  # the step may end the process
         self.given = perf_counter()
 
     def close(self) -> None:

@@ -1,7 +1,7 @@
 """The one report of a watched run, in each of its forms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 from typing import Any, BinaryIO
@@ -9,8 +9,7 @@ from typing import Any, BinaryIO
 from loaderlab import draw
 from loaderlab.diagnosis import Finding, Report
 from loaderlab.diagnosis.judge import gravest_first
-from loaderlab.diagnosis.sandbox.records import Assumed, Crashed, Unchecked
-from loaderlab.text import printable
+from loaderlab.diagnosis.sandbox.records import Assumed, Crashed, Skipped, Unchecked
 from loaderlab.tracing import chrome, pictures
 from loaderlab.tracing.summary import Summary, summarise
 from loaderlab.watching.folder import notes
@@ -20,7 +19,6 @@ from loaderlab.watching.recording.ledger import MAX_EPOCHS, Ledger
 from loaderlab.watching.reporting import pace, verdict
 from loaderlab.watching.reporting.last_seen import last_seen
 from loaderlab.watching.reporting.loaders import Loader, join, read_ledgers
-from loaderlab.watching.reporting.verdict import Skipped
 
 FORMAT = 1
 MAX_SHOWN = 6  # loaders with a whole summary in the picture
@@ -169,8 +167,8 @@ def read(folder: Path, ended_well: bool, in_a_block: bool = False) -> Result:
     }
     marked = sum(epoch.marked for ledger in ledgers for epoch in ledger.epochs)
     report = Report(
-        findings=gravest_first([_as_text(finding) for finding in found]),
-        not_checked=tuple(dict.fromkeys(map(_as_text, gaps))),
+        findings=gravest_first(found),
+        not_checked=tuple(dict.fromkeys(gaps)),
         samples_read=marked,
         samples_total=sum(ledger.served for ledger in ledgers),
         seconds=max((perf_counter() - ledger.process.began for ledger in ledgers), default=0),
@@ -178,12 +176,6 @@ def read(folder: Path, ended_well: bool, in_a_block: bool = False) -> Result:
         _watched=True,
     )
     return Result(entries, report)
-
-
-def _as_text(record: Any) -> Any:
-    """Names of the user's are in these sentences. Only a fix has lines of its own."""
-    names = ("where", "evidence") if isinstance(record, Finding) else ("what", "why")
-    return replace(record, **{name: printable(getattr(record, name)) for name in names})
 
 
 def _limits(loaders: list[Loader], ledgers: list[Ledger]) -> Iterator[Unchecked]:

@@ -1,14 +1,14 @@
 """Apply the rules of ``diagnose`` to what really happened, and list what they could not cover."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 from loaderlab.diagnosis.evidence import Draw, Evidence
 from loaderlab.diagnosis.findings import Finding
 from loaderlab.diagnosis.judge import ONLY_IN_TRAINING
 from loaderlab.diagnosis.looking.rows import STORED
-from loaderlab.diagnosis.sandbox.records import Unchecked
+from loaderlab.diagnosis.sandbox.records import Skipped, Unchecked
 from loaderlab.diagnosis.topics import (
     contents,
     order,
@@ -37,11 +37,6 @@ _OF_SAMPLES = (
 _OF_CONTENTS = (contents.not_finite, contents.value_range, contents.padding)
 _BY_ROLE = (*ONLY_IN_TRAINING, "ranks-overlap", "ranks-uneven", "splits-overlap", "classes-differ")
 _IF_TRAINING = " That matters if you train on it, and no optimizer was seen to."
-
-
-@dataclass(frozen=True)
-class Skipped(Unchecked):
-    """Something was served and not examined, so the report cannot be clean."""
 
 
 def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
