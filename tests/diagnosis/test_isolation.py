@@ -129,8 +129,9 @@ def test_running_workers_carry_on():
 
 
 def test_nothing_is_printed_and_no_file_is_left(capfd, monkeypatch):
-    with tempfile.TemporaryDirectory() as folder:  # tmp_path is too long for the workers' sockets
-        monkeypatch.setattr(tempfile, "tempdir", folder)
+    # tmp_path is too long for the workers' sockets.
+    with tempfile.TemporaryDirectory() as folder, monkeypatch.context() as patch:
+        patch.setattr(tempfile, "tempdir", folder)
         report = diagnose(loader(Made(lambda i: os.write(2, b"noise") + len(tempfile.mkdtemp()))))
         assert report.ok and capfd.readouterr() == ("", "")
         assert os.listdir(folder) == []
