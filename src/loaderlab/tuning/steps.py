@@ -39,7 +39,11 @@ class StepTime(NamedTuple):
 
 def accelerator_in_use() -> str | None:
     """Asking starts none. MPS does not tell whether it has started, and counts if it is there."""
-    if (device := torch.accelerator.current_accelerator()) is None:
+    try:
+        device = torch.accelerator.current_accelerator()
+    except RuntimeError:  # torch 2.6 says so, where later ones give None
+        return None
+    if device is None:
         return None
     module = torch.get_device_module(device)
     started = getattr(module, "is_initialized", torch.accelerator.is_available)
