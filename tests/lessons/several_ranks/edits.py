@@ -16,7 +16,8 @@ def repaired(*codes):
         source = source.replace(*REPAIRS[code])
     left = [code for code in REPAIRS if code not in codes]
     shows = "(?s)Diagnosis" + "".join(f"(?=.*{code})" for code in left)
-    return Edit(MAKE, source, shows, hides="|".join([*codes, "inconclusive"]))
+    other_gaps = "Not checked: (?!what would happen in workers|whether the splits overlap)"
+    return Edit(MAKE, source, shows, hides="|".join([*codes, other_gaps]))
 
 
 INVITED = [
