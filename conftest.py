@@ -1,7 +1,10 @@
 """Settings for every test run, the doctests and nbval included."""
 
+import gc
 import multiprocessing
 import tempfile
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -57,3 +60,21 @@ def pytest_configure(config):
     environment.setenv("TMPDIR", scratch.name)  # nbval kills its kernels before they clean up
     environment.setenv("IPYTHONDIR", str(startup.parents[1]))
     environment.setenv("LOADERLAB_CACHE", str(Path(scratch.name, "cache")))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown():
+    """Stop the workers that a test has left, such as those that a traceback holds in a cycle.
+
+    The collector would close their pipes first, at any later moment. Their queues' threads then
+    close the same numbers again, and these may be another test's files by then.
+    """
+    result = yield
+    if any(thread.name == "QueueFeederThread" for thread in threading.enumerate()):
+        from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter
+
+        for thing in gc.get_objects():
+            if issubclass(type(thing), _MultiProcessingDataLoaderIter):
+                with suppress(AttributeError, RuntimeError):  # it never started, or a worker died
+                    thing._shutdown_workers()
+    return result
