@@ -4,5 +4,3 @@ from pathlib import Path
 HERE = Path(__file__).parent
 os.environ["PYTHONPATH"] = os.pathsep.join(map(str, [HERE.parents[1] / "src", HERE / "cases"]))
 os.environ |= {"HF_HUB_OFFLINE": "1", "NO_ALBUMENTATIONS_UPDATE": "1", "GLOO_SOCKET_IFNAME": "lo"}
-# The note on BLAS threads depends on the cores and on CPU time. tests/run_faults has its own case.
-os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -5,8 +5,10 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from statistics import median
 
+import numpy as np
 import psutil
 import torch
 
@@ -45,7 +47,18 @@ def thread_pools(all_threads: float, this_thread: float) -> Iterator[Pool]:
         import threadpoolctl  # only now, since few loaders get here
 
         for pool in threadpoolctl.threadpool_info():
-            yield Pool(pool["internal_api"], pool["num_threads"], cores())
+            # The busy threads may be a tokenizer's. OpenMP gives no safe way to rule that out.
+            own_threads = pool.get("threading_layer") == "pthreads"
+            if pool["user_api"] == "blas" and not (own_threads and _blas_was_unused()):
+                yield Pool(pool["internal_api"], pool["num_threads"], cores())
+
+
+@cache
+def _blas_was_unused() -> bool:
+    """After a fork, OpenBLAS starts its threads at the first large product. Is ours the first?"""
+    before, square = psutil.Process().num_threads(), np.ones((256, 256))
+    square @ square
+    return bool(psutil.Process().num_threads() > before)
 
 
 def oversubscribed(evidence: Evidence) -> Iterator[Finding]:
