@@ -1,11 +1,7 @@
-import threading
-
-import pytest
 import torch
 from torch.utils.data import DataLoader, get_worker_info
 
-from loaderlab.course.checking import NotYet
-from loaderlab.lessons.common.pretend_worker import as_worker, sent_to_a_worker
+from loaderlab.lessons.common.pretend_worker import as_worker
 
 
 class Reports:
@@ -20,13 +16,3 @@ def test_it_sees_what_a_real_worker_sees():
         with as_worker(Reports(), number, 2, base_seed=real[0][2]) as own:
             assert own[0] == real[number]
     assert get_worker_info() is None
-
-
-def test_data_may_mention_the_notebooks_module():
-    assert sent_to_a_worker({"path": "__main__.py"}) == {"path": "__main__.py"}
-
-
-@pytest.mark.parametrize(("value", "hint"), [(lambda: 0, "a lambda"), (threading.Lock(), "a lock")])
-def test_what_cannot_be_pickled_is_explained(value, hint):
-    with pytest.raises(NotYet, match=hint):
-        sent_to_a_worker(value)

@@ -21,8 +21,9 @@ from loaderlab.lessons.capstone.stand_ins import (
     move_of_sample,
     note_on_workers,
 )
-from loaderlab.lessons.common.pretend_worker import as_worker, sent_to_a_worker
+from loaderlab.lessons.common.pretend_worker import as_worker
 from loaderlab.lessons.common.results import of_type, unpack
+from loaderlab.lessons.common.running import sent_to_a_worker
 
 Part = Subset[Any]
 Batches = list[list[int]]

@@ -17,8 +17,8 @@ import pyarrow.parquet as pq
 
 from loaderlab import draw
 from loaderlab.course.checking import NotYet, trying
-from loaderlab.lessons.common.pretend_worker import sent_to_a_worker
 from loaderlab.lessons.common.results import of_type, shown, whole_number, wrong_form
+from loaderlab.lessons.common.running import sent_to_a_worker
 from loaderlab.lessons.storage.files import CountingFile
 from loaderlab.lessons.storage.handles import Handle, Opener, in_another_process
 from loaderlab.memory.pages import PAGE_SIZE

@@ -15,8 +15,9 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import BatchSampler, Dataset, IterableDataset, Subset
 
 from loaderlab.course.checking import NotYet, take, trying
-from loaderlab.lessons.common.pretend_worker import as_worker, sent_to_a_worker
+from loaderlab.lessons.common.pretend_worker import as_worker
 from loaderlab.lessons.common.results import of_type, shown, wrong_form
+from loaderlab.lessons.common.running import sent_to_a_worker
 
 BASE_SEED = 2**62  # as large as a real one, which some seeding functions refuse
 MAX_NUMBER = 10**9  # for a seed, an epoch and an index, as the task of `sample_rng` says

@@ -2,7 +2,7 @@ import matplotlib.pyplot as plt
 import pytest
 import torch
 
-from loaderlab.lessons.datasets import show_images
+from loaderlab.lessons.common.gallery import show_images
 
 
 @pytest.fixture
