@@ -22,8 +22,8 @@ PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
 
-lab: setup ## Copy the lessons to my-lessons/ and open JupyterLab
-	$(PY) -m loaderlab start "$(LAB_DIR)"
+lab: setup ## Copy the lessons to my-lessons/ and open JupyterLab, with any OPTIONS
+	$(PY) -m loaderlab start "$(LAB_DIR)" $(OPTIONS)
 
 progress: setup ## Count your passed, wrong and untried exercises
 	@$(PY) -m loaderlab progress "$(LAB_DIR)"

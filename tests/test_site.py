@@ -16,6 +16,7 @@ from lesson_files import LESSONS, ROOT
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from loaderlab.course import authoring
+from loaderlab.course.learner_copy import ANSWER_TITLE
 
 pytestmark = pytest.mark.xdist_group("site")  # so that it is built once
 BUILD = ROOT / "docs/site/build.py"
@@ -112,6 +113,8 @@ def test_a_lesson_keeps_its_pictures_and_folds_its_answers(lesson, site, pages):
     solutions = [fold for fold in page.select("details") if fold.summary.text == "Solution"]
     assert len(solutions) == sum("solution" in cell.metadata.get("tags", ()) for cell in cells)
     assert all(fold.select(".highlight-python") for fold in solutions)
+    answers = [fold for fold in page.select("details") if fold.summary.text == ANSWER_TITLE]
+    assert len(answers) == sum("answer" in cell.metadata.get("tags", ()) for cell in cells)
     assert not page.select("details[open]")
     assert "Run this cell to get" not in page.text and "○ Not tried. " not in page.text
     text = re.sub(r"def test_.*(\n +.*)+", "", page.text)  # a test that the reader is to copy

@@ -15,6 +15,8 @@ from urllib.parse import unquote
 import nbformat
 from sphinx.cmd.build import build_main
 
+from loaderlab.course.learner_copy import folded_answer
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 MARKER = ".loaderlab-site"
@@ -49,8 +51,8 @@ SECTIONS = {
 
 STORED = """\
 ```{container} stored
-These outputs were stored with the lesson. Quizzes, hints and solutions unfold here. To run the
-cells, move the controls and have your answers checked, [install the course](../README.md).
+These outputs were stored with the lesson. Quizzes, answers, hints and solutions unfold here. To run
+the cells, move the controls and have your answers checked, [install the course](../README.md).
 ```"""
 
 LINK = re.compile(r"""(?:\]\(|\b(?:src|srcset|href)=["'])([^\s)"'#]+)""")
@@ -88,6 +90,8 @@ def for_reading(lesson: Path) -> nbformat.NotebookNode:
     notebook.cells = [cell for cell in notebook.cells if not is_for_a_kernel(cell)]
     for cell in notebook.cells:
         tags = cell.metadata.setdefault("tags", [])
+        if "answer" in tags:
+            cell.source = folded_answer(cell.source)
         if "check" in tags:
             tags.append("remove-output")  # it always says "Not tried"
         if cell.cell_type == "code" and re.fullmatch(r'quiz\("\w+"\)', cell.source):

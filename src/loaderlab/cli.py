@@ -32,6 +32,9 @@ def _run(words: list[str]) -> int:
     modules = {name: import_module(f"loaderlab.commands.{name}") for name in chosen}
     for name, module in modules.items():
         module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
-    options = parser.parse_args(words)
+    further: list[str] = []
+    if chosen == ["start"]:
+        words, further = modules["start"].split_options(words)
+    options = parser.parse_args(words, argparse.Namespace(further=further))
     status: int = modules[options.command].run(options)
     return status

@@ -15,6 +15,7 @@ import nbformat
 import pytest
 from lesson_files import LESSONS, exercises
 from nbformat.v4 import new_code_cell, new_output
+from torch.utils.data import DataLoader
 
 from loaderlab import cli
 from loaderlab.commands import progress as command
@@ -28,9 +29,9 @@ needs_links = pytest.mark.skipif(os.name == "nt", reason="links need a permissio
 
 def checked(answer):
     """A check cell as Jupyter saves it."""
-    data, metadata = check("count_batches", answer)._repr_mimebundle_()
+    data, metadata = check("first_loader", answer)._repr_mimebundle_()
     output = new_output("execute_result", data, metadata=metadata, execution_count=1)
-    return new_code_cell('check("count_batches")', outputs=[output])
+    return new_code_cell('check("first_loader")', outputs=[output])
 
 
 @cache
@@ -54,16 +55,16 @@ def hand_in(path, answer=None, edit=lambda notebook: None):
 
 
 def verdict_file(path, status, **others):
-    saved = {"format": 1, "verdicts": {"count_batches": status, **others}}
+    saved = {"format": 1, "verdicts": {"first_loader": status, **others}}
     write(path, json.dumps(saved).encode())
 
 
 def right(samples, batch_size):
-    return -(-samples // batch_size)
+    return DataLoader(samples, batch_size)
 
 
 def wrong(samples, batch_size):
-    return samples // batch_size
+    return DataLoader(samples)
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def test_a_class(run):
 def test_one_learner_sees_every_lesson_and_what_to_revisit(run):
     hand_in("a/00.ipynb", wrong)
     _, first, *rest, total = (line.split() for line in run("a").out.splitlines())
-    assert first == [FIRST.stem, "0", "1", "0", "count_batches"]
+    assert first == [FIRST.stem, "0", "1", "0", "first_loader"]
     counts = [len(exercises(authoring.read(lesson))) for lesson in LESSONS[1:]]
     assert [int(row[3]) for row in rest] == counts and total == ["all", "0", "1", str(sum(counts))]
 
@@ -123,7 +124,7 @@ def test_an_answer_with_no_saved_verdict_counts_as_not_tried_and_is_pointed_out(
 
     hand_in("a/00.ipynb", right, clear)
     assert first_lesson(run("a", "--csv")) == {"a": "0/0/1"}
-    assert "no saved check, counted as not tried: count_batches" in run("a").out
+    assert "no saved check, counted as not tried: first_loader" in run("a").out
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -373,7 +374,7 @@ def test_verdicts_that_were_typed_by_hand(run):
 
 
 def test_a_verdict_file_of_a_later_format_is_not_guessed_at(run):
-    write("a.json", b'{"format": 2, "verdicts": {"count_batches": "passed"}}')
+    write("a.json", b'{"format": 2, "verdicts": {"first_loader": "passed"}}')
     assert "has format 2" in run("a.json", status=2).err
 
 

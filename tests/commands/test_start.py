@@ -195,3 +195,25 @@ def test_jupyter_opens_the_newest_first_lesson_with_its_own_defaults(
     address = f"--LabApp.default_url=/lab/tree/{mine.name}"
     assert launched.value.code == [sys.executable, "-m", "jupyterlab", str(mine), address]
     assert shutil.which("loaderlab")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no exec")
+@pytest.mark.parametrize(
+    "theirs",
+    [["--port", "8890"], ["--no-browser"], ["--ip=127.0.0.1", "--ServerApp.base_url", "/a b"]],
+)
+@pytest.mark.parametrize("folder_first", [True, False])
+def test_jupyterlabs_options_are_passed_on(shipped, mine, monkeypatch, theirs, folder_first):
+    monkeypatch.chdir(shipped.parent)
+    monkeypatch.setenv("PATH", "/nowhere")
+    monkeypatch.setattr(os, "execv", lambda _, command: sys.exit(command))
+    words = [str(mine.parent), *theirs] if folder_first else [*theirs, str(mine.parent)]
+    with pytest.raises(SystemExit) as launched:
+        cli.main(["start", *words])
+    assert launched.value.code[3] == str(mine) and launched.value.code[-len(theirs) :] == theirs
+
+
+def test_a_misspelt_option_is_refused_before_anything_is_copied(shipped, mine, capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["start", str(mine.parent), "--nosolutions"])
+    assert "--nosolutions" in capsys.readouterr().err and not mine.exists()

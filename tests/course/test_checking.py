@@ -13,10 +13,11 @@ from loaderlab.course import catalog, check, quiz, raises
 from loaderlab.course.checking import trying
 from loaderlab.course.errors import NO_ERROR
 from loaderlab.course.predicting import Option, Quiz
+from loaderlab.course.retired import RETIRED
 
 
-def count_batches(samples, batch_size):
-    return -(-samples // batch_size)
+def first_loader(samples, batch_size):
+    return DataLoader(samples, batch_size)
 
 
 def raising(error):
@@ -27,23 +28,23 @@ def raising(error):
 
 
 def test_the_answer_is_found_by_name():
-    assert check("count_batches").status == "passed"
+    assert check("first_loader").status == "passed"
     assert "is not defined" in check("Windows").message
 
 
 @pytest.mark.parametrize(
     ("answer", "status", "feedback"),
     [
-        (raising(NotImplementedError), "not tried", "Write `count_batches`"),
+        (raising(NotImplementedError), "not tried", "Write `first_loader`"),
         (raising(NotImplementedError("no kernel for Long")), "wrong", "no kernel for Long"),
-        (raising(KeyError("<b>")), "wrong", "`count_batches(12, 4)` raised `KeyError: '<b>'`"),
+        (raising(KeyError("<b>")), "wrong", "2)` raised `KeyError: '<b>'`"),
         (lambda *_: sys.exit(3), "wrong", "SystemExit"),
         (lambda *_: torch.ones(2), "wrong", "tensor([1., 1.])"),
         (42, "wrong", "not callable"),
     ],
 )
 def test_a_check_survives_the_answer(answer, status, feedback):
-    verdict = check("count_batches", answer)
+    verdict = check("first_loader", answer)
     assert verdict.status == status and feedback in verdict.message
     assert "'<b>" not in verdict._repr_mimebundle_()[0]["text/html"]
 
@@ -90,7 +91,7 @@ def test_only_the_learners_own_error_is_blamed_on_the_learner(
 
 def test_an_interrupt_still_interrupts():
     with pytest.raises(KeyboardInterrupt):
-        check("count_batches", raising(KeyboardInterrupt))
+        check("first_loader", raising(KeyboardInterrupt))
 
 
 def test_an_endless_answer_is_stopped():
@@ -106,7 +107,12 @@ def test_a_check_leaves_the_random_state_alone():
     def noisy(*_):
         return random.random() + np.random.random() + float(torch.rand(()))
 
-    assert draws(lambda: check("count_batches", noisy)) == draws(lambda: None)
+    assert draws(lambda: check("first_loader", noisy)) == draws(lambda: None)
+
+
+def test_an_exercise_that_has_left_the_course_says_so():
+    verdict = check("count_batches", abs)
+    assert verdict.status == "not checked" and "has left lesson 00" in verdict.message
 
 
 def test_unknown_names_are_refused():
@@ -121,6 +127,7 @@ def test_names_are_unique_across_the_course():
     quizzes = (vars(module).items() for module in catalog.lesson_modules("quizzes"))
     names = Counter(name for module in checkers for name in module if name.startswith("check_"))
     names += Counter(name for items in quizzes for name, q in items if isinstance(q, Quiz))
+    names += Counter(f"check_{name}" for name in RETIRED)
     assert names.most_common(1)[0][1] == 1
 
 

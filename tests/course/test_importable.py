@@ -1,10 +1,11 @@
+import pickle
 import traceback
 
 import pytest
 from IPython.core.error import UsageError
 from torch.utils.data import DataLoader
 
-from loaderlab.course.importable import import_cell
+from loaderlab.course.importable import import_cell, run_cell
 
 BASE = """
 class Base:
@@ -28,10 +29,42 @@ def test_an_edited_cell_and_one_that_builds_on_it_reach_a_spawned_worker():
     assert list(loader) == ["old é 0", "new é 0"]
 
 
-def test_running_a_cell_twice_keeps_its_classes():
-    cell = BASE.format(word="twice")
-    notebook = import_cell(cell, {})
-    assert import_cell(cell, notebook)["Base"] is notebook["Base"]
+def test_an_unchanged_cell_runs_again_and_its_earlier_objects_can_still_be_sent(capsys):
+    cell, notebook = "print('ran')\nseen = []\nclass Thing: pass", {}
+    run_cell(cell, notebook)
+    old = notebook["Thing"]()
+    notebook["seen"].append(1)
+    run_cell(cell, notebook)
+    assert capsys.readouterr().out == "ran\nran\n" and notebook["seen"] == []
+    assert type(pickle.loads(pickle.dumps(old))) is type(old) is not notebook["Thing"]
+
+
+def test_an_edited_constant_reaches_the_cells_that_use_it_here_and_in_a_spawned_worker():
+    notebook = {}
+    for cell in ("STEP = 1", "def add(x): return x + STEP", "def twice(x): return add(add(x))"):
+        assert run_cell(cell, notebook) == []
+    run_cell("def apart(): return 0", notebook)
+    assert run_cell("STEP = 10", notebook) == ["add", "twice"]
+    options = {"num_workers": 1, "multiprocessing_context": "spawn"}
+    loader = DataLoader([1], None, collate_fn=notebook["twice"], **options)
+    assert [notebook["twice"](1)] == list(loader) == [21]
+
+
+def test_a_cell_that_runs_again_leaves_alone_the_names_that_others_have_taken_over():
+    notebook = {}
+    for cell in ("N = 1", "def a(): return N\ndef b(): return N\nc = N", "def b(): return 0"):
+        run_cell(cell, notebook)
+    notebook["c"] = "mine"
+    assert run_cell("N = 2", notebook) == ["a"]
+    assert (notebook["a"](), notebook["b"](), notebook["c"]) == (2, 0, "mine")
+
+
+def test_cells_that_use_each_other_run_once_each():
+    notebook = {}
+    for cell in ("WIDTH = 1", "def width(): return WIDTH"):
+        run_cell(cell, notebook)
+    assert run_cell("WIDTH = width() + 1", notebook) == ["width"]
+    assert notebook["width"]() == notebook["WIDTH"] == 2
 
 
 def test_a_name_that_only_the_notebook_has_is_refused():

@@ -21,18 +21,20 @@ def install(tmp_path, monkeypatch):
     return install
 
 
-def test_a_shim_that_fails_is_passed_over(install):
-    install("python3.14t", 127)
-    assert machine.free_threaded_python() is None
-    working = install("python3.13t", 0)
-    assert machine.free_threaded_python() == working
+def has_one():
+    return machine.unmet_need(["needs-free-threading"]) is None
 
 
-def test_the_variable_wins_and_a_wrong_one_is_named(install, monkeypatch):
+@pytest.mark.parametrize("status", [0, 127])
+def test_a_shim_that_fails_does_not_count(install, status):
+    assert not has_one()
+    install("python3.14t", status)
+    assert has_one() == (status == 0)
+
+
+def test_the_variable_wins(install, monkeypatch):
+    monkeypatch.setenv(machine.VARIABLE, install("mine", 0))
+    assert has_one()
     install("python3.14t", 0)
-    mine = install("mine", 0)
-    monkeypatch.setenv(machine.VARIABLE, mine)
-    assert machine.free_threaded_python() == mine
-    monkeypatch.setenv(machine.VARIABLE, mine + "-missing")
-    with pytest.raises(ValueError, match="not a free-threaded Python"):
-        machine.free_threaded_python()
+    monkeypatch.setenv(machine.VARIABLE, "missing")
+    assert not has_one()

@@ -4,17 +4,18 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from torch.utils.data import DataLoader
 
 from loaderlab.course import check, my_progress, verdicts
 from loaderlab.course.progress import read_learner
 
 
 def right(samples, batch_size):
-    return -(-samples // batch_size)
+    return DataLoader(samples, batch_size)
 
 
 def wrong(samples, batch_size):
-    return samples // batch_size
+    return DataLoader(samples)
 
 
 @pytest.fixture
@@ -28,15 +29,15 @@ def folder(tmp_path, monkeypatch):
 
 def test_the_best_verdict_is_kept_with_no_notebook_saved(folder):
     for answer, kept in [(wrong, "wrong"), (right, "passed"), (wrong, "passed")]:
-        check("count_batches", answer)
-        assert read_learner(folder).verdicts == {"count_batches": kept}
+        check("first_loader", answer)
+        assert read_learner(folder).verdicts == {"first_loader": kept}
 
 
 def test_the_learner_sees_this_lesson_and_the_others_that_were_begun(folder):
     assert "Lesson 00: 0 of 1 exercise passed" in my_progress("00").text
     assert "Lesson 00" not in my_progress("01").text
-    check("count_batches", right), check("Windows", 3)
-    assert "1 of 1 exercise passed\n✓ Passed  count_batches" in my_progress(0).text
+    check("first_loader", right), check("Windows", 3)
+    assert "1 of 1 exercise passed\n✓ Passed  first_loader" in my_progress(0).text
     lines = [" ".join(line.split()) for line in my_progress("01").text.splitlines()]
     assert {"✗ Not yet Windows", "Lesson 00 1 of 1 exercise passed"} <= set(lines)
     with pytest.raises(ValueError, match="no lesson '99'"):
@@ -45,21 +46,21 @@ def test_the_learner_sees_this_lesson_and_the_others_that_were_begun(folder):
 
 def test_a_program_with_no_notebook_beside_it_writes_nothing(folder):
     (folder / verdicts.RECORD).unlink()
-    assert check("count_batches", right).status == "passed"
+    assert check("first_loader", right).status == "passed"
     assert [path.name for path in folder.rglob("*")] == ["monday"]
 
 
 def test_a_notebook_that_was_copied_by_hand_keeps_its_verdicts_too(folder):
     (folder / verdicts.RECORD).unlink()
     (folder / "monday/mine.ipynb").write_bytes(b'{"cells": []}')
-    check("count_batches", right)
-    assert read_learner(folder / "monday").verdicts == {"count_batches": "passed"}
+    check("first_loader", right)
+    assert read_learner(folder / "monday").verdicts == {"first_loader": "passed"}
 
 
 @pytest.mark.parametrize("content", [b'{"verdicts": {"a": "pas', b"[]", b'{"verdicts": 3}'])
 def test_a_damaged_file_is_named_and_kept_and_the_verdict_is_still_given(folder, content):
     (folder / verdicts.FILE).write_bytes(content)
-    verdict = check("count_batches", right)
+    verdict = check("first_loader", right)
     assert verdict.status == "passed" and f"{verdicts.FILE} is damaged" in verdict.message
     assert f"{verdicts.FILE} is damaged" in my_progress("00").text
     assert (folder / verdicts.FILE).read_bytes() == content
@@ -72,9 +73,9 @@ def test_kernels_that_write_at_once_lose_nothing(folder):
 
 
 def test_a_check_keeps_all_that_was_typed_into_the_file(folder):
-    typed = {"count_batches": "Passed", "Windows": "done", "mine": 3}
+    typed = {"first_loader": "Passed", "Windows": "done", "mine": 3}
     (folder / verdicts.FILE).write_bytes(json.dumps({"verdicts": typed}).encode())
-    check("count_batches", wrong)
+    check("first_loader", wrong)
     saved = verdicts.parse((folder / verdicts.FILE).read_bytes())
-    assert saved == typed | {"count_batches": "passed"}
+    assert saved == typed | {"first_loader": "passed"}
     assert "Windows is 'done'" in my_progress("00").text

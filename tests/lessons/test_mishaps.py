@@ -247,6 +247,28 @@ def test_a_second_learner_waits_for_data_that_the_first_is_writing(new_kernel, c
     assert contents(cache) == whole_data
 
 
+def test_a_slow_check_says_what_it_is_trying_until_its_verdict_comes(new_kernel):
+    kernel = new_kernel()
+    kernel.run("""
+        import os, time
+        from loaderlab.course import check, waiting
+        waiting.QUIET_SECONDS = 0.05
+        def first_loader(samples, batch_size):
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+    """)
+    kernel.send('check("first_loader")')
+    shown = []
+    while not shown or shown[-1][0] != "execute_result":
+        message = kernel.client.get_iopub_msg(timeout=PATIENCE)
+        if data := message["content"].get("data"):
+            shown.append((message["msg_type"], data["text/plain"]))
+            if "Still checking" in shown[-1][1] and "`first_loader([0, 10" in shown[-1][1]:
+                (kernel.folder / "go").touch()
+    assert [kind for kind, _ in shown].count("display_data") == 1
+    assert shown[-2] == ("update_display_data", "") and "Not yet" in shown[-1][1]
+
+
 def test_two_learners_take_a_lesson_at_the_same_time(new_kernel):
     """Lesson 10 has the most to collide on: a server's port, temporary files and the cache."""
     [lesson] = [path for path in LESSONS if path.name.startswith("10_")]

@@ -1,15 +1,20 @@
 """What every stored lesson must have, checked without running it."""
 
+import ast
 import re
 import subprocess
 import sys
 
 import nbformat
 import pytest
-from lesson_files import LESSONS, ROOT, answers, exercises, tags, verdict
-from notebook_rules import compared_outputs, empty_checks, unanswered_predictions
+from lesson_files import LESSONS, ROOT, answers, exercises, learner_cells, tags, verdict
+from notebook_rules import compared_outputs, empty_checks, spoilers, unanswered_predictions
 
 from loaderlab.course import authoring, minutes
+from loaderlab.lesson_links import FINDINGS
+
+OFFICIAL = r"https://(docs\.(pytorch|python)\.org|github\.com/(pytorch|meta-pytorch|python))/"
+MAX_HELPERS = 58  # each is one more name between the learner and plain torch
 
 
 @pytest.fixture(params=LESSONS, ids=lambda path: path.stem)
@@ -112,6 +117,47 @@ def test_it_links_the_glossary_and_ends_with_the_learners_progress(lesson, noteb
     assert any("](../docs/glossary.md" in cell.source for cell in notebook.cells)
     code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
     assert code[-1] == f'my_progress("{lesson.name[:2]}")'
+
+
+def test_it_ends_with_links_to_the_docs_and_the_source(notebook):
+    heading, links, *_ = notebook.cells[-1].source.split("\n\n")
+    addresses = re.findall(r"^- \[.+?\]\((https://\S+)\): \S", links, flags=re.M)
+    assert heading == "## Read further" and 3 <= len(addresses) == len(links.splitlines()) <= 5
+    assert sum(bool(re.match(OFFICIAL, address)) for address in addresses) >= 3
+
+
+def test_it_corrects_three_beliefs_at_most(notebook):
+    text = "\n\n".join(cell.source for cell in notebook.cells)
+    tables = re.findall(r"^\| You may have heard.*\n.*\n((?:\|.*\n?)+)", text, flags=re.M)
+    assert sum(len(rows.splitlines()) for rows in tables) <= 3
+
+
+def test_its_prose_has_the_fields_words_and_not_our_finding_codes(notebook):
+    text = "\n".join(prose(cell) for cell in notebook.cells if cell.cell_type == "markdown")
+    assert [code for code in FINDINGS if f"`{code}`" in text] == []
+
+
+def test_a_copy_without_solutions_mentions_none(lesson):
+    cells = [c for c in learner_cells(lesson, solutions=False) if c.cell_type == "markdown"]
+    assert re.findall(r".*\b[Ss]olution.*", "\n".join(cell.source for cell in cells)) == []
+
+
+def test_no_output_shows_a_line_of_a_later_solution():
+    assert spoilers([authoring.read(lesson) for lesson in LESSONS]) == []
+
+
+def test_the_lessons_import_few_helpers():
+    helpers = {
+        alias.name
+        for lesson in LESSONS
+        for cell in authoring.read(lesson).cells
+        if cell.cell_type == "code"
+        for line in re.findall(
+            r"^from loaderlab\.(?:lessons|course).*?(?:\([^)]*\)|$)", cell.source, re.M
+        )
+        for alias in ast.parse(line).body[0].names
+    }
+    assert {"check", "shapes"} <= helpers and len(helpers) <= MAX_HELPERS
 
 
 def test_nobody_is_told_to_clear_outputs_or_that_an_extension_is_loaded_already(notebook):

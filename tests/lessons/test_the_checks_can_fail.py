@@ -9,7 +9,7 @@ import pytest
 from lesson_files import LESSONS, ROOT, tags
 from lesson_runs import run
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
-from notebook_rules import empty_checks, unanswered_predictions, weak_options
+from notebook_rules import empty_checks, spoilers, unanswered_predictions, weak_options
 
 from loaderlab.course import authoring
 
@@ -71,7 +71,7 @@ def test_a_changed_output_a_wrong_solution_and_a_missing_error_fail_the_lesson(t
     drawn = next(o for o in outputs if "top to bottom" in o.get("data", {}).get("text/html", ""))
     drawn.data["text/html"] = drawn.data["text/html"].replace(">90<", ">91<")
     [solution] = (c for c in notebook.cells if "solution" in tags(c))
-    solution.source = solution.source.replace("    return ", "    return 1 + ")
+    solution.source = solution.source.replace("(samples, batch_size=", "(samples[1:], ")
     notebook.cells.append(cell(NO_ERROR, ["nbval-ignore-output"]))
     nbformat.write(notebook, tmp_path / "changed.ipynb")
 
@@ -94,3 +94,22 @@ def test_a_changed_output_a_wrong_solution_and_a_missing_error_fail_the_lesson(t
     assert result.returncode == 1 and re.search(r"\b4 failed, ", result.stdout), result.stdout
     for failure in ("Cell outputs differ", "expected passed", "block raised nothing"):
         assert failure in result.stdout
+
+
+@pytest.mark.parametrize(("where", "found"), [("before", 1), ("after", 0), ("taught", 0)])
+def test_an_output_that_gives_a_solution_away_is_found(where, found):
+    line = "return DataLoader(samples, batch_size=batch_size)"
+    lesson = authoring.read(LESSONS[0])
+    output = new_output("stream", text=f"Try this:\n    {line}\n")
+    other = new_notebook(cells=[cell(line if where == "taught" else "x", outputs=[output])])
+    assert len(spoilers([lesson, other] if where == "after" else [other, lesson])) == found
+
+
+def test_a_line_that_rewrites_itself_is_stored_as_it_ends():
+    texts = ["kept\r\n\rstep 1", "\rstep 2", "\r      \rdone\n"]
+    erased = cell(outputs=[new_output("stream", text="\rstep 1\r      \r")])
+    notebook = new_notebook(
+        cells=[cell(outputs=[new_output("stream", text=t) for t in texts]), erased]
+    )
+    authoring.clean(notebook)
+    assert [[o.text for o in c.outputs] for c in notebook.cells] == [["kept\r\ndone\n"], []]

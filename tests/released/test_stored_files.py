@@ -7,6 +7,7 @@ Each ``shard.idx`` is an index of d9edc88's ``shard.tar``: version 1, and versio
 """
 
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -18,7 +19,8 @@ from lesson_files import LESSONS, learner_cells
 from loaderlab import TarDataset, cli
 from loaderlab.commands import start as start_command
 from loaderlab.course import authoring, my_progress, verdicts
-from loaderlab.course.progress import read_learner
+from loaderlab.course.progress import read_learner, read_syllabus
+from loaderlab.course.retired import RETIRED
 from loaderlab.shards import saved, shard
 
 HERE = Path(__file__).parent
@@ -93,6 +95,23 @@ def test_after_an_upgrade_its_verdicts_survive_clearing_the_outputs(release, fol
         cell.outputs = []
     nbformat.write(notebook, path)
     assert tried(folder) == VERDICTS[release]
+
+
+def test_a_verdict_on_an_exercise_that_has_left_the_course_is_still_shown(monkeypatch, capsys):
+    folder = HERE / "259e199" / "folder"
+    monkeypatch.setattr(verdicts, "_KERNEL_FOLDER", folder)
+    assert re.search("Passed +count_batches +no longer in the lesson", my_progress("00").text)
+    assert "count_batches" not in my_progress("01").text
+    for options, shown in [([], "count_batches (passed)"), (["--csv"], ",retired,1,0,0")]:
+        assert cli.main(["progress", str(folder), *options]) == 0
+        said = capsys.readouterr()
+        assert shown in said.out and not said.err
+
+
+def test_every_released_exercise_is_in_the_course_or_retired():
+    released = json.loads((HERE / "exercises.json").read_bytes())
+    lesson_of = {name: stem[:2] for stem, own in read_syllabus(LESSONS).items() for name in own}
+    assert released.items() <= (lesson_of | RETIRED).items()
 
 
 def test_a_notebook_alone_has_its_verdicts(tmp_path):

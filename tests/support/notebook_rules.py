@@ -2,13 +2,14 @@
 
 import re
 
-from lesson_files import tags
+from lesson_files import exercises, tags
 
 from loaderlab.course.authoring import WIDGET_VIEW
 from loaderlab.course.machine import NEEDS
 
 KNOWN_TAGS = {"exercise", "check", "solution", "claim", "answer", "nbval-ignore-output", *NEEDS}
 COMPARED = {"text/plain", "text/html", "text/markdown"}
+MIN_SPOILER = 20  # characters; a shorter line, such as `return batch`, tells nothing
 ASSERTS = re.compile(r"^\s*assert (?!True\b)|assert_close\(|\.assert_\w+\(", flags=re.M)
 
 
@@ -71,6 +72,22 @@ def unanswered_predictions(notebook):
             waiting = None
         waiting = cell.source if is_quiz else None if "answer" in tags(cell) else waiting
     return unanswered + [waiting] * bool(waiting)
+
+
+def spoilers(notebooks):
+    """The lines of a solution that an output shows before its exercise, and no cell has taught."""
+    shown, taught, found = "", "", []
+    for notebook in notebooks:
+        solutions = {exercise.position: exercise for exercise in exercises(notebook)}
+        for position, cell in enumerate(notebook.cells):
+            taught += cell.source
+            if exercise := solutions.get(position):
+                lines = (line.strip() for line in exercise.solution.splitlines())
+                new = (line for line in lines if len(line) >= MIN_SPOILER and line not in taught)
+                found += [f"{exercise.name}: {line}" for line in new if line in shown]
+            for output in cell.get("outputs", ()):
+                shown += output.get("text") or output.get("data", {}).get("text/plain", "")
+    return found
 
 
 def weak_options(command_line):

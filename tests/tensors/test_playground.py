@@ -324,3 +324,6 @@ def test_the_controls_redraw_and_examples_fill_them_in():
         assert widget.canvas.value == frame.html
         assert ("cannot merge" in frame.text) == (name == "a view that fails")
         assert "result" in frame.text
+        assert widget.controls["example"].value == name
+        widget.controls["steps"].value += ".t()"
+        assert widget.controls["example"].value not in EXAMPLES

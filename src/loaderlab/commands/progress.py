@@ -54,6 +54,11 @@ def run(options: argparse.Namespace) -> int:
     print(_one(learners[0], syllabus) if len(everyone) == 1 else _many(learners, syllabus))
     exercises = _all(syllabus)
     for learner in learners:
+        if retired := [f"{name} ({learner.verdicts[name]})" for name in learner.retired()]:
+            print(
+                f"{printable(learner.name)} also tried exercises that have left the course: "
+                f"{', '.join(retired)}."
+            )
         if names := learner.unchecked(exercises):
             print(
                 f"{printable(learner.name)} has answers with no saved check, counted as not "
@@ -114,5 +119,6 @@ def _as_csv(learners: list[Learner], syllabus: Syllabus) -> str:
         # Some spreadsheets split at a semicolon, so a formula could also start after one.
         name = re.sub(r"; *(?=[\"=+@-])", r"\g<0>'", printable(learner.name))
         name = f"'{name}" if _NOT_TEXT.match(name) else name
-        writer.writerows([name, lesson, *learner.tally(e)] for lesson, e in syllabus.items())
+        rows = syllabus | ({"retired": learner.retired()} if learner.retired() else {})
+        writer.writerows([name, lesson, *learner.tally(e)] for lesson, e in rows.items())
     return text.getvalue()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from urllib.parse import quote
 
@@ -46,6 +47,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="leave the solutions out and keep the hints; DIR remembers this",
     )
+    parser.epilog = "Other options go to JupyterLab, such as --port 8890 or --no-browser."
+
+
+def split_options(words: list[str]) -> tuple[list[str], list[str]]:
+    """Our words, and JupyterLab's. A misspelt option stays with ours, so that it is refused.
+
+    >>> split_options(["--port", "8890", "--no-browser", "DIR", "--no-solution"])
+    (['DIR', '--no-solution'], ['--port', '8890', '--no-browser'])
+    """
+    ours: list[str] = []
+    theirs: list[str] = []
+    for word in (rest := iter(words)):
+        name, equals, _ = word.lstrip("-").partition("=")
+        if not word.startswith("-") or name in ("h", "help", "no-launch", "no-solutions"):
+            ours.append(word)
+            continue
+        from jupyterlab.labapp import LabApp  # slow to import
+
+        if name in LabApp.flags:
+            theirs.append(word)
+        elif name in LabApp.aliases or "." in name:  # as in --ServerApp.port
+            theirs += [word] if equals else [word, *islice(rest, 1)]
+        else:
+            ours.append(word)
+    return ours, theirs
 
 
 def run(options: argparse.Namespace) -> int:
@@ -57,7 +83,7 @@ def run(options: argparse.Namespace) -> int:
     except OSError as error:
         print(f"loaderlab start: {error}", file=sys.stderr)
         return 2
-    return 0 if options.no_launch else _launch(folder / outcomes[0].newest)
+    return 0 if options.no_launch else _launch(folder / outcomes[0].newest, options.further)
 
 
 def _report(outcomes: list[Outcome], folder: Path) -> None:
@@ -78,12 +104,13 @@ def _keep_verdicts(folder: Path) -> None:
         print(f"loaderlab start: {error}", file=sys.stderr)
 
 
-def _launch(lesson: Path) -> int:
+def _launch(lesson: Path, further: list[str]) -> int:
     command = [sys.executable, "-m", "jupyterlab", str(lesson)]
     # The browser is sent to the file, but the printed address goes to the default one.
     command.append(f"--LabApp.default_url=/lab/tree/{quote(lesson.name)}")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
+    if hasattr(os, "geteuid") and os.geteuid() == 0 and "--allow-root" not in further:
         command.append("--allow-root")  # containers often have no other user
+    command += further
     # So that `loaderlab` works in JupyterLab's terminal, although no environment was activated.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     sys.stdout.flush()

@@ -1,5 +1,6 @@
 """Execute lessons and store them clean. ``make refresh`` runs this module."""
 
+import re
 import sys
 import tempfile
 import time
@@ -61,7 +62,10 @@ def _join_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
             joined[-1].text += output.text
         else:
             joined.append(output)
-    return joined
+    for output in joined:
+        if output.output_type == "stream":  # keep what a line that rewrites itself ends as
+            output.text = re.sub(r".*\r(?!\n)", "", output.text)
+    return [output for output in joined if output.get("text") != ""]
 
 
 def refresh(path: Path) -> None:

@@ -4,15 +4,16 @@ import inspect
 import random
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, TypeVar
 
 from loaderlab import draw
-from loaderlab.course import catalog, verdicts
+from loaderlab.course import catalog, verdicts, waiting
 from loaderlab.course.errors import WORKER_TRACEBACK, describe
 from loaderlab.course.importable import MODULE_PREFIX
+from loaderlab.course.retired import RETIRED
 
 T = TypeVar("T")
 Status = Literal["not tried", "wrong", "passed", "not checked"]
@@ -54,9 +55,12 @@ def check(exercise: str, answer: Any = _MISSING) -> Verdict:
 
     Whatever the answer does, the result is a verdict and not an exception.
 
-    >>> check("count_batches", lambda samples, batch_size: samples // batch_size).status
+    >>> check("first_loader", lambda samples, batch_size: samples).status
     'wrong'
     """
+    if exercise in RETIRED:
+        message = f"This exercise has left lesson {RETIRED[exercise]}. `loaderlab start` gives "
+        return Verdict(exercise, "not checked", message + "you the newest lesson.")
     checker = catalog.find("checkers", f"check_{exercise}")
     if checker is None:
         raise ValueError(f"The course has no exercise named {exercise!r}.")
@@ -65,7 +69,9 @@ def check(exercise: str, answer: Any = _MISSING) -> Verdict:
     if answer is _MISSING:
         message = f"`{exercise}` is not defined. Run the exercise cell, and keep that name."
         return Verdict(exercise, "not tried", message)
-    status, message = _judge(exercise, checker, answer)
+    # The stored lessons hold stubs, and their outputs must not depend on the machine's speed.
+    with nullcontext() if _has_stub(answer) else waiting.showing_progress():
+        status, message = _judge(exercise, checker, answer)
     try:
         verdicts.remember(exercise, status)
     except (OSError, ValueError) as error:
@@ -98,6 +104,7 @@ def trying(what: str, hints: dict[type[BaseException], str] | None = None) -> It
     Only the use of the answer belongs in the block: an error outside it is the checker's own.
     ``hints`` adds a sentence for the exceptions that point to a known misconception.
     """
+    waiting.say(what)
     try:
         yield
     except NotYet:
@@ -125,6 +132,12 @@ def _last_line(error: BaseException) -> str:
 def _is_stub(error: BaseException) -> bool:
     """A stub raises NotImplementedError bare. Torch gives its own a message: those are mistakes."""
     return isinstance(error, NotImplementedError) and _last_line(error) == "NotImplementedError"
+
+
+def _has_stub(answer: Any) -> bool:
+    functions = vars(answer).values() if isinstance(answer, type) else [answer]
+    codes = (function.__code__ for function in functions if inspect.isfunction(function))
+    return any("NotImplementedError" in code.co_names for code in codes)
 
 
 def take(items: Iterable[T], what: str, limit: int = 10_000) -> list[T]:

@@ -23,7 +23,7 @@ def read_learners(place: Path, syllabus: Syllabus, *, own: bool = False) -> list
     learners = []
     for entry in [top] if own else _split(top, syllabus):
         learners.append(learner := gather(entry))
-        if unknown := sorted(set(learner.tried()) - known):
+        if unknown := sorted(set(learner.tried()) - known - set(learner.retired())):
             learner.problems.append(f"{entry.name}: not in this course: {', '.join(unknown)}")
         learner.problems += _left_out(entry)
         if not own and _may_be_several(entry, is_top=entry is top):

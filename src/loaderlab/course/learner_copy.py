@@ -25,6 +25,10 @@ def glossary_for_learner(glossary: bytes) -> bytes:
     return glossary.replace(b"](../notebooks/", b"](")
 
 
+def folded_answer(source: str) -> str:
+    return f"<details>\n<summary>{ANSWER_TITLE}</summary>\n\n{source}\n\n</details>"
+
+
 def _cells(cell: Cell, solutions: bool) -> Iterator[Cell]:
     tags, source = cell["metadata"].get("tags", []), "".join(cell["source"])
     if "claim" in tags:
@@ -35,7 +39,7 @@ def _cells(cell: Cell, solutions: bool) -> Iterator[Cell]:
     source = source.replace("](../docs/glossary.md", "](glossary.md")
     source = _ONLY_WITH_SOLUTIONS.sub(r"\1" if solutions else "", source)
     if "answer" in tags:
-        source = f"<details>\n<summary>{ANSWER_TITLE}</summary>\n\n{source}\n\n</details>"
+        source = folded_answer(source)
     if "solution" not in tags:
         yield cell | {"source": source.splitlines(keepends=True)}
         return

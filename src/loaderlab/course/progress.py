@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loaderlab.course import verdicts
+from loaderlab.course.retired import RETIRED
 from loaderlab.course.submissions import Entry, read_entry
 from loaderlab.course.verdicts import STATUSES
 
@@ -29,6 +30,10 @@ class Learner:
 
     def tried(self) -> list[str]:
         return [name for name, status in self.verdicts.items() if status != "not tried"]
+
+    def retired(self) -> list[str]:
+        """What they tried of the exercises that have left the course."""
+        return [name for name in self.tried() if name in RETIRED]
 
     def tally(self, exercises: list[str]) -> list[int]:
         """How many of ``exercises`` have each of the ``STATUSES``."""

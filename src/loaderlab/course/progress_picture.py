@@ -4,6 +4,7 @@ from loaderlab import draw
 from loaderlab.course import verdicts
 from loaderlab.course.checking import LOOKS
 from loaderlab.course.progress import Learner, read_learner, read_syllabus
+from loaderlab.course.retired import RETIRED
 from loaderlab.course.shipped import shipped_lessons
 
 
@@ -29,6 +30,9 @@ def my_progress(lesson: str) -> draw.Picture:
 
     exercises = syllabus.pop(name)
     parts = [draw.table((chip(exercise), draw.code(exercise)) for exercise in exercises)]
+    if retired := [old for old in learner.retired() if RETIRED[old] == name[:2]]:
+        gone = draw.muted("no longer in the lesson")
+        parts.append(draw.table((chip(old), draw.code(old), gone) for old in retired))
     begun = {other: own for other, own in syllabus.items() if any(learner.tally(own)[:2])}
     if begun:
         parts.append(draw.table((f"Lesson {n[:2]}", passed(own)) for n, own in begun.items()))

@@ -1,5 +1,6 @@
 """Pieces of a picture, and the one place where text is escaped."""
 
+import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from loaderlab.draw.palette import GREY, Colour
 from loaderlab.text import printable
 
 MONO = "font-family:monospace"
+_QUANTITY = re.compile(r"\b\d[\d,.]{0,30} (?:[KMGT]iB|[kMG]?B|[nµm]?s)\b")
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,6 +63,7 @@ def as_piece(content: Content) -> Piece:
     text = printable(content, keep="\n\t")
     # MathJax would typeset whatever lies between two dollar signs of one text node.
     html = escape(text).replace("$", "<span>$</span>")
+    html = _QUANTITY.sub(r'<span style="white-space:nowrap">\g<0></span>', html)
     return Piece(html.replace("\\(", "<span>\\</span>(").replace("\\[", "<span>\\</span>["), text)
 
 
@@ -143,7 +146,7 @@ def notice(*lines: Content, colour: Colour = GREY) -> Picture:
 
 
 def svg_image(svg: str, *, text: str) -> Piece:
-    """SVG for what boxes cannot draw, such as arrows. Escape its labels and give it a background.
+    """SVG for what boxes cannot draw, such as arrows. Escape its labels, and put them on a fill.
 
     It travels inside an ``<img>``: an untrusted notebook loses inline ``<svg>``.
     """

@@ -52,16 +52,22 @@ def playground(shape: str = "3, 4", steps: str = ".t()[1:]") -> draw.Explorer:
         shape=shape,
         steps=steps,
     )
-    controls = explorer.controls
-    controls["shape"].layout.width = "200px"
-    controls["steps"].layout.max_width = "95%"  # on a narrow screen
+    menu, *fields = explorer.controls.values()
+    fields[0].layout.width = "200px"
+    fields[1].layout.max_width = "95%"  # on a narrow screen
 
-    def fill_in(change: dict[str, str]) -> None:
-        if change["new"] in EXAMPLES:
-            controls["steps"].value = ""  # the old steps may not fit the new shape
-            controls["shape"].value, controls["steps"].value = EXAMPLES[change["new"]]
+    def fill_in(_change: object) -> None:
+        if menu.value in EXAMPLES:  # both at once: the old steps may not fit the new shape
+            with fields[0].hold_trait_notifications(), fields[1].hold_trait_notifications():
+                fields[0].value, fields[1].value = EXAMPLES[menu.value]
 
-    controls["example"].observe(fill_in, names="value")
+    def leave_example(_change: object) -> None:
+        if EXAMPLES.get(menu.value) != tuple(field.value for field in fields):
+            menu.value = _PROMPT
+
+    menu.observe(fill_in, names="value")
+    for field in fields:
+        field.observe(leave_example, names="value")
     return explorer
 
 

@@ -134,6 +134,7 @@ def reseeding(seed, owner="info.dataset.dataset.transform"):
     return f"{owner}.rng = np.random.default_rng({seed})"
 
 
+SHUFFLED_TOO = reseeding("info.seed") + "; np.random.shuffle(info.dataset.indices)"
 TWO_WORKERS = "num_workers=2, persistent_workers=True, "
 DOUBLED = "lambda batch: [2 * part for part in torch.utils.data.default_collate(batch)]"
 
@@ -228,7 +229,9 @@ WRONG = {
         (tuned(options=TWO_WORKERS + "in_order=False"), "no run could be repeated"),
         (tuned(weights="torch.ones(len(labels))"), "a small class weigh more"),
         (tuned(labels=FILE_ORDER), "Does weight `i` belong"),
-        (tuned(dataset="training.dataset"), "not `training`"),
+        (tuned(dataset="training.dataset"), "`AttributeError"),
+        (tuned(SHUFFLED_TOO), "of the draws"),
+        (tuned(reseeding("abs(hash(f'worker {info.seed}'))")), "no run could be repeated"),
         (tuned(draws="16"), "an epoch had 16 draws"),
     ],
 }

@@ -1,10 +1,10 @@
 from lesson_files import Edit
 
 STREAM = """
-class Counting(torch.utils.data.IterableDataset):
+class Grey(torch.utils.data.IterableDataset):
     def __iter__(self):
-        return iter(range(10))
-MY_LOADER = DataLoader(Counting(), batch_size=4)
+        return ((torch.full((1, 8, 8), n / 10), n % 2) for n in range(10))
+MY_LOADER = DataLoader(Grey(), batch_size=4)
 """
 TWICE_THE_SIZE = """
 def draft_twice(path):
@@ -15,8 +15,9 @@ def draft_twice(path):
 print("twice the size:", agrees(draft_twice, small_paths, within=1))
 print("camera photos"""
 RANK = """
-sampler = torch.utils.data.DistributedSampler(range(12), num_replicas=2, rank=0)
-MY_LOADER = DataLoader(range(12), batch_size=4, sampler=sampler)
+pairs = [(torch.full((3, 8, 8), n / 12), n % 2) for n in range(12)]
+sampler = torch.utils.data.DistributedSampler(pairs, num_replicas=2, rank=0)
+MY_LOADER = DataLoader(pairs, batch_size=4, sampler=sampler)
 examine = partial(examine, before_epoch=lambda loader, epoch: loader.sampler.set_epoch(epoch))
 """
 
@@ -33,7 +34,6 @@ INVITED = [
         "print(training.dataset.indices[:10])",
         shows=r"\[(\d+, ){9}\d+\]",
     ),
-    Edit("[CLASSES[label] for label in labels])", "labels)", shows=r"(\[[012]\] ?){8}"),
     Edit('print("camera photos', TWICE_THE_SIZE, shows="twice the size: True"),
     Edit(
         "first_problem(persistent)",
@@ -55,11 +55,11 @@ INVITED = [
         "MY_LOADER = None",
         "MY_LOADER = DataLoader([[1, 2], [3]], batch_size=2)",
         shows="FAULT collate-fails",
-        hides="A batch, as the model gets it",
+        hides="Where the loop",
     ),
     Edit("size=(64, 48))", "size=64)", shows=r"size is \(width, height\)"),
-    Edit("MY_LOADER = None", STREAM, shows="3 batches in 1 epoch", hides=r"read 6 times|\[image\]"),
-    Edit("MY_LOADER = None", RANK, shows="read 6 times: the same", hides="order-repeats"),
+    Edit("MY_LOADER = None", STREAM, shows="3 batches in 1 epoch"),
+    Edit("MY_LOADER = None", RANK, shows="2 batches in 1 epoch", hides="order-repeats"),
 ]
 
 NUMBERS = {

@@ -11,7 +11,6 @@ from torch.utils.data import DataLoader
 
 from loaderlab.lessons.capstone.image_folders import UnreadableImage, read_image, survey
 from loaderlab.lessons.capstone.messy import messy_folder
-from loaderlab.lessons.capstone.pictures import draw_survey
 
 ORANGE, WHITE = (200, 100, 20), (255, 255, 255)
 
@@ -147,7 +146,7 @@ def test_a_limit_is_spread_over_the_classes_and_is_reported(tmp_path):
     fill(tmp_path, *(f"{name}/{n}.jpg" for name in "ab" for n in range(5)))
     found = survey(tmp_path, limit=4)
     assert [label for _, label in found.files] == [0, 0, 1, 1]
-    assert "6 more images were left out untried" in draw_survey(found).text
+    assert "6 more images were left out untried" in found.picture().text
 
 
 def test_a_folder_with_nothing_to_read_says_why(tmp_path):
@@ -162,7 +161,7 @@ def test_a_folder_with_nothing_to_read_says_why(tmp_path):
 
 def test_a_file_name_stays_text_in_the_picture(tmp_path):
     fill(tmp_path, "a.jpg", "a&b.txt")
-    assert "a&amp;b.txt" in draw_survey(survey(tmp_path)).html
+    assert "a&amp;b.txt" in survey(tmp_path).picture().html
 
 
 def test_the_example_folder_shows_one_picture_a_class_however_it_is_stored():

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.utils.data import Subset
 
-from loaderlab.lessons.capstone import draw_scores, draw_speeds, explore_lineup
+from loaderlab.lessons.capstone import draw_scores, explore_lineup
 from loaderlab.lessons.capstone.stand_ins import Photos, make_photos
 
 
@@ -19,8 +19,7 @@ def test_a_class_that_was_not_served_is_not_in_the_score():
 
 
 def test_nothing_and_zero_can_be_drawn():
-    assert "#" not in draw_scores({}).text + draw_speeds({}).text
-    assert "×" not in draw_speeds({"stopped": 0, "running": 5}).text
+    assert "#" not in draw_scores({}).text
     assert "No photo" in explore_lineup({}).picture().text
 
 

@@ -64,7 +64,15 @@ def table(method, options, features="features", rows="table[i]", labels="labels[
 
 FAST = "def fast_loader(features, labels, size): return DataLoader({})"
 TENSORS = "torch.utils.data.TensorDataset(features, labels)"
+FROM_LISTS = "torch.tensor([table[j] for j in i])"
 WHOLE = "size, True, collate_fn=tuple"
+UNSTACKED = """
+class Samples(torch.utils.data.TensorDataset):
+    def __getitems__(self, indices):
+        return list(zip(*self[indices]))
+def fast_loader(features, labels, size):
+    return DataLoader(Samples(features, labels), size, shuffle=True)
+"""
 
 WRONG = {
     "collate_photos": [
@@ -76,6 +84,7 @@ WRONG = {
         (photos(source='{"score": s["score"]}'), "without the key `'image'`"),
         (photos(source='{**s, "tags": 0, "image": s["image"].squeeze()}'), "images of shape"),
         (photos(score='batch["score"]'), "float32 layer refuses"),
+        (photos(score='torch.tensor([s["score"] for s in samples])'), "of type `float64`"),
         (photos(score='batch["score"].float().squeeze()'), "gave the scores"),
     ],
     "pad_batch": [
@@ -116,14 +125,17 @@ WRONG = {
         (survivors(result="(batch, dropped) if good else None"), "gave only the batch"),
     ],
     "fast_loader": [
-        (table("__getitem__", "size, True"), "indexed 22 times"),
-        (table("__getitem__", "size, True", "features.double()"), "indexed 22 times"),
-        (table("__getitem__", "size, True", "features.float()"), "indexed 22 times"),
-        (table("__getitem__", "size, True", "features.numpy()"), "Keep it a tensor"),
-        (table("__getitems__", WHOLE, rows="torch.stack([table[j] for j in i])"), "22 times"),
+        (table("__getitem__", "size, True"), "single rows"),
+        (table("__getitem__", "size, True", "features.double()"), "single rows"),
+        (table("__getitem__", "size, True", "features.float()"), "single rows"),
+        (table("__getitem__", "size, True", "features.numpy()"), "single rows"),
+        (table("__getitems__", WHOLE, "features.tolist()", FROM_LISTS), "Keep it a tensor"),
+        (table("__getitems__", WHOLE, rows="torch.stack([table[j] for j in i])"), "single rows"),
         (FAST.format(f"{TENSORS}, size, True, num_workers=2"), "asks for no workers"),
-        (FAST.format(f"{TENSORS}, size, True"), "indexed 22 times"),
+        (FAST.format(f"{TENSORS}, size, True"), "single rows"),
         (FAST.format("list(zip(features, labels)), size, True"), "cut into single rows"),
+        (UNSTACKED, "single rows"),
+        (table("__getitems__", WHOLE, labels="torch.stack(list(labels[i]))"), "single rows"),
         (table("__getitems__", "size, True"), "already whole"),
         (table("__getitem__", "sampler=order"), "already whole"),
         (table("__getitems__", "size, collate_fn=tuple"), "should shuffle"),
@@ -160,11 +172,12 @@ RIGHT = {
         table("__getitems__", WHOLE + ", generator=seeded()", "features.float().clone()"),
         table("__getitems__", WHOLE, rows="table.index_select(0, torch.tensor(i))"),
         """
-        class Samples(torch.utils.data.TensorDataset):
-            def __getitems__(self, indices):
-                return list(zip(*self[indices]))
         def fast_loader(features, labels, size):
-            return DataLoader(Samples(features, labels), size, shuffle=True)
+            class Shuffled(torch.utils.data.IterableDataset):
+                def __iter__(self):
+                    order = torch.randperm(len(labels))
+                    return zip(features[order].split(size), labels[order].split(size))
+            return DataLoader(Shuffled(), None)
         """,
     ],
 }

@@ -19,7 +19,7 @@ INVITED = [
     Edit("length = 10", "length = 4", r"1 to 4\nThrees +\[1 4 9\] \[16\]\n"),
     Edit("batch_size = 16", "batch_size = 1", "batches of 1: 0% of", hides="16 ×", then=1),
     Edit("batch_size = 16", "batch_size = 500", r"batches of 500.*\n\[500 ×", then=1),
-    Edit("40, None, 60", "40, 50, 60", r"(?s)without an error.*\[\]", "collate-fails", then=1),
+    Edit("40, None, 60", "40, 50, 60", r"(?s)without an error.*\[\]", r"dataset\[", then=1),
     Edit("readings, batch_size=2", "readings, batch_size=3", r"(?s)NoneType.*dataset\[4\]", then=1),
     Edit(".fill_(index)", ".fill_(index).clone()", r"\[\[0 0\] \[1 1\] \[2 2\]\]", then=2),
     Edit("row *= 10", "row = row * 10", r"epoch 2 tensor\(\[10, 20, 30\]\)", "-mutated", 1),

@@ -11,7 +11,6 @@ from loaderlab.lessons.common.batches import (
     boxes,
     draw_passes,
     draw_pipeline,
-    draw_visits,
     explore_loader,
 )
 from loaderlab.lessons.common.classes import draw_classes
@@ -93,14 +92,6 @@ def test_the_pipeline_follows_other_keys_and_other_ways_to_fetch():
     assert stage(unbatched, "collate_fn") == "tensor([0, 3])"
     images = draw_pipeline(DataLoader([{"x": torch.zeros(3, 9, 9)}] * 2, 2))
     assert stage(images, "collate_fn") == "[x: shape (2, 3, 9, 9)]"
-
-
-def test_visits_open_batches_and_name_what_is_not_an_index():
-    text = draw_visits("", [torch.tensor([0, 0]), (2.0, 7, -1, 0.5, "a")], 3).text
-    assert "0+0 (1) 2\n" in text and "1 never served (dashed), 1 served more" in text
-    assert "4 values outside range(3), such as 7" in text
-    assert "0×100,000" in draw_visits("", itertools.repeat(0), 1).text
-    assert "0 never served" in draw_visits("", [], 0).text
 
 
 def test_classes_are_those_of_the_labels():

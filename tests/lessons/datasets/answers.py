@@ -12,7 +12,10 @@ def windows(length="max(len(self.s) - self.w, 0)", target="self.s[i + self.w]", 
 
 
 def readings(
-    keep="path", lines="self.kept.read_text().split()", base="IterableDataset", item="float(line)"
+    keep="path",
+    lines="self.kept.read_text('utf-8-sig').split()",
+    base="IterableDataset",
+    item="float(line)",
 ):
     return f"""
     class Readings({base}):
@@ -61,6 +64,7 @@ WRONG = {
         (readings("path.read_text().split()", "self.kept"), "once in each epoch?"),
         (readings(lines="self.kept.read_text().splitlines()"), "blank lines"),
         (readings().replace("return (", "return list("), "not a list"),
+        (readings(lines="self.kept.read_text('utf-8').split()"), "byte order mark"),
         (readings(base="Dataset"), "Subclass `IterableDataset`"),
         (readings(item="line"), "as a `float`"),
         (readings(item="abs(float(line))"), "Yield every number"),
@@ -112,11 +116,4 @@ RIGHT = {
             "torch.utils.data.RandomSampler(y), size, False)"
         ),
     ],
-}
-EQUIVALENT = {
-    "Readings": {
-        "with open(self.path, encoding='utf-8') as file: => with open(self.path) as file:": (
-            "Digits are the same bytes in every default encoding."
-        )
-    }
 }

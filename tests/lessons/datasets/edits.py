@@ -13,11 +13,12 @@ INVITED = [
     Edit("timeout=5", "timeout=0", "ran without an error", hides="requires timeout"),
     Edit("range(0, n, batch_size)", "range(1, n, batch_size)", "torch's: False", "True", then=1),
     Edit("else range(n)", "else list(range(n))", "torch's: True", "False", then=1),
+    Edit("features, batch_size=4", "features, 4, drop_last=True", "ran without an error"),
     Edit("seed = 0", "seed = 7", r"seed 7\ntorch's +(.*)\n.*\nmine, one number later +\1"),
     Edit(
         "int(torch.randint(self.length, (), generator=self.generator))",
         "index",
-        r"(?s)1000 different samples of 1000.* 0 never served",
+        r"(?s)1000 different samples of 1000.*never served +nothing",
         then=2,
     ),
     Edit("SelfShuffling(1000), SelfShuffling(24)", "SelfShuffling(9), SelfShuffling(5)", "of 5\n"),

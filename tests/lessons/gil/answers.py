@@ -108,7 +108,7 @@ WRONG = {
     "RecordReader": [
         (_READER.format(lock="threading.Lock()", offset="index * self.size"), "the same lock"),
         (_READER.format(lock="self.lock", offset="index"), "Even with one thread"),
-        (_READER.format(lock="self.lock", offset="index * 4"), "With `size=7`"),
+        (_READER.format(lock="self.lock", offset="index * 4"), "With `size=9`"),
         (_SEEK_ONLY, "to the end of the read"),
     ],
     "fetch_in_threads": [

@@ -3,7 +3,6 @@ import sys
 import pytest
 
 from loaderlab.lessons.gil import pictures
-from loaderlab.memory.workers import Reading, Worker, WorkerMemory
 
 
 @pytest.mark.parametrize(("locked", "counts"), [(False, [3, 2, 2, 3]), (True, [3, 3, 3, 3])])
@@ -29,12 +28,3 @@ def test_the_thread_widget_starts_at_a_workload_that_exists():
     assert "mine in 2 threads" in pictures.explore_threads({"mine": list}).canvas.value
     with pytest.raises(ValueError, match="at least one workload"):
         pictures.explore_threads({}, "removed")
-
-
-def test_growth_is_drawn_or_its_absence_explained():
-    def measured(first, last):
-        return WorkerMemory("fork", (Worker(0, (Reading(1, first, 0), Reading(2, last, 0))),))
-
-    text = pictures.draw_growth({"grew": measured(0, 2048), "shrank": measured(9, 0)}).text
-    assert "2 KiB" in text and "-" not in text
-    assert "no fork" in pictures.draw_growth({"a": WorkerMemory(unavailable="no fork")}).text

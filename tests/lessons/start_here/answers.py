@@ -1,23 +1,24 @@
-HEAD = "def count_batches(samples, batch_size): return "
+HEAD = "def first_loader(samples, batch_size): return "
 
 WRONG = {
-    "count_batches": [
-        (HEAD + "samples // batch_size", "left over?"),
-        (HEAD + "samples // batch_size + 1", "an extra batch"),
-        (HEAD + "samples / batch_size", "always gives a `float`"),
-        (HEAD + "round(samples / batch_size + 0.5)", "an extra batch"),
-        (HEAD + "max(1, -(-samples // batch_size))", "With no samples"),
-        (HEAD + "samples // batch_size + samples % batch_size", "How many full batches"),
-        (HEAD + "str(samples)", "a whole number"),
+    "first_loader": [
+        (HEAD + "DataLoader(samples, shuffle=True)", "get `batch_size`?"),
+        (HEAD + "DataLoader(samples, 2)", "get `batch_size`?"),
+        (HEAD + "DataLoader(samples, batch_size, shuffle=True)", "in the order of the list"),
+        (HEAD + "DataLoader(sorted(samples), batch_size)", "in the order of the list"),
+        (HEAD + "DataLoader(list(dict.fromkeys(samples)), batch_size)", "[[7, 3, 0]]"),
+        (HEAD + "DataLoader(samples, batch_size, drop_last=True)", "last, shorter batch"),
+        (HEAD + "DataLoader(samples, None)", "a group of samples"),
+        (HEAD + "DataLoader(samples, batch_size, sampler=iter(range(len(samples))))", "A second"),
+        (HEAD + "list(DataLoader(samples, batch_size))", "asks for a `DataLoader`"),
         (HEAD + "print(3)", "`return` its result"),
-        (HEAD + "samples // size", "NameError"),
+        (HEAD + "DataLoader(samples, size)", "NameError"),
     ]
 }
 RIGHT = {
-    "count_batches": [
-        HEAD + "len(range(0, samples, batch_size))",
-        "import math\n" + HEAD + "math.ceil(samples / batch_size)",
-        "import numpy\n" + HEAD + "numpy.ceil(samples / batch_size).astype(int)",
-        "import torch\n" + HEAD + "torch.tensor(samples / batch_size).ceil().long()",
+    "first_loader": [
+        HEAD + "DataLoader(samples, batch_size, shuffle=False, drop_last=False)",
+        HEAD + "DataLoader(samples, batch_size, collate_fn=list)",
+        "import torch\n" + HEAD + "DataLoader(torch.tensor(samples), batch_size)",
     ]
 }

@@ -1,11 +1,25 @@
-from loaderlab.lessons.storage import PAGE_SIZE
-
-
-def pages(start="header + i * size", covered="range(start, start + size)", kind="set"):
+def streaming(
+    groups="shuffled(groups[start::step])",
+    rows="shuffled(rows)",
+    rng="random",
+    options="batch_size, num_workers=workers",
+):
     return f"""
-    def pages_of_samples(indices, size, header, page_size):
-        starts = [{start} for i in indices]
-        return {kind}(byte // page_size for start in starts for byte in {covered})
+    %%importable
+    import random, torch, pyarrow.parquet as pq
+    class Stream(torch.utils.data.IterableDataset):
+        def __init__(self, path):
+            self.path, self.rng = path, random.Random(0)
+        def __iter__(self):
+            info, file = torch.utils.data.get_worker_info(), pq.ParquetFile(self.path)
+            rng = {rng}
+            start, step = (info.id, info.num_workers) if info else (0, 1)
+            groups, shuffled = range(file.num_row_groups), lambda x: rng.sample(x, len(x))
+            for group in {groups}:
+                rows = file.read_row_group(group).to_pylist()
+                yield from {rows}
+    def parquet_loader(path, batch_size, workers):
+        return torch.utils.data.DataLoader(Stream(path), {options})
     """
 
 
@@ -63,14 +77,45 @@ def holder(start="None", stale="self.pid != os.getpid()", state=None, magic="%%i
     """
 
 
+FROM_THE_BYTES = """
+%%importable
+import numpy as np
+class NpyRows:
+    def __init__(self, path):
+        self.path = str(path)
+        mapped = np.load(path, mmap_mode="r")
+        self.shape, self.dtype, self.header = mapped.shape, mapped.dtype, mapped.offset
+    def __len__(self):
+        return self.shape[0]
+    def __getitem__(self, i):
+        count = int(np.prod(self.shape[1:]))
+        offset = self.header + i * count * self.dtype.itemsize
+        return np.fromfile(self.path, self.dtype, count, offset=offset).reshape(self.shape[1:])
+"""
+SETDEFAULT = """
+%%importable
+import os
+class PerProcess:
+    def __init__(self, opener):
+        self.opener, self.handles = opener, {}
+    def get(self):
+        return self.handles.setdefault(os.getpid(), self.opener())
+    def __reduce__(self):
+        return PerProcess, (self.opener,)
+"""
+
 WRONG = {
-    "pages_of_samples": [
-        (pages(covered="[start]"), "every page from its first byte to its last"),
-        (pages(covered="[start, start + size - 1]"), "every page from its first byte to its last"),
-        (pages(covered="range(start, start + size + 1)"), "`size - 1` bytes after"),
-        (pages(start="i * size"), "The header moves"),
-        (pages(kind="list"), "a set of page numbers"),
-        (pages().replace("// page_size", f"// {PAGE_SIZE}"), "the argument `page_size`"),
+    "parquet_loader": [
+        (streaming(groups="shuffled(groups)"), "exactly one worker"),
+        (streaming(groups="shuffled(groups)[start::step]"), "exactly one worker"),
+        (streaming("shuffled(groups)", "shuffled(rows[start::step])"), "Share out whole groups"),
+        (streaming(groups="groups[start::step]"), "groups in the same order"),
+        (streaming(rows="rows"), "rows in the same order"),
+        (streaming(rng="self.rng"), "new copies in each epoch"),
+        (streaming(rows="[tuple(row.values()) for row in rows]"), "a collated dict"),
+        (streaming(options="batch_size"), "`num_workers=0`"),
+        (streaming(options="num_workers=workers"), "get `batch_size`?"),
+        (streaming(options="batch_size, drop_last=True"), "any batch dropped"),
     ],
     "NpyRows": [
         (npy(load="np.load(self.path)"), "Map the file"),
@@ -80,6 +125,7 @@ WRONG = {
         (npy('np.load(self.path, mmap_mode="r+")', "self.array[i]"), "changed in place"),
         (npy(state="return vars(self)"), "Is the map still on `self`"),
         (npy(state='return {"path": self.path}'), "in a spawned worker"),
+        (FROM_THE_BYTES, "shape `(4, 3)`"),
         (npy(row="self.array[i].tolist()"), "a NumPy array"),
         (npy(load='np.memmap(self.path, mode="r")'), "It has 5 rows"),
         (
@@ -107,6 +153,7 @@ WRONG = {
     "PerProcess": [
         (holder(stale="self.handle is None"), "gave the main process's handle"),
         (holder(stale="True"), "the same handle twice"),
+        (SETDEFAULT, "calls `opener` each time"),
         (holder(start="opener()"), "Wait for the first"),
         (holder(state="return vars(self)"), "Pickle cannot send an open file"),
         (holder(state="self.handle = self.pid = None; return vars(self)"), "a second handle"),
@@ -115,29 +162,16 @@ WRONG = {
     ],
 }
 RIGHT = {
-    "pages_of_samples": [
-        pages(),
-        pages(covered="np.arange(start, start + size)", kind="frozenset"),
+    "parquet_loader": [
+        streaming(options="batch_size, num_workers=workers, persistent_workers=workers > 0"),
+        streaming(
+            "shuffled(groups)[start::step]",
+            rng="random.Random(info.seed - info.id) if info else random",
+        ),
     ],
     "NpyRows": [
         npy(),
         npy(state="self.array = None; return vars(self)"),
-        """
-        %%importable
-        import numpy as np
-        class NpyRows:
-            def __init__(self, path):
-                self.path = str(path)
-                mapped = np.load(path, mmap_mode="r")
-                self.shape, self.dtype, self.header = mapped.shape, mapped.dtype, mapped.offset
-            def __len__(self):
-                return self.shape[0]
-            def __getitem__(self, i):
-                count = int(np.prod(self.shape[1:]))
-                offset = self.header + i * count * self.dtype.itemsize
-                row = np.fromfile(self.path, self.dtype, count, offset=offset)
-                return row.reshape(self.shape[1:])
-        """,
     ],
     "fetch_rows": [
         fetch(),

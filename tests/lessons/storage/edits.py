@@ -12,24 +12,17 @@ INVITED = [
     Edit(
         "row_group_size=1024",
         "row_group_size=16",
-        r"(?s)KiB in 32 reads.* 1,024 row groups.*pyarrow read: True",
+        r"(?s)32 reads, 1 MiB.*pyarrow read: True",
         then=3,
-    ),
-    Edit(
-        "dataset, epochs = OpensOnFirstUse(raw, SIZE), {}\nwith where_possible():\n"
-        "    loader = DataLoader(dataset, batch_size=None",
-        "dataset, epochs = OpensOnFirstUse(raw, SIZE), {}\nwith where_possible():\n"
-        "    loader = DataLoader(dataset, batch_size=2",
-        r"read by worker 0\n.*\n└─ read by worker 1\nNo two readers" + OR_NOT_HERE,
     ),
     # In the learner's copy, the two cells after this one run the loader and diagnose it.
     Edit(
         "if self.file is None:",
         "if self.opened_by != os.getpid():",
-        r"(?s)No two readers.*No two readers.*not-picklable"
+        r"(?s)(same worker opened.*){4}cannot be pickled"
         if sys.platform == "linux"
-        else "Not possible",
-        hides="shared-file-offset|by the main process",
+        else "needs Linux",
+        hides="share one position|the main process opened",
         then=2,
     ),
 ]

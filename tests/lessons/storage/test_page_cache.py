@@ -3,18 +3,12 @@ import mmap
 import os
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from loaderlab.lessons.storage import (
-    PAGE_SIZE,
-    cached_pages,
-    folder_on_disk,
-    fork_context,
-    make_cold,
-    page_cache,
-)
-from loaderlab.memory.pages import Unavailable
+from loaderlab.lessons.storage import cached_pages, make_cold, page_cache
+from loaderlab.memory.pages import PAGE_SIZE, Unavailable
 
 PAGES = 300
 linux = pytest.mark.skipif(sys.platform != "linux", reason="asks the Linux kernel")
@@ -23,7 +17,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="asks the Linux kerne
 @pytest.fixture
 def path():
     """A file that was just written, and is not yet on the disk."""
-    with folder_on_disk() as folder:
+    with TemporaryDirectory(dir="/var/tmp" if os.access("/var/tmp", os.W_OK) else None) as folder:
         path = Path(folder, "data")
         path.write_bytes(os.urandom(PAGES * PAGE_SIZE - 1))
         yield path
@@ -91,24 +85,6 @@ def test_a_refused_map_is_explained_and_an_empty_file_has_no_pages(path, monkeyp
 
 def test_another_platform_is_named(path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
-    for experiment in (lambda: make_cold(path), lambda: cached_pages(path), fork_context):
+    for experiment in (lambda: make_cold(path), lambda: cached_pages(path)):
         with pytest.raises(Unavailable, match="needs Linux, and this is darwin"):
             experiment()
-
-
-@pytest.mark.parametrize(
-    ("on_disk", "chosen"), [({"tmp", "cache"}, "tmp"), ({"cache"}, "cache"), (set(), "tmp")]
-)
-def test_the_folder_is_on_a_disk_if_there_is_one(tmp_path, monkeypatch, on_disk, chosen):
-    def pretend(trial):
-        if trial.parents[1].name not in on_disk:
-            raise Unavailable("in RAM")
-
-    (tmp_path / "tmp").mkdir()
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "tmp"))
-    monkeypatch.setenv("LOADERLAB_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(page_cache, "make_cold", pretend)
-    with folder_on_disk() as folder:
-        assert Path(folder).parent.name == chosen
-        assert list(tmp_path.glob("*/**/*")) == [Path(folder)]
-    assert list(tmp_path.glob("*/*")) == []

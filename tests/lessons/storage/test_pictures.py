@@ -1,33 +1,25 @@
 import io
-import os
+import random
 import re
+from mmap import PAGESIZE
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import torch
 
-from loaderlab.lessons.storage import (
-    PAGE_SIZE,
-    CountingFile,
-    draw_cache,
-    draw_openers,
-    draw_parquet_reads,
-    draw_private_memory,
-    explore_row_groups,
-    noise_images,
-)
-from loaderlab.memory.workers import Reading, Worker, WorkerMemory
+from loaderlab import draw
+from loaderlab.lessons.storage import CountingFile, draw_cache, explore_row_groups
+from loaderlab.lessons.storage.parquet_pictures import read_strip
 
 
 @pytest.fixture
 def path(tmp_path):
-    (tmp_path / "data").write_bytes(bytes(15 * PAGE_SIZE + 1))
+    (tmp_path / "data").write_bytes(bytes(15 * PAGESIZE + 1))
     return tmp_path / "data"
 
 
 def images(count):
-    return pa.table({"image": [row.tobytes() for row in noise_images(count, 1000)]})
+    return pa.table({"image": [random.Random(n).randbytes(1000) for n in range(count)]})
 
 
 def test_each_page_is_drawn_in_its_place(path):
@@ -42,48 +34,6 @@ def test_a_system_without_readahead_is_named(path):
     assert "extra" not in draw_cache("t", path, {"now": {3}}).text
 
 
-def run(*private, shared=1):
-    workers = (Worker(n, (Reading(1, 0, 0), Reading(2, p, shared))) for n, p in enumerate(private))
-    return WorkerMemory("fork", tuple(workers))
-
-
-def test_private_memory_is_each_workers_last_reading():
-    text = draw_private_memory({"a": run(2048, 1024), "b": run(512, 512)}).text
-    assert re.findall(r"(\w), worker (\d) +#+ (.*)", text) == [
-        ("a", "0", "2 KiB"),
-        ("a", "1", "1 KiB"),
-        ("b", "0", "512 B"),
-        ("b", "1", "512 B"),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("measured", "says"),
-    [
-        (run(5), "nobody to share with"),
-        (run(5, 5, shared=0), "no shared pages"),
-        (WorkerMemory(unavailable="it is hidden."), "it is hidden."),
-    ],
-)
-def test_private_memory_says_what_it_cannot_show(measured, says):
-    assert says in draw_private_memory({"a": measured}).text
-
-
-def test_readers_are_grouped_by_the_file_that_they_read():
-    main = os.getpid()
-    shared = draw_openers("t", [(2, main), (0, main), (2, main)]).text
-    assert "main process\n├─ read by worker 0\n└─ read by worker 2\nThese readers share" in shared
-    own = draw_openers("t", [(0, main + 1), (1, main + 2), (None, main)]).text
-    assert own.count("opened by a worker") == 2 and "No two readers" in own
-
-
-@pytest.mark.parametrize("size", [1, 2])
-def test_a_batch_is_drawn_like_its_samples(size):
-    samples = [(0, os.getpid()), (1, os.getpid())]
-    batches = [tuple(torch.tensor([value] * size) for value in sample) for sample in samples]
-    assert draw_openers("t", batches).html == draw_openers("t", samples).html
-
-
 def test_a_few_bytes_of_headers_do_not_change_the_strip():
     def drawn(**options):
         sink = io.BytesIO()
@@ -92,7 +42,7 @@ def test_a_few_bytes_of_headers_do_not_change_the_strip():
             reader = pq.ParquetFile(file)
             file.reads.clear()
             reader.read_row_group(1)
-        return file.size, draw_parquet_reads("t", file, reader.metadata).html
+        return file.size, draw.stack(*read_strip(file.reads, reader.metadata)).html
 
     (size, html), (other_size, other_html) = drawn(), drawn(write_statistics=False)
     assert size != other_size and html == other_html
@@ -106,9 +56,8 @@ def test_the_strip_shows_the_groups_that_pyarrow_read():
         file.reads.clear()
         for group in (2, 0, 2, 2):
             reader.read_row_group(group)
-    picture = draw_parquet_reads("t", file, reader.metadata)
-    assert re.search(r"in 4 reads.* 4 row groups .*\n#{16}\.{16}#{16}\.{16}\n", picture.text)
-    assert re.findall(r">×(\d)<", picture.html) == ["3"]
+    picture = draw.stack(*read_strip(file.reads, reader.metadata))
+    assert re.search(r"in 4 reads.* 4 row groups\n#{16}\.{16}#{16}\.{16}\n", picture.text)
 
 
 def test_the_widget_measures_what_the_lesson_says():

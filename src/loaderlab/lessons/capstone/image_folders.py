@@ -1,6 +1,7 @@
 """Read a folder of images. An unreadable one raises an error that names it."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,9 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from loaderlab import draw
+
+MAX_ROWS = 20  # of one list in the picture
 # Pillow looks at a file's content, so a PNG that is called .jpg is still read.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _SUFFIXES = {
@@ -22,8 +26,8 @@ class UnreadableImage(OSError):
     """Its message names the file. It takes one argument, so a worker can raise it again."""
 
 
-@dataclass(frozen=True)
-class Survey:
+@dataclass(frozen=True, repr=False)
+class Survey(draw.Displayable):
     """What a folder holds. The two lists of reasons give paths from ``folder`` down."""
 
     folder: Path
@@ -32,6 +36,30 @@ class Survey:
     unreadable: tuple[tuple[str, str], ...]
     ignored: tuple[tuple[str, str], ...]
     untried: int  # images past the limit, which are not in `files`
+
+    def picture(self) -> draw.Picture:
+        """The classes, and each file that was left out with the reason."""
+        sizes = Counter(label for _, label in self.files)
+        classes = [(name, sizes[label]) for label, name in enumerate(self.classes)]
+        parts = [draw.bars(classes[:MAX_ROWS], colours=[draw.tone(n) for n in range(MAX_ROWS)])]
+        notes = [f"{len(classes) - MAX_ROWS:,} more classes."] if len(classes) > MAX_ROWS else []
+        for kind, colour, reasons in [
+            ("unreadable", draw.RED, self.unreadable),
+            ("ignored", draw.GREY, self.ignored),
+        ]:
+            mark = draw.chip(kind, colour)
+            rows = [(mark, draw.code(name), why) for name, why in reasons[:MAX_ROWS]]
+            parts += [draw.table(rows)] if rows else []
+            if len(reasons) > MAX_ROWS:
+                notes.append(f"{len(reasons) - MAX_ROWS:,} more are in the survey's .{kind}.")
+        if self.untried:
+            notes.append(
+                f"{self.untried:,} more images were left out untried: pass a larger limit."
+            )
+        title = f"{draw.count(len(self.files), 'readable image')} in "
+        return draw.picture(
+            title + draw.count(len(classes), "class", "classes"), *parts, note=" ".join(notes)
+        )
 
 
 def read_image(

@@ -1,4 +1,4 @@
-"""Checkers for the three exercises that return a loader. None of them starts a worker."""
+"""Checkers for the three exercises that return a loader. They judge the batches that come out."""
 
 import math
 import operator
@@ -10,9 +10,11 @@ from itertools import combinations
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, Subset, get_worker_info
+from torch.utils.data import DataLoader, Subset
 
-from loaderlab.course.checking import NotYet, take, trying
+from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.capstone.photos import Files
+from loaderlab.lessons.capstone.repairs import HEIGHT, WIDTH
 from loaderlab.lessons.capstone.stand_ins import (
     NO_MOVE,
     Move,
@@ -20,10 +22,11 @@ from loaderlab.lessons.capstone.stand_ins import (
     make_photos,
     move_of_sample,
     note_on_workers,
+    number_of,
+    numbers_in,
 )
-from loaderlab.lessons.common.pretend_worker import as_worker
 from loaderlab.lessons.common.results import of_type, unpack
-from loaderlab.lessons.common.running import sent_to_a_worker
+from loaderlab.lessons.common.running import epoch_of, in_a_second_run
 
 Part = Subset[Any]
 Batches = list[list[int]]
@@ -31,11 +34,15 @@ Batches = list[list[int]]
 BATCH_SIZE = 16
 DRAWS = 6000  # enough to see a class's share move by three points
 MAX_DEVIATIONS = 5  # luck goes beyond so many standard deviations about once in a million times
-MIN_MOVES = 8  # different ones in a batch of 16; a right answer makes about 15
+MIN_MOVES = 8  # different ones in 16 photos; a right answer makes about 15
 HELD_OUT = 10  # photos of each class that a training part does not hold
+_CHANGED = (
+    "A batch does not hold the images and labels of its photos, as two tensors. The loader must "
+    "not change the data."
+)
 
 
-def _files(part: Any) -> list[Any]:
+def _files(part: Any) -> Files:
     return [part.dataset.files[index] for index in part.indices]
 
 
@@ -67,37 +74,41 @@ def _loader(answer: Any, part: Any, name: str, **options: Any) -> DataLoader[Any
         unchanged = _files(part) == files and part.dataset.read is read
     if not unchanged:
         raise NotYet(f"The call changed the photos or the reader of `{name}`. Do not change it.")
-    if loader.batch_sampler is None:
-        raise NotYet("The loader serves single photos. The network needs batches.")
     return loader
 
 
-def _epoch(loader: Any) -> Batches:
-    """The positions in each batch, as the loader's samplers give them."""
-    positions = range(len(loader.dataset))
-    hints: dict[type[BaseException], str] = {
-        IndexError: "A sampler gives positions in the `Subset`, and not in the list of files."
-    }
-    with trying("Drawing the indices of an epoch", hints):
-        batches = take(loader.batch_sampler, "The loader")
-        return [[positions[operator.index(i)] for i in take(b, "A batch")] for b in batches]
+class _Epoch:
+    """One epoch as the loader served it, with each photo recognised by its pixels."""
 
+    def __init__(self, loader: DataLoader[Any], files: Files) -> None:
+        hints: dict[type[BaseException], str] = {
+            IndexError: "A sampler gives positions in the `Subset`, and not in the list of files.",
+            AttributeError: "A worker's dataset is a `Subset`, and its `dataset` is the `Photos`.",
+        }
+        served = epoch_of(loader, "An epoch", hints)
+        self._pairs = [unpack(batch, "A batch", "images", "labels") for batch in served]
+        self._files = files
+        self._position = {number_of(path): at for at, (path, _) in enumerate(files)}
+        self.batches: Batches = [self._recognise(*pair) for pair in self._pairs]
 
-def _moves(loader: DataLoader[Any], dataset: Any, batch: list[int]) -> list[Move]:
-    """Build one batch as the loader would. It must hold the photos and labels that were drawn."""
-    with trying("Building a batch"):
-        built = loader.collate_fn([dataset[position] for position in batch])
-    parts = unpack(built, "Building a batch", "images", "labels")
-    moves: list[Move | None] = [None]
-    if all(isinstance(part, torch.Tensor) and part.shape[:1] == (len(batch),) for part in parts):
-        files = _files(dataset)
-        moves = [move_of_sample(files[i], *pair) for i, *pair in zip(batch, *parts, strict=True)]
-    if None in moves:
-        raise NotYet(
-            "A batch does not hold the images and labels of its photos, as two tensors. The "
-            "loader must not change the data."
-        )
-    return [move for move in moves if move]
+    def _recognise(self, images: Any, labels: Any) -> list[int]:
+        if isinstance(images, torch.Tensor) and images.shape == (3, HEIGHT, WIDTH):
+            raise NotYet("The loader serves single photos. The network needs batches.")
+        are_tensors = isinstance(images, torch.Tensor) and isinstance(labels, torch.Tensor)
+        if not are_tensors or images.shape[1:] != (3, HEIGHT, WIDTH):
+            raise NotYet(_CHANGED)
+        batch = [self._position.get(number, -1) for number in numbers_in(images)]
+        if -1 in batch or labels.tolist() != [self._files[at][1] for at in batch]:
+            raise NotYet(_CHANGED)
+        return batch
+
+    def moves(self, number: int) -> list[Move]:
+        """How the first photos of one batch were augmented."""
+        samples = zip(self.batches[number][:BATCH_SIZE], *self._pairs[number], strict=False)
+        moves = [move_of_sample(self._files[at], *pair) for at, *pair in samples]
+        if None in moves:
+            raise NotYet(_CHANGED)
+        return [move for move in moves if move]
 
 
 def check_scoring_loader(answer: Any) -> str:
@@ -111,8 +122,8 @@ def check_scoring_loader(answer: Any) -> str:
                 "Add no workers here. Unless they are forked, they cannot find the functions that "
                 "you write in the next exercises, and scoring would stop with an error."
             )
-        batches = _epoch(loader)
-        served = sum(batches, [])
+        epoch = _Epoch(loader, _files(validation))
+        served = sum(epoch.batches, [])
         if len(set(served)) < len(served):
             raise NotYet(f"Of {size} photos, some were served twice. They would count twice.")
         if len(served) < size:
@@ -120,7 +131,7 @@ def check_scoring_loader(answer: Any) -> str:
             raise NotYet(
                 f"Of {size} photos it served {len(served)}. {hint}What happens to a short batch?"
             )
-        if set(_moves(loader, validation, batches[-1][:BATCH_SIZE])) != {NO_MOVE}:
+        if set(epoch.moves(-1)) != {NO_MOVE}:
             raise NotYet("The validation photos are augmented. Serve them as they are.")
     return "Every photo is scored once, for any number of photos."
 
@@ -136,11 +147,13 @@ def _check_epochs(epochs: list[Batches], size: int) -> None:
         raise NotYet("Two epochs had the same photos in the same order. Draw again in each epoch.")
 
 
-def _check_balance(loader: DataLoader[Any]) -> None:
-    labels = [label for _, label in _files(loader.dataset)]
+def _check_balance(loader: DataLoader[Any], files: Files, first: _Epoch) -> None:
+    labels = [label for _, label in files]
     sizes = Counter(sorted(labels))
     given = f"With classes of {', '.join(map(str, sizes.values()))} photos"
-    epochs = [_epoch(loader) for _ in range(DRAWS // len(labels))]
+    epochs = [first.batches, _Epoch(loader, files).batches]
+    _check_epochs(epochs, len(labels))  # before the many epochs, which take a moment
+    epochs += [_Epoch(loader, files).batches for _ in range(DRAWS // len(labels) - 2)]
     _check_epochs(epochs, len(labels))
     with trying("`len(loader)`"), suppress(TypeError):  # a sampler may have no length
         if len(loader) != len(epochs[0]):
@@ -180,86 +193,78 @@ def is_unlikely(count: int, trials: int, chance: float) -> bool:
     return abs(count - trials * chance) > MAX_DEVIATIONS * math.sqrt(trials * chance * (1 - chance))
 
 
-def _trainings() -> list[Part]:
-    """Shuffled or sorted indices, and a part that is the whole of its ``Photos``."""
-    whole: Any = make_photos((8, 8, 8), Transform())
-    return [
-        _training((48, 9, 3)),
-        _training((5, 40, 19), shuffled=False),
-        Subset(whole, list(range(len(whole)))),
-    ]
-
-
 def check_balanced_loader(answer: Any) -> str:
+    whole: Any = make_photos((8, 8, 8), Transform())  # a part that is the whole of its `Photos`
+    parts = [_training((48, 9, 3)), _training((5, 40, 19), shuffled=False)]
     training: Any
-    for training in _trainings():
-        reader, transform = training.dataset.read, training.dataset.transform
+    for training in [*parts, Subset(whole, list(range(len(whole))))]:
+        photos, transform = training.dataset, training.dataset.transform
         loader = _loader(answer, training, "training")
-        if reader.calls:
+        if photos.read.calls:
             raise NotYet(
-                f"Making the loader decoded {reader.calls} of the photos. The labels are in the "
-                "`files` of the `Photos`."
+                f"Making the loader decoded {photos.read.calls} of the photos. The labels are in "
+                "the `files` of the `Photos`."
             )
-        _check_balance(loader)
-        if training.dataset.transform is not transform:
+        if loader.num_workers:
+            raise NotYet("It has workers, though `options` was empty. Section 7 adds the workers.")
+        first = _Epoch(loader, _files(training))
+        if photos.transform is not transform or (
+            first.batches and set(first.moves(0)) == {NO_MOVE}
+        ):
             raise NotYet("The call changed the transform of `training`. Leave it in place.")
-        _moves(loader, training, _epoch(loader)[0])
-    if loader.num_workers:
-        raise NotYet("It has workers, though `options` was empty. Section 7 adds the workers.")
+        photos.transform = None  # the many epochs are quicker without it
+        _check_balance(loader, _files(training), first)
 
     options = {"num_workers": 2, "persistent_workers": True, "worker_init_fn": abs, "timeout": 60}
     loader = _loader(answer, _training((48, 9, 3)), "training", **options)
     if lost := [name for name, value in options.items() if getattr(loader, name) != value]:
         raise NotYet(f"`{lost[0]}` was in `options`, and did not reach the `DataLoader`.")
-    _check_balance(loader)
     note = note_on_workers(loader.collate_fn)
     return "The classes come equally often, and each photo has its share." + note
 
 
-def _run(answer: Any, seed: int) -> tuple[Batches, list[list[Move]]]:
-    """After ``torch.manual_seed(seed)``: the first epoch, and each worker's first moves."""
-    training = _training((48, 9, 3))
+def _start(answer: Any, seed: int) -> tuple[DataLoader[Any], Files, _Epoch]:
+    """A run with that torch seed, up to the end of its first epoch."""
+    training = _training((96, 18, 6))
+    files, call = _files(training), "`tuned_loader(training)`"
     torch.manual_seed(seed)
-    loader = _loader(answer, training, "training")
-    # The loader makes its base seed with this same line.
-    base_seed = int(torch.empty((), dtype=torch.int64).random_(generator=loader.generator))
-    batches, moves = _epoch(loader), []
-    hints: dict[type[BaseException], str] = {
-        AttributeError: "A worker's dataset is a `Subset`, and its `dataset` is the `Photos`."
-    }
-    for number in range(loader.num_workers):
-        # A worker gets these together, so `worker_init_fn` may hold a part of the dataset.
-        sent = loader.dataset, loader.worker_init_fn, loader.collate_fn
-        dataset, start, _ = sent_to_a_worker(sent)
-        with as_worker(dataset, number, loader.num_workers, base_seed):
-            object.__setattr__(get_worker_info(), "dataset", dataset)
-            with trying(f"Starting worker {number}", hints):
-                if start is not None:
-                    start(number)
-            moves.append(_moves(loader, dataset, list(range(BATCH_SIZE))))
-    return batches, moves
+    with trying(call):
+        loader = of_type(answer(training), DataLoader, call, "a `DataLoader`")
+    if loader.num_workers < 2 or not loader.persistent_workers:
+        raise NotYet(
+            f"It has `num_workers={loader.num_workers}` and `persistent_workers="
+            f"{loader.persistent_workers}`. Keep the speed: two or more persistent workers."
+        )
+    if not getattr(loader, "in_order", True):
+        raise NotYet("With `in_order=False`, the faster worker decides: no run could be repeated.")
+    return loader, files, _Epoch(loader, files)
+
+
+def _first_moves(loader: DataLoader[Any], epoch: _Epoch) -> list[list[Move]]:
+    """Each worker's first moves. The workers take turns, so those are in the first batches."""
+    return [epoch.moves(number) for number in range(min(loader.num_workers, len(epoch.batches)))]
+
+
+def _beginning(answer: Any, seed: int) -> tuple[Batches, list[list[Move]]]:
+    loader, _, epoch = _start(answer, seed)
+    return epoch.batches, _first_moves(loader, epoch)
 
 
 def check_tuned_loader(answer: Any) -> str:
-    for training in _trainings():
-        loader = _loader(answer, training, "training")
-        if loader.num_workers < 2 or not loader.persistent_workers:
-            raise NotYet(
-                f"It has `num_workers={loader.num_workers}` and `persistent_workers="
-                f"{loader.persistent_workers}`. Keep the speed: two or more persistent workers."
-            )
-        _check_balance(loader)
-
-    (order, moves), again, (_, other_moves) = (_run(answer, seed) for seed in (0, 0, 1000))
-    if (fewest := min(len(set(own)) for own in moves)) < MIN_MOVES:
+    loader, files, epoch = _start(answer, seed=0)
+    _check_epochs([epoch.batches], len(files))
+    moves = _first_moves(loader, epoch)
+    if (fewest := min(len(set(own)) for own in moves if len(own) == BATCH_SIZE)) < MIN_MOVES:
         raise NotYet(
             f"In a worker, {BATCH_SIZE} photos got only {fewest} of the 98 moves. Keep the "
             "augmentation as it is."
         )
     if any(first == second for first, second in combinations(moves, 2)):
         raise NotYet("Two workers made the same moves. Which object holds the generator?")
-    if (order, moves) != again or not loader.in_order:
-        raise NotYet("The same torch seed can give other batches, so no run could be repeated.")
-    if any(own in other_moves for own in moves):
+    _check_balance(loader, files, epoch)
+    del loader  # this ends its workers
+    if any(own in moves for own in _beginning(answer, seed=1000)[1]):
         raise NotYet("A run with another torch seed made the same moves. Use the worker's seed.")
+    if in_a_second_run("`tuned_loader`", _beginning, answer, 0) != (epoch.batches, moves):
+        raise NotYet("The same torch seed can give other batches, so no run could be repeated.")
     return "It is fast and balanced, and each worker has its own random numbers."

@@ -10,19 +10,18 @@ from loaderlab.lessons.common.images import shapes
 Files = list[tuple[Path, int]]
 
 
-def thumbnails() -> tuple[Files, list[int]]:
-    """450 files of 64 by 48 pixels, class by class, and the indices kept for validation.
+def part_photos(full_size: bool = False) -> tuple[Files, list[int]]:
+    """Files, class by class, and the indices that are held out for validation.
 
-    >>> files, held_out = thumbnails()
+    There are 450 thumbnails of 64 by 48 pixels, or 102 photos at the camera's 640 by 480.
+
+    >>> files, held_out = part_photos()
     >>> len(files) - len(held_out), len(held_out)
     (300, 150)
     """
+    if full_size:
+        return _photos((640, 480), training=(32, 32, 32), validation=2)
     return _photos((64, 48), training=(260, 28, 12), validation=50)
-
-
-def originals() -> tuple[Files, list[int]]:
-    """The same for a few photos at the camera's 640 by 480 pixels: 96 to train on, and 6."""
-    return _photos((640, 480), training=(32, 32, 32), validation=2)
 
 
 def as_subset(part: Any) -> Subset[Any]:

@@ -1,17 +1,18 @@
-"""The capstone's scores and speeds, one photo from several pipelines, and a folder's survey."""
+"""The capstone's scores, and one photo from several pipelines."""
 
+import io
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence, Sized
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
+from PIL import Image
+
 from loaderlab import draw
-from loaderlab.lessons.capstone.image_folders import Survey
 from loaderlab.lessons.capstone.photos import as_subset
-from loaderlab.lessons.capstone.sample_pictures import strip
 from loaderlab.lessons.common.images import CLASSES
 
-MAX_ROWS = 20
 READINGS = 6  # enough to see whether an augmentation varies
 
 
@@ -26,27 +27,13 @@ def draw_scores(recalls: Mapping[str, Sequence[float]]) -> draw.Picture:
         if known := [share for share in shares if not math.isnan(share)]:
             scores.append((name, sum(known) / len(known)))
         rows.append([name, *("not scored" if math.isnan(s) else f"{s:.0%}" for s in shares)])
+    last_in_blue = [draw.GREY] * (len(scores) - 1) + [draw.BLUE]
     return draw.picture(
         "Validation photos that the model classifies correctly",
-        draw.bars(scores, unit="{:.0%}".format, colours=_last_in_blue(scores), full=1),
+        draw.bars(scores, unit="{:.0%}".format, colours=last_in_blue, full=1),
         draw.table(rows, header=("for each class", *(f"{name}s" for name in CLASSES))),
         note="A score is the mean over the classes. Guessing scores 33%.",
     )
-
-
-def draw_speeds(speeds: Mapping[str, float]) -> draw.Picture:
-    """Photos a second after each change, and as a multiple of the first."""
-    first = next(iter(speeds.values()), 0)
-    bars = draw.bars(
-        speeds.items(),
-        unit=lambda speed: f"{speed:,.0f}" + (f"  ({speed / first:.1f}×)" if first else ""),
-        colours=_last_in_blue(speeds),
-    )
-    return draw.picture("Photos a second, on this machine", bars)
-
-
-def _last_in_blue(rows: Sized) -> list[draw.Colour]:
-    return [draw.GREY] * (len(rows) - 1) + [draw.BLUE]
 
 
 def explore_lineup(training_sets: Mapping[str, Any]) -> draw.Explorer:
@@ -63,33 +50,22 @@ def explore_lineup(training_sets: Mapping[str, Any]) -> draw.Explorer:
         if not shared:
             return draw.picture("No photo is in all of these training sets")
         file = shared[index]
-        rows = [
-            draw.stack(name, strip([part[positions[name][file]][0] for _ in range(READINGS)]))
-            for name, part in parts.items()
-        ]
+        rows = []
+        for name, part in parts.items():
+            readings = (part[positions[name][file]][0] for _ in range(READINGS))
+            rows.append(draw.stack(name, draw.row(*map(_photo, readings), gap=6)))
         return draw.picture(f"Photo {index}, a {CLASSES[file[1]]}, read {READINGS} times", *rows)
 
     last = max(len(shared) - 1, 0)
     return draw.explore(frame, index=draw.Slider(0, 0, last, label="training photo"))
 
 
-def draw_survey(found: Survey) -> draw.Picture:
-    """A folder's classes, and each file that was left out with the reason."""
-    sizes = Counter(label for _, label in found.files)
-    classes = [(name, sizes[label]) for label, name in enumerate(found.classes)]
-    parts = [draw.bars(classes[:MAX_ROWS], colours=[draw.tone(n) for n in range(MAX_ROWS)])]
-    notes = [f"{len(classes) - MAX_ROWS:,} more classes."] if len(classes) > MAX_ROWS else []
-    for kind, colour, reasons in [
-        ("unreadable", draw.RED, found.unreadable),
-        ("ignored", draw.GREY, found.ignored),
-    ]:
-        rows = [(draw.chip(kind, colour), draw.code(name), why) for name, why in reasons[:MAX_ROWS]]
-        parts += [draw.table(rows)] if rows else []
-        if len(reasons) > MAX_ROWS:
-            notes.append(f"{len(reasons) - MAX_ROWS:,} more are in the survey's .{kind}.")
-    if found.untried:
-        notes.append(f"{found.untried:,} more images were left out untried: pass a larger limit.")
-    title = f"{draw.count(len(found.files), 'readable image')} in "
-    return draw.picture(
-        title + draw.count(len(classes), "class", "classes"), *parts, note=" ".join(notes)
-    )
+def _photo(image: torch.Tensor) -> draw.Piece:
+    """Normalised values have no agreed white, so they are stretched from darkest to lightest."""
+    values = image.double()
+    levels = ((values - values.min()) / (values.max() - values.min()) * 255).nan_to_num().byte()
+    small = Image.fromarray(levels.permute(1, 2, 0).contiguous().numpy())
+    file = io.BytesIO()  # in whole pixels, where the browser would blur them
+    small.resize((96, 72), Image.Resampling.NEAREST).save(file, "PNG")
+    source = "data:image/png;base64," + b64encode(file.getvalue()).decode()
+    return draw.Piece(f'<img src="{source}" alt="one reading of the photo" width="96">', "[image]")

@@ -15,7 +15,7 @@ from PIL import Image, ImageFile
 
 from loaderlab.course.checking import NotYet, trying
 from loaderlab.lessons.capstone import repairs
-from loaderlab.lessons.capstone.photos import originals
+from loaderlab.lessons.capstone.photos import part_photos
 from loaderlab.lessons.capstone.stand_ins import note_on_workers
 from loaderlab.lessons.common.images import shapes
 from loaderlab.lessons.common.results import of_type
@@ -42,7 +42,7 @@ _OTHER_FILTER = "Which filter does `resize` use? It must be bilinear, as in the 
 
 def _camera_photos() -> list[Path]:
     """The photos on which the lesson compares its readers."""
-    return [path for path, _ in originals()[0][::17]]
+    return [path for path, _ in part_photos(full_size=True)[0][::17]]
 
 
 @contextmanager

@@ -2,13 +2,14 @@
 
 import pickle
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from loaderlab.lessons.capstone import repairs
-from loaderlab.lessons.capstone.photos import Files, thumbnails
+from loaderlab.lessons.capstone.photos import Files, part_photos
 
 Move = tuple[int, int, bool]  # pixels down, pixels to the right, and then mirrored or not
 NO_MOVE: Move = (0, 0, False)
@@ -41,7 +42,7 @@ class Reader:
 
     def __call__(self, path: Path) -> torch.Tensor:
         self.calls += 1
-        return numbered_image(int(Path(path).stem))
+        return numbered_image(number_of(path))
 
 
 class Transform(repairs.Jitter):
@@ -50,16 +51,36 @@ class Transform(repairs.Jitter):
 
 def make_photos(class_sizes: Sequence[int], transform: Any = None) -> Photos:
     """Real files, class by class. The lesson has at most 310, 78 and 62 of the three classes."""
-    files, _ = thumbnails()
+    files, _ = part_photos()
     chosen: Files = []
     for label, size in enumerate(class_sizes):
         chosen += [file for file in files if file[1] == label][:size]
     return Photos(chosen, Reader(), transform)
 
 
+@cache
+def _numbered(number: int) -> torch.Tensor:
+    digits = torch.where(_ROWS % 2 == 0, number % 100, 100 + number // 100).byte()
+    return torch.stack([_ROWS, _COLUMNS, digits], 2).permute(2, 0, 1)
+
+
 def numbered_image(number: int) -> torch.Tensor:
-    """Each pixel holds its row, its column and ``number``. Its strides are those of a photo."""
-    return torch.stack([_ROWS, _COLUMNS, torch.full_like(_ROWS, number % 256)], 2).permute(2, 0, 1)
+    """Each pixel holds its row, its column and a part of ``number``. It has a photo's strides."""
+    return _numbered(number).clone()
+
+
+def numbers_in(images: torch.Tensor) -> list[int]:
+    """Which numbered images a batch holds, however they were moved.
+
+    >>> numbers_in(torch.stack([numbered_image(7), numbered_image(930).roll(1, 1)]))
+    [7, 930]
+    """
+    digits = images[:, 2, :, 0].long()
+    return (digits.amin(1) + 100 * (digits.amax(1) - 100)).tolist()
+
+
+def number_of(path: Path) -> int:
+    return int(Path(path).stem)
 
 
 def move_between(before: torch.Tensor, after: object) -> Move | None:

@@ -3,6 +3,7 @@
 import copy
 import random
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def _same(got: Any, wanted: Any) -> bool:
 
 
 def check_collate_photos(answer: Any) -> str:
-    rng, words = random.Random(0), ["owl", "fox", "snow", "night", "tree"]
+    rng, words = random.Random(0), ["owl", "fox", "snow", "night", "café", "눈"]
     cases: list[list[list[str]]] = [
         [["cat", "sofa"], ["dog", "park"]],
         [["owl"], [], ["snow", "fox"]],
@@ -48,10 +49,10 @@ def check_collate_photos(answer: Any) -> str:
     for _ in range(RANDOM_CASES):
         cases.append([rng.choices(words, k=rng.randint(0, 5)) for _ in range(rng.randint(1, 5))])
     uneven = "`default_collate` refuses lists of unequal length, so do not give it the tags."
-    for tags in cases:
+    for tags, number in zip(cases, cycle([float, float, np.float64, int, np.float32])):
         shape = rng.choice([(3, 4, 4), (1, 2, 5)])
         samples = [
-            {"image": torch.rand(shape), "score": rng.randint(-9, 40) / 4, "tags": own}
+            {"image": torch.rand(shape), "score": number(rng.randint(-9, 40) / 4), "tags": own}
             for own in tags
         ]
         call = f"`collate_photos` of photos with the tags `{tags}`"
@@ -88,7 +89,10 @@ def _check_images_and_scores(batch: Mapping[str, Any], samples: list[Any], call:
             f"{call} gave the scores {shown(scores.tolist())}, not `{wanted[1].tolist()}`."
         )
     if scores.dtype != torch.float32:
-        raise NotYet(f"The scores are `{scores.dtype}`, which a float32 layer refuses.")
+        raise NotYet(
+            f"Scores of type `{type(samples[0]['score']).__name__}` became `{scores.dtype}`, "
+            "which a float32 layer refuses."
+        )
 
 
 def check_pad_batch(answer: Any) -> str:

@@ -11,6 +11,7 @@ from torch.utils.data import BatchSampler, DataLoader
 
 from loaderlab.course.checking import NotYet, take, trying
 from loaderlab.lessons.common.results import of_type, shown, unpack, whole_number, wrong_form
+from loaderlab.lessons.common.running import epoch_of
 
 Epoch = list[list[int]]
 
@@ -18,6 +19,9 @@ BUCKET_EPOCHS = 20  # so many that chance cannot make a right answer look wrong
 # In a shuffled epoch, half of the batches are wider than the one before. Over all our epochs,
 # chance moves that share by about 0.01.
 MAX_ORDER_BIAS = 0.1
+# No list of indices has this length or this dtype, so a single row and its label can be recognised.
+WIDTH, LABEL_DTYPE = 13, torch.int32
+_TWICE = "If your batch is already whole, what does the default `collate_fn` then do to it?"
 
 
 def _sizes(count: int, batch_size: int) -> list[int]:
@@ -31,7 +35,8 @@ def _groups(epoch: Epoch) -> frozenset[frozenset[int]]:
 
 def check_bucket_batches(answer: Any) -> str:
     rng = random.Random(0)
-    for lengths, size, pool in [([5, 1, 9, 3, 7, 2], 2, 3), ([4, 2, 4, 2, 9], 2, 5), ([7], 4, 2)]:
+    simple = [([5, 1, 9, 3, 7, 2], 2, 3), ([4, 2, 4, 2, 9], 2, 5), ([7], 4, 2)]
+    for lengths, size, pool in [*simple, (rng.choices(range(3, 9), k=50), 4, 3)]:
         _bucket_epochs(answer, lengths, size, pool)
     for count, size, pool in [(40, 8, 4), (48, 4, 6), (24, 8, 1), (203, 5, 8), (400, 8, 10)]:
         lengths = rng.sample(range(1, 1000), count)
@@ -103,46 +108,40 @@ def _overlap(batches: Epoch, lengths: list[int]) -> int:
     return max(accumulate(step for _, step in sorted(starts + ends)))
 
 
-class _TableReads(TorchFunctionMode):
-    """Counts the parts that torch cuts out of any table of ``length`` rows, copies included."""
+class _Handling(TorchFunctionMode):
+    """Counts the single rows that torch's functions make, and their uses of several rows."""
 
-    def __init__(self, length: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.length, self.count = length, 0
-
-    def _is_table(self, value: Any) -> bool:
-        return isinstance(value, torch.Tensor) and value.ndim == 2 and len(value) == self.length
+        self.single_rows = self.tables = 0
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        if any(map(self._is_table, [*args, *(kwargs or {}).values()])):
-            parts = result if isinstance(result, tuple | list) else [result]
-            self.count += sum(isinstance(p, torch.Tensor) and not self._is_table(p) for p in parts)
+        for made in result if isinstance(result, tuple | list) else [result]:
+            if isinstance(made, torch.Tensor):
+                is_a_label = made.dtype == LABEL_DTYPE and made.numel() == 1
+                self.single_rows += is_a_label or made.shape in [(WIDTH,), (1, WIDTH)]
+        self.tables += any(isinstance(a, torch.Tensor) and a.shape[1:] == (WIDTH,) for a in args)
         return result
 
 
 def check_fast_loader(answer: Any) -> str:
     for length, size in [(22, 4), (30, 10), (41, 7), (5, 1), (6, 8)]:
-        features = torch.arange(length * 3.0).view(length, 3)  # row i starts with 3 * i
-        labels = torch.randint(100, 110, (length,))
+        features = torch.arange(float(length * WIDTH)).view(length, WIDTH)
+        labels = (torch.arange(length) * 3 // length).to(LABEL_DTYPE)
         setting = f"With {length} rows and `batch_size={size}`,"
-        given = features.clone(), labels.clone()
-        with trying(f"{setting} `fast_loader`"), _TableReads(length) as early:
-            loader = answer(*given, size)
-        loader = of_type(loader, DataLoader, f"{setting} `fast_loader`", "a `DataLoader`")
-        if early.count >= length:
-            raise NotYet(
-                f"{setting} `features` was cut into single rows before the first batch. Keep it "
-                "whole: a tensor takes a list of indices at once."
-            )
-        if loader.num_workers:
-            raise NotYet(
-                f"The loader has `num_workers={loader.num_workers}`, and the task asks for no "
-                "workers. They move the indexing to other processes, and do not reduce it."
-            )
-        epochs, reads = zip(
-            *(_table_epoch(loader, features, labels, size, setting) for _ in range(3)), strict=True
-        )
+        with _Handling() as handling:
+            with trying(f"{setting} `fast_loader`"):
+                loader = answer(features.clone(), labels.clone(), size)
+            loader = of_type(loader, DataLoader, f"{setting} `fast_loader`", "a `DataLoader`")
+            if loader.num_workers:
+                raise NotYet(
+                    f"The loader has `num_workers={loader.num_workers}`, and the task asks for no "
+                    "workers. They move the indexing to other processes, and do not reduce it."
+                )
+            handling.tables = 0
+            runs = [epoch_of(loader, f"{setting} an epoch", {RuntimeError: _TWICE}) for _ in "123"]
+        epochs = [_table_epoch(batches, features, labels, size, setting) for batches in runs]
         if not 1 < size < length:
             continue  # every order gives the same groups
         if all(sum(epoch, []) == list(range(length)) for epoch in epochs):
@@ -152,21 +151,24 @@ def check_fast_loader(answer: Any) -> str:
                 f"{setting} two epochs had the same batches. The rows need a new order in every "
                 "epoch, so shuffling once is not enough."
             )
-        if not all(reads):
+        if handling.single_rows >= length:
+            raise NotYet(
+                f"{setting} the batches are right, but the data was cut into single rows on the "
+                "way. That is the slow part. A tensor takes a whole list of indices at once, and "
+                "the result is already the batch."
+            )
+        if not handling.tables:
             raise NotYet(
                 f"{setting} an epoch never indexed the tensor `features`. Keep it a tensor, and "
                 "index it with a batch's list of indices."
             )
-    return "One indexing operation for each batch, and a new order in every epoch."
+    return "Whole batches come out of the table, in a new order in every epoch."
 
 
 def _table_epoch(
-    loader: Any, features: torch.Tensor, labels: torch.Tensor, size: int, setting: str
-) -> tuple[Epoch, int]:
-    """The row numbers of one correct epoch, and how many times it indexed the table."""
-    twice = "If your batch is already whole, what does the default `collate_fn` then do to it?"
-    with trying(f"{setting} an epoch", {RuntimeError: twice}), _TableReads(len(features)) as reads:
-        batches = take(loader, "An epoch")
+    batches: list[Any], features: torch.Tensor, labels: torch.Tensor, size: int, setting: str
+) -> Epoch:
+    """The row numbers in each batch, if the epoch is right."""
     epoch, call = [], f"{setting} one step of the loader"
     row_numbers = {tuple(row): number for number, row in enumerate(features.tolist())}
     for batch in batches:
@@ -176,7 +178,7 @@ def _table_epoch(
         if x.ndim != 2 or y.ndim != 1:
             raise NotYet(
                 f"{call} gave the shapes `{tuple(x.shape)}` and `{tuple(y.shape)}`. A full batch "
-                f"has `({size}, 3)` and `({size},)`. {twice if x.ndim > 2 else ''}".strip()
+                f"has `({size}, {WIDTH})` and `({size},)`. {_TWICE * (x.ndim > 2)}".strip()
             )
         rows = [row_numbers.get(tuple(row), -1) for row in x.tolist()]
         if -1 in rows or y.tolist() != labels[rows].tolist():
@@ -192,10 +194,4 @@ def _table_epoch(
         raise NotYet(
             f"{setting} the batches had {shown(list(map(len, epoch)))} rows. Is `batch_size` used?"
         )
-    # A batch of all the rows looks like the table, so its own parts would be counted too.
-    if size < len(features) and reads.count > len(epoch):
-        raise NotYet(
-            f"{setting} `features` was indexed {reads.count} times for {len(epoch)} batches. "
-            "A tensor takes a whole list of indices at once."
-        )
-    return epoch, reads.count
+    return epoch

@@ -27,20 +27,11 @@ def draw_collation(
     if len(samples) > MAX_SAMPLES:
         shown.append(draw.element(draw.muted(f"and {len(samples) - MAX_SAMPLES:,} more")))
     before = draw.row(*shown, gap=20, align="flex-start") if shown else draw.muted("no samples")
-    return _before_and_after(before, collate_fn, collate_fn(samples), "batch")
-
-
-def draw_conversion(sample: Any, convert: Callable[[Any], Any]) -> draw.Picture:
-    before = draw.stack(draw.muted("the sample"), structure(sample))
-    return _before_and_after(before, convert, convert(sample), "result")
-
-
-def _before_and_after(before: draw.Piece, function: object, after: Any, noun: str) -> draw.Picture:
-    """From top to bottom, so that the arrow points at the result on a screen of any width."""
-    name = getattr(function, "__name__", type(function).__name__)
+    # From top to bottom, so that the arrow points at the batch on a screen of any width.
+    name = getattr(collate_fn, "__name__", type(collate_fn).__name__)
     arrow = draw.row(draw.element("↓", style="font-size:24px"), draw.code(name), gap=8)
-    result = draw.stack(draw.muted(f"the {noun}"), structure(after))
-    return draw.picture(f"Before and after {name}", before, arrow, result)
+    after = draw.stack(draw.muted("the batch"), structure(collate_fn(samples)))
+    return draw.picture(f"Before and after {name}", before, arrow, after)
 
 
 def draw_padding(

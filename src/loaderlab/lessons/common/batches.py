@@ -1,7 +1,6 @@
 """What loaders and samplers serve, drawn as rows of boxes."""
 
 from collections.abc import Iterable, Mapping
-from itertools import islice
 from typing import Any
 
 import torch
@@ -9,28 +8,9 @@ from torch.utils.data import DataLoader
 
 from loaderlab import draw
 from loaderlab.lessons.common.pipeline import draw_pipeline
-from loaderlab.lessons.common.values import (
-    MAX_BOXES,
-    MAX_COUNTED,
-    boxes,
-    count_indices,
-    one_pass,
-    sample_box,
-    single_values,
-)
+from loaderlab.lessons.common.values import MAX_BOXES, boxes, one_pass, sample_box
 
-__all__ = [
-    "MAX_BOXES",
-    "boxes",
-    "draw_epochs",
-    "draw_passes",
-    "draw_pipeline",
-    "draw_visits",
-    "explore_loader",
-    "sample_box",
-]
-
-MAX_COLUMN = 12  # boxes in one column of visits; a taller column would fill the screen
+__all__ = ["MAX_BOXES", "boxes", "draw_passes", "draw_pipeline", "explore_loader", "sample_box"]
 
 
 def draw_passes(title: str, sources: Mapping[str, Iterable[Any]]) -> draw.Picture:
@@ -47,37 +27,6 @@ def draw_passes(title: str, sources: Mapping[str, Iterable[Any]]) -> draw.Pictur
         for name, source in sources.items()
     )
     return draw.picture(title, draw.table(rows))
-
-
-def draw_epochs(title: str, source: Iterable[Any], epochs: int = 3) -> draw.Picture:
-    return draw_passes(title, {f"epoch {epoch}": source for epoch in range(epochs)})
-
-
-def draw_visits(title: str, served: Iterable[Any], length: int) -> draw.Picture:
-    """A column for each index below ``length``, with a box for each time that it was served.
-
-    ``served`` yields indices, or batches of them.
-    """
-    values = list(islice(single_values(served), MAX_COUNTED + 1))
-    visits, others = count_indices(values[:MAX_COUNTED], length)
-
-    def column(index: int) -> draw.Piece:
-        times = visits[index]
-        box = draw.element(sample_box(index, hollow=not times), style="margin-top:2px")
-        if times > MAX_COLUMN:
-            return draw.element(box, draw.muted(f"×{times:,}"))
-        return draw.element(*[box] * max(times, 1), joiner="+")
-
-    columns = [*map(column, range(min(length, MAX_BOXES)))]
-    repeated = sum(times > 1 for times in visits.values())
-    note = (
-        f"One box for each visit. {length - len(visits):,} never served (dashed), "
-        f"{repeated:,} served more than once. {others}"
-    )
-    if len(values) > MAX_COUNTED:
-        note += f" Only the first {MAX_COUNTED:,} values were counted."
-    row = draw.row(*columns, *["…"] * (length > MAX_BOXES), align="flex-end")
-    return draw.picture(title, row, note=" ".join(note.split()))
 
 
 def explore_loader() -> draw.Explorer:

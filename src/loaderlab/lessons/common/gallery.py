@@ -10,7 +10,9 @@ COLUMNS = 4  # so that the captions can be read on a phone
 CHANNELS = (1, 3, 4)  # grey, colour, and colour with transparency
 
 
-def show_images(title: str, images: torch.Tensor, captions: Sequence[str]) -> None:
+def show_images(
+    title: str, images: torch.Tensor | Sequence[torch.Tensor], captions: Sequence[object]
+) -> None:
     """Show the first images of a batch. Values that do not fit a screen's range are scaled."""
     import matplotlib.pyplot as plt  # slow to import, and few cells need it
 

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import cloudpickle
 from torch.utils.data import DataLoader
 
+from loaderlab.course import waiting
 from loaderlab.course.checking import NotYet, take, trying
 
 T = TypeVar("T")
@@ -54,6 +55,7 @@ def epoch_of(
 
 def in_a_second_run(what: str, function: Callable[..., T], *arguments: Any) -> T:
     """``function(*arguments)`` in a new Python, where strings and bytes have other hashes."""
+    waiting.say(f"{what}, in a second run of Python")
     hash_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result")

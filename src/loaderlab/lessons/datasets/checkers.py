@@ -13,12 +13,14 @@ from torch.utils.data import DataLoader, IterableDataset
 from loaderlab import draw
 from loaderlab.course.checking import NotYet, take, trying
 from loaderlab.lessons.common.results import of_type, shown, unpack, wrong_form
+from loaderlab.lessons.common.running import epoch_of
 
 ENDLESS = 10_000  # samples of a stream that stands for one with no end
 
 
 def check_Windows(answer: Any) -> str:
     cases = [(torch.arange(length) * 10, width) for length, width in [(6, 3), (9, 1), (2, 3)]]
+    cases += [(torch.tensor([5, 5, 0, 5, 5, 0]), 2)]
     cases += [(torch.randperm(n) / 2, width) for n, width in product(range(9), range(1, 6))]
     for series, width in cases:
         values = series.tolist()
@@ -70,14 +72,15 @@ def _plain(value: Any) -> Any:
 
 def check_Readings(answer: Any) -> str:
     texts = ["20.5\n21.0\n19.5\n", "1.5\n\n-2.0\n\n", "0\n3\n  \n3\n1e-3\n", "4.5\n", ""]
+    texts += ["2.5\r\n\r\n2.5\r\n", "\ufeff1.5\r\n2\r\n"]
     hints: dict[type[BaseException], str] = {
-        ValueError: "Are blank lines skipped? Is the file still open?",
+        ValueError: "Are blank lines and a byte order mark skipped? Is the file still open?",
         TypeError: "Does `__iter__` `yield` the numbers? It must give an iterator, not a list.",
     }
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for number, text in enumerate(texts):
             path = Path(folder, f"{number}.log")
-            path.write_text(text, encoding="utf-8")
+            path.write_bytes(text.encode())
             with trying(f"`Readings(path)` for a file that holds `{text!r}`"):
                 dataset = answer(path)
             if not isinstance(dataset, IterableDataset):
@@ -85,7 +88,7 @@ def check_Readings(answer: Any) -> str:
             what = f"An epoch over a file that holds `{text!r}`"
             with trying(what, hints):
                 first = take(dataset, what)
-            wanted = [float(line) for line in text.split()]
+            wanted = [float(line) for line in text.lstrip("\ufeff").split()]
             if not all(isinstance(value, float | np.floating) for value in first):
                 raise wrong_form(first, what, "each number as a `float`")
             if first != wanted:
@@ -124,6 +127,8 @@ def check_stream_batches(answer: Any) -> str:
     for length, size, drop_last in [*cases, *product(range(9), range(1, 6), (False, True))]:
         numbers = list(range(length))
         _compare_batches(answer, numbers, (n for n in numbers), size, drop_last)
+    equal = [0, 0, 7, 0, 7]
+    _compare_batches(answer, equal, iter(equal), 2, False)
     pairs = [(torch.tensor([n, -n]), n) for n in range(5)]
     _compare_batches(answer, pairs, (pair for pair in pairs), 2, False)
 
@@ -174,7 +179,7 @@ def _compare_batches(
 def check_training_loader(answer: Any) -> str:
     for length, size in [(23, 5), (40, 8), (3, 8), (7, 1), (101, 16)]:
         features = torch.arange(length * 2.0).view(length, 2)
-        labels = torch.randperm(length)
+        labels = torch.randperm(length) if size % 2 else torch.arange(length) * 3 // length
         setting = f"With {length} samples and `batch_size={size}`,"
         with trying(f"{setting} `training_loader`"):
             loader = answer(features.clone(), labels.clone(), size)
@@ -195,8 +200,7 @@ def _rows_served(
     loader: Any, features: torch.Tensor, labels: torch.Tensor, size: int, setting: str
 ) -> list[list[int]]:
     """The row numbers in each batch of one epoch, if that epoch is right."""
-    with trying(f"{setting} an epoch"):
-        batches = take(loader, f"{setting} an epoch", 1000)
+    batches = epoch_of(loader, f"{setting} an epoch")
     row_of = {tuple(row): number for number, row in enumerate(features.tolist())}
     epoch, what = [], f"{setting} a batch"
     for batch in batches:

@@ -49,7 +49,7 @@ def _in_threads(*jobs: Callable[[], Any]) -> list[Any]:
     return [future.result() for future in futures]
 
 
-class SlowFile(io.FileIO):
+class SlowFile(io.BufferedReader):
     """Lets other threads run after a seek and before a read, so that a race shows every time."""
 
     def seek(self, offset: int, whence: int = 0, /) -> int:
@@ -64,10 +64,10 @@ class SlowFile(io.FileIO):
 
 def check_RecordReader(answer: Any) -> str:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for number, pattern in enumerate((b"rec%d", b" row %d\n")):
+        for number, pattern in enumerate((b"rec%d", b" row %d\r\n\0")):
             records, path = [pattern % i for i in range(8)], Path(folder, str(number))
             path.write_bytes(b"".join(records))
-            with SlowFile(path) as file:
+            with SlowFile(io.FileIO(path)) as file:
                 _check_reader(answer, file, records)
     return "Eight threads shared one file, and each got the record that it asked for."
 
@@ -128,7 +128,7 @@ class SlowDataset:
 
 
 def check_fetch_in_threads(answer: Any) -> str:
-    cases = [([9, 4, 1, 3], 2), ([9, 2, 7, 2, 0, 5], 3), ([9, 1, 8], 1), ([9, 6], 4), ([], 2)]
+    cases = [([9, 4, 1, 3], 2), ([9, 2, 7, 2, 0, 5], 3), ([9, 1, 8], 1), ([9, 6], 4)]
     for indices, threads in [*cases, ([*range(9, -1, -1)], 5)]:
         at_once = min(threads, len(indices))
         dataset = SlowDataset(at_once)
@@ -209,7 +209,7 @@ def _records(count: int) -> list[dict[str, Any]]:
     rng = random.Random(0)
     return [
         {
-            "path": f"{rng.choice(['cat', 'café', 'sea lion'])}/{i}.jpg",
+            "path": f"{rng.choice(['cat', 'café', 'sea lion, 海獅'])}/{i // 2}.jpg",
             "boxes": [[rng.randrange(80), rng.randrange(100) / 100] for _ in range((i + 1) % 4)],
         }
         for i in range(count)

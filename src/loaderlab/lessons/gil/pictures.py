@@ -1,4 +1,4 @@
-"""A race step by step, real threads on a timeline, and the growth of workers' memory."""
+"""A race step by step, and real threads on a timeline."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 from loaderlab import draw, memory
-from loaderlab.memory.workers import WorkerMemory
 
 CALLS = 24  # enough to see the threads take turns, and it divides evenly among 1 to 4 of them
 
@@ -92,12 +91,3 @@ def explore_threads(
         threads=draw.Slider(2, 1, 4),
         switch_ms=draw.Slider(5, 1, 20, label="switch interval (ms)"),
     )
-
-
-def draw_growth(results: Mapping[str, WorkerMemory]) -> draw.Picture:
-    """A bar for each measurement: the most private memory that any of its workers gained."""
-    for result in results.values():
-        if result.unavailable:
-            return result.picture()
-    growth = [(name, max(result.growth, 0)) for name, result in results.items()]
-    return draw.picture("Private memory that a worker gained", draw.bars(growth, unit=draw.size))

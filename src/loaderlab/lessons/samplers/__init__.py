@@ -1,6 +1,6 @@
 """What the notebook imports for lesson 02, Samplers."""
 
-from loaderlab.lessons.common.batches import draw_epochs, draw_passes, draw_pipeline
+from loaderlab.lessons.common.batches import draw_passes, draw_pipeline
 from loaderlab.lessons.common.classes import draw_classes
 from loaderlab.lessons.common.images import shapes
 from loaderlab.lessons.samplers.pictures import (
@@ -13,7 +13,6 @@ from loaderlab.lessons.samplers.ranks import meeting_folder
 
 __all__ = [
     "draw_classes",
-    "draw_epochs",
     "draw_passes",
     "draw_pipeline",
     "draw_ranks",

@@ -1,39 +1,36 @@
 """Checkers for lesson 00, Start here."""
 
-from itertools import product
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
 from loaderlab.course.checking import NotYet, trying
-from loaderlab.lessons.common.results import shown, whole_number
+from loaderlab.lessons.common.results import of_type, shown
+from loaderlab.lessons.common.running import epoch_of
 
 
-def check_count_batches(answer: Any) -> str:
-    sizes = [(12, 4), (10, 4), (3, 8), *product(range(21), range(1, 9)), (1001, 32), (50_000, 256)]
-    for samples, batch_size in sizes:
-        call = f"`count_batches({samples}, {batch_size})`"
+def check_first_loader(answer: Any) -> str:
+    cases = [([0, 10, 20, 30, 40, 50], 2), ([0, 10, 20, 30, 40], 3), ([7, 3, 7, 7, 0, 3], 4)]
+    for samples, size in [*cases, ([5, 1], 8), ([*range(40, 0, -1)], 1)]:
+        call = f"`first_loader({samples}, {size})`"
         with trying(call):
-            result = answer(samples, batch_size)
-        if isinstance(result, float | np.floating) or (
-            isinstance(result, torch.Tensor) and result.is_floating_point()
-        ):
-            raise NotYet(
-                f"{call} gave {shown(result)}, and a count is an `int`. The operator `/` always "
-                "gives a `float`, and so does `np.ceil`."
-            )
-        dataset: Any = range(samples)
-        got, served = whole_number(result, call), len(DataLoader(dataset, batch_size))
-        if got == served:
-            continue
-        hint = "How many full batches are there, and is any sample left after them?"
-        if not samples:
-            hint = "With no samples, is there anything to serve?"
-        elif got == samples // batch_size:
-            hint = "What happens to the samples that are left over?"
-        elif got == served + 1 and samples % batch_size == 0:
-            hint = "Is there an extra batch even when nothing is left over?"
-        raise NotYet(f"{call} gave `{got}`, but a real loader serves {served}. {hint}")
-    return "Your count agrees with a real `DataLoader` on every size tried, even with no samples."
+            loader = of_type(answer(list(samples), size), DataLoader, call, "a `DataLoader`")
+        wanted = [samples[start : start + size] for start in range(0, len(samples), size)]
+        for epoch in (call, f"A second epoch of {call}"):
+            batches = epoch_of(loader, epoch)
+            served = [b.tolist() if isinstance(b, torch.Tensor) else b for b in batches]
+            if served != wanted:
+                hint = _likely_mistake(served, wanted)
+                raise NotYet(f"{epoch} served {shown(served)}, not {shown(wanted)}. {hint}")
+    return "It serves every sample once and in order, for each list and batch size tried."
+
+
+def _likely_mistake(served: list[Any], wanted: list[list[int]]) -> str:
+    if served == wanted[:-1]:
+        return "What happens to the last, shorter batch?"
+    if not all(isinstance(batch, list) for batch in served[:1]):
+        return "Each batch should be a group of samples."
+    if served and len(served[0]) != len(wanted[0]):
+        return "Does the loader get `batch_size`?"
+    return "Is every sample served once, in the order of the list?"

@@ -1,33 +1,8 @@
-"""The lesson's samples, and a file that records what is read from it."""
+"""A file that records what is read from it."""
 
 import io
 import os
 from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
-
-MAX_BYTES = 2**28  # so that a typing mistake cannot fill the disk
-NAME_BYTES = len(b"image 000000")
-
-
-def noise_images(count: int, size: int, seed: int = 0) -> NDArray[np.uint8]:
-    """``count`` rows of ``size`` bytes. Each begins with its name, and the rest is noise.
-
-    Noise cannot be compressed, and in that it is like a JPEG file.
-
-    >>> noise_images(50, 100)[42].tobytes()[:12]
-    b'image 000042'
-    """
-    if not (0 < count <= 10**6 and size >= NAME_BYTES and count * size <= MAX_BYTES):
-        raise ValueError(
-            f"noise_images makes from 1 to 1,000,000 images of {NAME_BYTES} bytes or more, and "
-            f"{MAX_BYTES:,} bytes in all at most; got {count:,} images of {size:,} bytes."
-        )
-    images = np.random.default_rng(seed).integers(256, size=(count, size), dtype=np.uint8)
-    names = b"".join(b"image %06d" % index for index in range(count))
-    images[:, :NAME_BYTES] = np.frombuffer(names, np.uint8).reshape(count, NAME_BYTES)
-    return images
 
 
 class Read(NamedTuple):

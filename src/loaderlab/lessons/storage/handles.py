@@ -1,63 +1,60 @@
-"""A handle that knows who opened it, and a second process for a checker to try it in."""
+"""Real open files whose names say which process opened them, and a dataset that uses one."""
 
-import multiprocessing
+import io
 import os
-import warnings
-from collections.abc import Callable
-from typing import Any, NoReturn
-from unittest import mock
+from pathlib import Path
+from typing import IO, Any
 
-from torch.utils.data import DataLoader
-
-from loaderlab.course.checking import NotYet
+from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.common.results import wrong_form
 
 
-class Handle:
-    """Like an open file, it cannot be pickled."""
-
-    def __init__(self, name: str) -> None:
-        self.name, self.pid = name, os.getpid()
-
-    def is_from_this_process(self) -> bool:
-        return self.pid == os.getpid()
-
-    def close(self) -> None:
-        """An answer may close a handle that it inherited."""
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("cannot pickle an open handle")
+def open_new_file(folder: Path) -> IO[bytes]:
+    """Each call leaves a file in ``folder``, so that each process's calls can be counted."""
+    return open(folder / f"{os.getpid()}-{opened_here(folder)}", "w+b")
 
 
-class Opener:
-    def __init__(self, name: str) -> None:
-        self.name, self.calls = name, 0
-
-    def __call__(self) -> Handle:
-        self.calls += 1
-        return Handle(self.name)
+def opened_here(folder: Path) -> int:
+    return len(list(folder.glob(f"{os.getpid()}-*")))
 
 
-def in_another_process(trial: Callable[[], object]) -> None:
-    """Run ``trial`` in a forked worker, and raise its feedback here.
-
-    Windows cannot fork. There the trial runs in this process, with ``os.getpid`` changed.
-    """
-    if "fork" not in multiprocessing.get_all_start_methods():
-        with mock.patch("os.getpid", return_value=os.getpid() + 1):
-            trial()
-        return
-
-    def feedback(_: object) -> str:
-        try:
-            trial()
-        except NotYet as not_yet:
-            return str(not_yet)
-        return ""
-
-    one: Any = [0]
-    with warnings.catch_warnings(action="ignore"):  # from Python 3.12, about forking with threads
-        [message] = DataLoader(
-            one, collate_fn=feedback, num_workers=1, multiprocessing_context="fork"
+def own_handle(holder: Any, folder: Path, where: str) -> Any:
+    """The holder's handle, if this process opened it in ``folder``, and did so at most once."""
+    call, before = f"{where}, `get()`", opened_here(folder)
+    with trying(call):
+        first, again = holder.get(), holder.get()
+    if first is None:
+        raise NotYet(
+            f"{call} gave `None`. Does `get` return the handle? And if you leave the handle out "
+            "of a pickle, leave out its process id too."
         )
-    if message:
-        raise NotYet(message)
+    if not isinstance(first, io.BufferedRandom):
+        raise wrong_form(first, call, "what `opener()` returns")
+    if Path(first.name).parent != folder:
+        raise NotYet("Two `PerProcess` objects gave the same handle. Keep it on `self`.")
+    if not Path(first.name).name.startswith(f"{os.getpid()}-"):
+        raise NotYet(f"{call} gave the main process's handle. Which process opened it?")
+    if again is not first:
+        raise NotYet(f"{call} did not give the same handle twice. Open only one in each process.")
+    if opened_here(folder) > before + 1:
+        raise NotYet(f"{call} calls `opener` each time, although it keeps only the first handle.")
+    if first.closed:
+        raise NotYet(f"{call} gave a handle that is closed.")
+    return first
+
+
+class UsesItsHandle:
+    """One sample: the feedback on the holder in the process that reads it, or an empty string."""
+
+    def __init__(self, holder: Any, folder: Path, where: str) -> None:
+        self.holder, self.folder, self.where = holder, folder, where
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: int) -> str:
+        try:
+            own_handle(self.holder, self.folder, self.where)
+        except NotYet as feedback:
+            return str(feedback)
+        return ""

@@ -4,18 +4,15 @@ import ctypes
 import math
 import mmap
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from loaderlab.files import cache_folder
-from loaderlab.lessons.storage.platforms import require_linux
 from loaderlab.memory.pages import PAGE_SIZE, Buffer, Unavailable
 
 MAX_TRIES = 3  # the kernel skips a page that is in use at that moment
-TRIAL_BYTES = 2**20  # large enough that no file system keeps it inside its own records
 
 
 class _MappedFile(Buffer):
@@ -37,7 +34,7 @@ class _MappedFile(Buffer):
 
 def cached_pages(path: Path) -> set[int]:
     """The numbers of the file's pages that are in RAM now, as ``mincore`` reports them."""
-    require_linux()
+    _require_linux()
     if not os.stat(path).st_size:
         return set()
     try:
@@ -50,7 +47,7 @@ def cached_pages(path: Path) -> set[int]:
 
 def make_cold(path: Path) -> None:
     """Take the whole file out of the page cache, or raise ``Unavailable`` with the reason."""
-    require_linux()
+    _require_linux()
     with open(path, "rb", buffering=0) as file:
         with suppress(OSError):  # not every file system can. The result is checked below.
             os.fsync(file.fileno())  # a page that is not yet on the disk cannot be dropped
@@ -73,35 +70,6 @@ def make_cold(path: Path) -> None:
     )
 
 
-def folder_on_disk() -> TemporaryDirectory[str]:
-    """A temporary folder, if possible one whose files can be made cold.
-
-    Many systems keep their usual temporary folder in RAM. Then the course's cache folder is tried.
-    """
-    usual = _temporary(None)
-    if not _can_be_cold(usual.name):
-        with suppress(OSError):
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            other = _temporary(cache_folder())
-            if _can_be_cold(other.name):
-                usual.cleanup()
-                return other
-            other.cleanup()
-    return usual
-
-
-def _temporary(parent: Path | None) -> TemporaryDirectory[str]:
-    # Windows cannot remove a file that is still open.
-    return TemporaryDirectory(prefix="lesson14-", dir=parent, ignore_cleanup_errors=True)
-
-
-def _can_be_cold(folder: str) -> bool:
-    trial = Path(folder, "trial")
-    try:
-        trial.write_bytes(os.urandom(TRIAL_BYTES))
-        make_cold(trial)
-    except OSError:
-        return False
-    finally:
-        trial.unlink(missing_ok=True)
-    return True
+def _require_linux() -> None:
+    if sys.platform != "linux":
+        raise Unavailable(f"This experiment needs Linux, and this is {sys.platform}.")

@@ -8,7 +8,6 @@ import io
 import math
 import random
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -21,32 +20,24 @@ from loaderlab.lessons.storage.files import CountingFile, Read
 
 MAX_ROWS = 4096  # in the widget's file, so that it can be written again while a control moves
 MAX_LINES = 128  # between row groups; more of them would hide the strip
-MIN_LABELLED = 1 / 40  # of the strip; a narrower box has no room for a label
 TEXT_WIDTH = 64
 GROUP_SIZES = (1, 4, 16, 64, 256, 1024, 4096)
 IN_ORDER, SHUFFLED = "in order", "shuffled"
 
 
-def draw_parquet_reads(title: str, file: CountingFile, metadata: pq.FileMetaData) -> draw.Picture:
-    """The file as a strip of row groups, filled where ``file.reads`` went."""
-    return draw.picture(title, *_reads(file.reads, metadata))
-
-
-def _reads(reads: Sequence[Read], metadata: pq.FileMetaData) -> list[draw.Piece | str]:
+def read_strip(reads: Sequence[Read], metadata: pq.FileMetaData) -> list[draw.Piece | str]:
+    """The file as a strip of row groups, filled where the reads went."""
     groups = _groups(metadata)
-    times = Counter(read for read in reads if read.size and groups)
-    text, boxes, any_label = ["."] * TEXT_WIDTH, [], False
-    for read in sorted(times):
+    text, boxes = ["."] * TEXT_WIDTH, []
+    for read in sorted(read for read in reads if read.size and groups):
         left, right = (_place(at, groups) for at in (read.offset, read.offset + read.size))
         if left == 1:  # the footer
             continue
         first = int(left * TEXT_WIDTH)
         end = max(first + 1, math.ceil(right * TEXT_WIDTH))
         text[first:end] = "#" * (end - first)
-        label = f"×{times[read]}" if times[read] > 1 and right - left > MIN_LABELLED else ""
-        any_label |= bool(label)
         look = f"width:{right - left:.1%};min-width:1px;background-color:{draw.BLUE.css(0.55)}"
-        boxes.append(_at(left, f"{look};text-align:center;line-height:30px", label))
+        boxes.append(_at(left, look))
     divided = groups[1:] if len(groups) <= MAX_LINES else []
     line = f"border-left:1px solid {draw.GREY.css()}"
     strip = draw.element(
@@ -57,11 +48,10 @@ def _reads(reads: Sequence[Read], metadata: pq.FileMetaData) -> list[draw.Piece 
     )
     key = "Filled: read."
     key += " Lines divide the row groups." * bool(divided)
-    key += " ×2 means read twice." * any_label
-    total, stored = (_rounded(sum(part.size for part in parts)) for parts in (reads, groups))
+    total = _rounded(sum(read.size for read in reads))
     return [
-        f"{draw.size(total)} in {draw.count(len(reads), 'read')}, from "
-        f"{draw.count(len(groups), 'row group')} of {draw.size(stored)} in all",
+        f"{draw.size(total)} in {draw.count(len(reads), 'read')}, from a file of "
+        f"{draw.count(len(groups), 'row group')}",
         draw.stack(strip, draw.muted(f"The whole file, without its footer. {key}")),
     ]
 
@@ -102,8 +92,8 @@ def _rounded(size: int) -> int:
     return round(float(f"{size / unit:.2g}") * unit)
 
 
-def _at(share: float, style: str, label: str = "") -> draw.Piece:
-    return draw.element(label, style=f"position:absolute;left:{share:.1%};top:0;bottom:0;{style}")
+def _at(share: float, style: str) -> draw.Piece:
+    return draw.element(style=f"position:absolute;left:{share:.1%};top:0;bottom:0;{style}")
 
 
 def explore_row_groups(table: pa.Table) -> draw.Explorer:
@@ -134,7 +124,7 @@ def explore_row_groups(table: pa.Table) -> draw.Explorer:
         ]
         return draw.picture(
             f"This batch costs {file.bytes_read / wanted:,.0f} times its own size",
-            *_reads(file.reads, reader.metadata),
+            *read_strip(file.reads, reader.metadata),
             draw.bars(costs, unit=draw.size, colours=(draw.GREEN, draw.BLUE, draw.ORANGE)),
             note=f"Measured with pyarrow, on the first {draw.count(len(table), 'row')}.",
         )

@@ -1,17 +1,13 @@
-"""A file's pages in the cache, the workers' memory, and who opened the file that a worker reads."""
+"""A file's pages in the cache."""
 
 import math
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from itertools import groupby
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from loaderlab import draw
 from loaderlab.memory.pages import PAGE_SIZE
-from loaderlab.memory.workers import WorkerMemory
 
 ASKED, EXTRA, ABSENT = "#", "+", "."  # a page's state, and its form in plain text
 _SIDE = 256  # pixels
@@ -70,47 +66,3 @@ def _square(states: list[str]) -> draw.Piece:
         f"border:1px solid {draw.GREY.css(0.6)};box-sizing:content-box",
         text="".join(next(s for s in (ASKED, EXTRA, ABSENT) if s in line) for line in lines),
     )
-
-
-def draw_private_memory(runs: Mapping[str, WorkerMemory]) -> draw.Picture:
-    """Each worker's private memory at its last reading, for several loaders."""
-    for run in runs.values():
-        if run.unavailable:
-            return run.picture()
-    last = [(name, w.number, w.readings[-1]) for name, run in runs.items() for w in run.workers]
-    bars = draw.bars(
-        [(f"{name}, worker {number}", reading.private) for name, number, reading in last],
-        unit=draw.size,
-        colours=[draw.tone(number) for _, number, _ in last],
-    )
-    note = "Private pages cost RAM once for each worker. Every worker needs some for Python itself."
-    if any(len(run.workers) == 1 for run in runs.values()):
-        note = "A single worker has nobody to share with, so its mapped pages count as private too."
-    elif not any(reading.shared for *_, reading in last):
-        note = "This system reports no shared pages at all, so it cannot show the difference."
-    return draw.picture("Each worker's private memory at the end of the epoch", bars, note=note)
-
-
-def draw_openers(title: str, samples: Iterable[tuple[Any, Any]]) -> draw.Picture:
-    """A sample is a worker's id, and the id of the process that opened the file which it read.
-
-    A batch has a tensor of each.
-    """
-    readers: dict[int, set[int | None]] = {}
-    for sample in samples:
-        for worker, opener in zip(*(np.ravel(ids).tolist() for ids in sample), strict=True):
-            readers.setdefault(opener, set()).add(worker)
-    trees = []
-    for opener, workers in readers.items():
-        where = "the main process" if opener == os.getpid() else "a worker"
-        label = draw.chip(f"a file opened by {where}", draw.RED if len(workers) > 1 else draw.GREY)
-        trees.append(draw.tree(label, *map(_reader, sorted(workers, key=lambda n: n or 0))))
-    shared = any(len(workers) > 1 for workers in readers.values())
-    note = "These readers share one position." if shared else "No two readers share a position."
-    return draw.picture(title, *trees, note=note)
-
-
-def _reader(worker: int | None) -> draw.Piece:
-    if worker is None:
-        return draw.row("read by", draw.chip("the main process"))
-    return draw.row("read by", draw.chip(f"worker {worker}", draw.tone(worker)))

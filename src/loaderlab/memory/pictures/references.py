@@ -15,7 +15,8 @@ _GUTTER, _HEAD, _ROW, _GAP, _LANE, _MARGIN = 52, 38, 20, 14, 7, 12  # pixels
 _LETTER, _STATUS_LETTER = 7.3, 6.2  # pixels, at most
 _MAX_TITLE = 28  # letters. The names on the arrows are never shortened.
 _DASHES = {"counted": "none", "weak": "5 4", "torch": "1.5 2.5"}
-_INK = "#333333"
+# An image cannot know the theme. Mid grey has a contrast of 4 on a white page and on a dark one.
+_ARROW = "#7a7a7a"
 
 
 class _Box(NamedTuple):
@@ -141,8 +142,8 @@ def _svg(graph: ReferenceGraph) -> tuple[str, int]:
     height = max(box.y + box.height for box in boxes.values()) + _MARGIN
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" font-family="monospace" font-size="12" fill="{_INK}">'
-        f'<rect width="{width}" height="{height}" rx="6" fill="white"/>{"".join(parts)}</svg>',
+        f'viewBox="0 0 {width} {height}" font-family="monospace" font-size="12" fill="#222">'
+        f"{''.join(parts)}</svg>",
         width,
     )
 
@@ -158,6 +159,7 @@ def _box(box: _Box, lines: list[str], colour: draw.Colour) -> str:
     title, status, *names = lines
     frame = f'x="{box.x}" y="{box.y}" width="{box.width}" rx="4"'
     parts = [
+        f'<rect {frame} height="{box.height}" fill="#f4f4f4"/>',
         f'<rect {frame} height="{_HEAD}" fill="{colour.hex}" fill-opacity="0.18"/>',
         f'<rect {frame} height="{box.height}" fill="none" stroke="{colour.hex}"/>',
         _words(box.x, box.y + 15, title, 'font-weight="bold"'),
@@ -184,7 +186,7 @@ def _arrow(edge: Edge, source: _Box, row: int, target: _Box, entry: int, lane: i
     else:
         side = 12 + 4 * (lane % 4)
         route = f"H{x + side}V{_MARGIN - 4 + _LANE * lane}H{tip - side - 4}V{end_y}H{tip + back}"
-    colour = draw.RED.hex if edge.in_cycle else _INK
+    colour = draw.RED.hex if edge.in_cycle else _ARROW
     look = f'stroke-dasharray="{_DASHES[edge.kind]}" stroke-width="{2.4 if edge.in_cycle else 1}"'
     return (
         f'<circle cx="{x - 9}" cy="{y}" r="3" fill="{colour}"/>'
