@@ -2,5 +2,6 @@
 
 RETIRED = {
     "count_batches": "00",
+    "EpochSamples": "09",
     "pages_of_samples": "14",
 }

@@ -16,22 +16,26 @@ def fetch_in_threads(dataset, indices, threads):
         futures = {brackets[0]}pool.submit(dataset.__getitem__, i) for i in indices{brackets[1]}
         return [future.result() for future in {order}]
 """
-_EPOCH = """%%importable
-import torch
+_SKIPS = """%%importable
+import multiprocessing, torch
 
-class EpochSamples:
-    def __init__(self, length):
-        self.length, self.epoch = length, torch.tensor([0]).share_memory_()
-
-    def set_epoch(self, epoch):
-        {write}
+class SkipsBadFiles:
+    def __init__(self, dataset):
+        self.dataset, self.bad = dataset, torch.zeros(len(dataset)).share_memory_()
 
     def __len__(self):
-        return self.length
+        return len(self.dataset)
 
     def __getitem__(self, i):
-        return {read}, i
+        try:
+            return self.dataset[i]
+        except OSError:
+            self.bad[i] += 1
+
+    def failed(self):
+        return [i for i, times in enumerate(self.bad) if times > 0]
 """
+_SHARED = "torch.zeros(len(dataset)).share_memory_()"
 _PACKED = """
 import pickle
 
@@ -101,7 +105,6 @@ _FROM_THE_START = {
     "        for _ in range(range(self.count)[i] + 1): record = json.loads(lines.readline())\n"
     "        return record",
 }
-_RIGHT_EPOCH = _EPOCH.format(write="self.epoch[0] = epoch", read="self.epoch.item()")
 _RIGHT_FETCH = _FETCH.format(brackets="[]", order="futures")
 
 WRONG = {
@@ -118,12 +121,16 @@ WRONG = {
         (_RIGHT_FETCH.replace("future.result()", "future"), "a list of the samples"),
         (_RIGHT_FETCH.replace("in indices", "in dict.fromkeys(indices)"), "for each index"),
     ],
-    "EpochSamples": [
-        (_EPOCH.format(write="self.epoch = epoch", read="int(self.epoch)"), "still saw epoch 0"),
-        (_EPOCH.format(write="self.epoch[0] = epoch", read="self.epoch"), "plain `int`"),
-        (_EPOCH.format(write="self.epoch += epoch", read="int(self.epoch)"), "exactly the number"),
-        (_RIGHT_EPOCH.replace("return self.length", "return 3"), "`len` of"),
-        (_RIGHT_EPOCH.replace("item(), i", "item()"), "`(epoch, i)`"),
+    "SkipsBadFiles": [
+        (_SKIPS.replace(_SHARED, "[0] * len(dataset)"), "its own copy"),
+        (_SKIPS.replace("OSError", "Exception"), "did not pass through"),
+        (_SKIPS.replace("OSError", "FileNotFoundError"), "An epoch with `num_workers=0` raised"),
+        (_SKIPS.replace("times > 0", "times == 1"), "listed once"),
+        (_SKIPS.replace("self.dataset[i]", "self.dataset[i] or None"), "served"),
+        (
+            _SKIPS.replace("[i for i, times in enumerate(self.bad) if times > 0]", "self.bad"),
+            "list",
+        ),
     ],
     "PackedRecords": [
         ("PackedRecords = lambda records: np.array(records, dtype=object)", "object array"),
@@ -150,11 +157,9 @@ RIGHT = {
                 return pool.map(dataset.__getitem__, np.array(indices))
         """,
     ],
-    "EpochSamples": [
-        _RIGHT_EPOCH,
-        _EPOCH.format(write="self.epoch.value = epoch", read="self.epoch.value").replace(
-            "torch.tensor([0]).share_memory_()", 'torch.multiprocessing.RawValue("i")'
-        ),
+    "SkipsBadFiles": [
+        _SKIPS,
+        _SKIPS.replace(_SHARED, 'multiprocessing.RawArray("b", len(dataset))'),
     ],
     "PackedRecords": [
         _PACKED.format(convert="", minus=" - 1"),
@@ -163,11 +168,11 @@ RIGHT = {
     ],
 }
 
+_FLAGS = "torch.zeros(len(dataset), dtype=torch.bool).share_memory_()"
 EQUIVALENT = {
-    "EpochSamples": {
-        "self.epoch = torch.zeros((), dtype=torch.int64).share_memory_() => "
-        "self.epoch = torch.zeros(()).share_memory_()": (
-            "float32 holds every epoch up to 16 million exactly, and `int` turns it back."
+    "SkipsBadFiles": {
+        f"self.is_bad = {_FLAGS} => self.is_bad = {_FLAGS.replace(', dtype=torch.bool', '')}": (
+            "A float holds 0 and 1 too."
         ),
     },
 }

@@ -17,7 +17,8 @@ from typing import Any
 from torch.utils.data import DataLoader
 
 from loaderlab.course.checking import NotYet, trying
-from loaderlab.lessons.common.results import shown, unpack, wrong_form
+from loaderlab.lessons.common.results import of_type, shown, whole_number, wrong_form
+from loaderlab.lessons.common.running import epoch_of
 from loaderlab.lessons.gil.costs import count_calls, count_objects, peak_bytes
 
 DEADLOCK_SECONDS = 10  # a right answer needs a small part of one second
@@ -151,58 +152,61 @@ def check_fetch_in_threads(answer: Any) -> str:
     return "The fetches overlap, within the limit, and the samples come back in order."
 
 
-def check_EpochSamples(answer: Any) -> str:
-    for length in (3, 1, 5):
-        name = f"`EpochSamples({length})`"
-        with trying(f"Making {name} and calling `len` on it"):
-            dataset, other = answer(length), answer(length)
-            size = len(dataset)
-        if size != length:
-            raise NotYet(f"`len` of {name} gave {size}.")
-        _check_pairs(dataset, f"A new {name}", 0, "The epoch starts at 0.")
-        with trying("`set_epoch(9)`"):
-            other.set_epoch(9)
-        _check_pairs(other, f"After `set_epoch(9)`, {name}", 9, "Does `set_epoch` store it?")
-        _check_pairs(dataset, "After `set_epoch(9)` on another dataset, this one", 0, _OWN_EPOCH)
+class Files:
+    """The bytes of some files. A path of None stands for a bug in the dataset."""
+
+    def __init__(self, paths: list[Any]) -> None:
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> bytes:
+        return Path(self.paths[index]).read_bytes()
+
+
+def check_SkipsBadFiles(answer: Any) -> str:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        samples = [None, b"a", b"", None, None, b"a", b"b", b"c", None]
+        paths = [Path(folder, str(index)) for index in range(len(samples))]
+        for path, sample in zip(paths, samples, strict=True):
+            if sample is not None:
+                path.write_bytes(sample)
+        paths[4].mkdir()  # so that reading it raises another kind of OSError
+        for workers in (0, 2):
+            with trying("`SkipsBadFiles(dataset)`"):
+                wrapped = answer(Files(paths))
+            _compare_failed(wrapped, [], "Before any read")
+            _check_skipping(wrapped, samples, workers)
+    with trying("Reading a sample whose code has a bug"), suppress(TypeError):
+        answer(Files([None]))[0]
+        raise NotYet("A `TypeError` did not pass through. A bug is not a bad file.")
+    return "The main process learns of every bad file, through memory that the workers share."
+
+
+def _check_skipping(wrapped: Any, samples: list[bytes | None], workers: int) -> None:
     # Fork is the strict test, because spawn would put any tensor in shared memory by itself.
+    method = "fork" if workers and sys.platform == "linux" else None
     loader = DataLoader(
-        dataset,
-        batch_size=None,
-        num_workers=1,
-        persistent_workers=True,
-        timeout=60,
-        multiprocessing_context="fork" if sys.platform == "linux" else "spawn",
+        wrapped, 2, collate_fn=list, num_workers=workers, multiprocessing_context=method
     )
-    try:
-        for epoch in (0, 1, 5, 1000, 2, 0):
-            with trying(f"Epoch {epoch} with a persistent worker"):
-                dataset.set_epoch(epoch)
-                seen = [tuple(sample) for sample in loader]
-            if seen != [(epoch, i) for i in range(length)]:
-                _check_pairs(dataset, f"After `set_epoch({epoch})`, {name}", epoch, _REPLACE)
-                raise NotYet(
-                    f"After `set_epoch({epoch})` the worker still saw epoch {seen[0][0]}. Is the "
-                    "value in shared memory? Does `set_epoch` write into it, and not replace it?"
-                )
-    finally:
-        del loader  # stops the worker, even while a traceback holds this frame
-    return "A worker that was started once saw each new epoch, through shared memory."
+    for _ in range(1 if workers else 2):
+        epoch = f"An epoch with `num_workers={workers}`"
+        if (served := sum(epoch_of(loader, epoch), [])) != samples:
+            raise NotYet(f"{epoch} served {shown(served)}, not {shown(samples)}.")
+        bad = [index for index, sample in enumerate(samples) if sample is None]
+        _compare_failed(wrapped, bad, f"After a{epoch[1:]}", workers)
 
 
-_OWN_EPOCH = "Each dataset needs its own epoch. Make the tensor in `__init__`."
-_REPLACE = "`set_epoch` must store exactly the number that it gets, small or large."
-
-
-def _check_pairs(dataset: Any, what: str, epoch: int, hint: str) -> None:
-    for i in range(len(dataset)):
-        with trying(f"`dataset[{i}]`"):
-            sample = dataset[i]
-        pair = unpack(sample, f"`dataset[{i}]`", "epoch", "i")
-        if not all(type(number) is int for number in pair):
-            raise NotYet(f"`dataset[{i}]` gave {shown(pair)}. Each must be a plain `int`.")
-        if pair != (epoch, i):
-            hint = hint if pair[1] == i else "The epoch comes first, and then the index."
-            raise NotYet(f"{what} gave `{pair}` for index {i}, not `{(epoch, i)}`. {hint}")
+def _compare_failed(wrapped: Any, wanted: list[int], when: str, workers: int = 0) -> None:
+    call = f"{when}, `failed()`"
+    with trying(call):
+        result = of_type(wrapped.failed(), list, call, "a list of indices")
+    if (got := [whole_number(index, f"{call}, as an index,") for index in result]) != wanted:
+        hint = "Each dataset keeps its own record, and an index is listed once."
+        if workers:
+            hint = "Each worker writes to its own copy, unless the memory is shared."
+        raise NotYet(f"{call} gave {shown(got)}, not `{wanted}`. {hint}")
 
 
 def _records(count: int) -> list[dict[str, Any]]:
