@@ -1,10 +1,18 @@
-def reader(result, alone=True):
+def reader(share, alone=True, strip="rstrip('\\n')"):
     return f"""
-    def reader_records(records, rank, world_size):
-        info = get_worker_info()
-        worker, workers = (0, 1) if {alone} and not info else (info.id, info.num_workers)
-        readers = workers * world_size
-        return {result}
+    %%importable
+    from itertools import islice
+    from torch.utils.data import IterableDataset, get_worker_info
+    class RankLines(IterableDataset):
+        def __init__(self, path, rank, world_size):
+            self.job = path, rank, world_size
+        def __iter__(self):
+            (path, rank, ranks), info = self.job, get_worker_info()
+            worker, workers = (0, 1) if {alone} and not info else (info.id, info.num_workers)
+            readers = workers * ranks
+            with open(path, encoding="utf-8") as file:
+                lines = [line.{strip} for line in file]
+            return iter({share})
     """
 
 
@@ -51,18 +59,18 @@ def recall(inside="pass", after="all_reduce(right); all_reduce(total)", result="
     """
 
 
+SAME_IN_WORKERS = loader(more="worker_init_fn=torch.manual_seed")
+
 WRONG = {
-    "reader_records": [
-        (reader("islice(records, rank * workers + worker, None, readers)"), "belong to one rank"),
-        (reader("islice(records, worker, None, workers)"), "came too often"),
-        (reader("islice(records, rank, None, world_size)"), "came too often"),
-        (reader("islice(records, rank + worker, None, readers)"), "came too often"),
-        (reader("islice(records, rank, None, readers + 1)"), "nobody served"),
-        (reader("islice(records, rank, None, world_size) if not worker else []"), "Share evenly"),
-        (reader("iter(list(records)[worker * world_size + rank :: readers])"), "endless stream"),
-        (reader("records[worker * world_size + rank :: readers]"), "no slices"),
-        (reader("(r for r in records if r % readers == rank)"), "need not be a number"),
-        (reader("records", alone=False), "Outside a worker"),
+    "RankLines": [
+        (reader("lines[rank * workers + worker :: readers]"), "belong to one rank"),
+        (reader("lines[worker::workers]"), "came too often"),
+        (reader("lines[rank::ranks]"), "came too often"),
+        (reader("lines[rank :: readers + 1]"), "nobody served"),
+        (reader("list(dict.fromkeys(lines))[rank::ranks][worker::workers]"), "Equal lines"),
+        (reader("[] if worker else lines[rank::ranks]"), "Share evenly"),
+        (reader("lines[rank::ranks][worker::workers]", strip="strip()"), "nothing else"),
+        (reader("lines", alone=False), "Outside a worker"),
     ],
     "rank_loader": [
         (loader("DistributedSampler(dataset, world_size, rank, seed=seed + rank)"), "no rank"),
@@ -77,6 +85,8 @@ WRONG = {
         (loader(generator="seeded(int(torch.randint(10**9, ())))"), "second run differed"),
         (loader(generator="None"), "has no `generator`"),
         (loader(generator="seed + rank"), "not a `torch.Generator`"),
+        (loader().replace("dataset, batch_size, sampler", "dataset, sampler"), "of the sizes"),
+        (SAME_IN_WORKERS, "drew the same numbers"),
         (loader(more="shuffle=True"), "exclusive with shuffle"),
         (loader(more="drop_last=True"), "nothing may be dropped"),
     ],
@@ -100,7 +110,8 @@ WRONG = {
         (recall(after="all_reduce(right.tolist())"), "takes a tensor"),
         (recall(after="all_reduce(right); all_reduce(total); all_reduce(labels)"), "shape"),
         (recall(after="dist.all_reduce(right)"), "that your function is given"),
-        (recall(after="all_reduce(right, dist.ReduceOp.MAX)"), "can only add"),
+        (recall(after="for t in (right, total): all_reduce(t, dist.ReduceOp.MAX)"), "Add up"),
+        (recall(after="for t in (right, total): all_reduce(t, async_op=True)"), "Add up"),
         (recall(result="right / total.sum()"), "number of its labels"),
         (
             recall(
@@ -111,12 +122,7 @@ WRONG = {
     ],
 }
 RIGHT = {
-    "reader_records": [
-        reader("islice(islice(records, rank, None, world_size), worker, None, workers)"),
-        reader(
-            "(r for n, r in enumerate(records) if -n % readers == worker * world_size + rank)",
-        ),
-    ],
+    "RankLines": [reader("lines[rank::ranks][worker::workers]")],
     "rank_loader": [
         loader(generator="seeded(seed * world_size + rank)", more="num_workers=2"),
         loader("DistributedSampler(dataset, rank=rank, num_replicas=world_size, seed=seed + 5)"),
@@ -133,6 +139,10 @@ RIGHT = {
     ],
     "recall_over_ranks": [
         recall(),
+        recall(
+            after="for t in (right, total): all_reduce(t, op=dist.ReduceOp.SUM, async_op=False)"
+        ),
+        recall(after="for t in (right, total): all_reduce(t, group=None, async_op=True).wait()"),
         recall(after="for part in (right, total): all_reduce(part, op=dist.ReduceOp.SUM)"),
         recall(after="for n in range(classes): all_reduce(right[n]); all_reduce(total[n])"),
     ],
@@ -141,6 +151,11 @@ LOADER = "return DataLoader(dataset, batch_size, sampler=sampler, generator=seed
 RAISE = "raise ValueError('This rank has no batches.') => raise ValueError"
 COUNTS = "counts = torch.zeros(2, classes, dtype=torch.int64) => counts = torch.zeros"
 EQUIVALENT = {
+    "RankLines": {
+        "with open(self.path, encoding='utf-8') as file: => with open(self.path) as file:": (
+            "UTF-8 is the default here. Where it is not, the check refuses this."
+        ),
+    },
     "rank_loader": {
         f"{LOADER.format('+')} => {LOADER.format('-')}": "The ranks' seeds differ just as well.",
     },

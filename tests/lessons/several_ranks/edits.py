@@ -1,29 +1,9 @@
 from lesson_files import Edit
 
-MAKE = """torch.manual_seed(0)
-    training = DataLoader(RotatedFiles(FILES[rank::world_size]), BATCH_SIZE)
-    return training, padded_loader(rank, world_size)"""
-REPAIRS = {
-    "rng-shared-by-ranks": ("manual_seed(0)", "manual_seed(rank)"),
-    "ranks-padded": ("padded_loader", "exact_loader"),
-    "ranks-uneven": ("FILES[rank::world_size]", "[SAMPLES[rank::world_size]]"),
-}
-
-
-def repaired(*codes):
-    source = MAKE
-    for code in codes:
-        source = source.replace(*REPAIRS[code])
-    left = [code for code in REPAIRS if code not in codes]
-    shows = "(?s)Diagnosis" + "".join(f"(?=.*{code})" for code in left)
-    other_gaps = "Not checked: (?!what would happen in workers|whether the splits overlap)"
-    return Edit(MAKE, source, shows, hides="|".join([*codes, other_gaps]))
-
-
 INVITED = [
     Edit(
-        "own_files(rank, world_size))",
-        "own_files(rank, world_size), join=True)",
+        "dist.get_world_size()))",
+        "dist.get_world_size()), join=True)",
         r"\(no batch\) +\(no batch\) +5\.680",
         hides="waits|failed",
         then=1,
@@ -32,15 +12,7 @@ INVITED = [
     Edit("stream, BATCH_SIZE, num_workers=2", "stream, BATCH_SIZE", "rank: 3, 3", r"worker \d"),
     Edit("RANKS, num_workers=1", "RANKS", r"rank 0, seed +(\[.*)\nrank 1, seed +\1\n"),
     Edit("RANKS), 3", "RANKS), 5", r"kept stream, epoch 1 +\[2 3\]"),
-    Edit(
-        "ReduceOp.MAX",
-        "ReduceOp.MIN",
-        r"agreed steps\n +step 0 +step 1 +at the end",
-        hides="waits|failed",
-        then=2,
-    ),
-    *(repaired(code) for code in REPAIRS),
-    repaired(*REPAIRS),
+    Edit("[10, 2]", "[4, 4, 4]", r"\[4, 4, 4\] +0% +0%"),
 ]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from loaderlab.lessons.several_ranks import draw_job
 from loaderlab.lessons.several_ranks.jobs import Job, read_logs
+from loaderlab.lessons.several_ranks.pictures import draw_job
 
 
 def log(steps, then=None, run="run"):

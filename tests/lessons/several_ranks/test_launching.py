@@ -14,7 +14,7 @@ import torch.distributed as dist
 
 def script():
     rank = int(os.environ["RANK"])
-    dist.init_process_group("gloo", os.environ["MEETING_FILE"], world_size=2, rank=rank)
+    dist.init_process_group("gloo")
     with open(f"rank{{rank}}.jsonl", "a", encoding="utf-8") as file:
         print(json.dumps(["run", "pid", os.getpid()]), file=file)
     dist.barrier()
@@ -59,7 +59,7 @@ def test_a_job_listens_on_loopback_and_an_interrupt_leaves_nothing(temporary, mo
 
 def test_the_error_of_a_rank_is_reported_with_what_it_printed():
     job = torchrun(script("print('so far so good'); raise KeyError(7)"), 2)
-    assert job.error.endswith("KeyError: 7") and "so far so good" in job.output
+    assert job.error.endswith("KeyError: 7") and "so far so good" in job.printed
 
 
 def test_a_rank_that_was_only_slow_to_log_does_not_hang(monkeypatch, tmp_path):

@@ -2,6 +2,6 @@
 
 from loaderlab.lessons.common.batches import draw_passes
 from loaderlab.lessons.several_ranks.launching import torchrun
-from loaderlab.lessons.several_ranks.pictures import draw_coverage, draw_job, explore_cures
+from loaderlab.lessons.several_ranks.pictures import draw_coverage, explore_cures
 
-__all__ = ["draw_coverage", "draw_job", "draw_passes", "explore_cures", "torchrun"]
+__all__ = ["draw_coverage", "draw_passes", "explore_cures", "torchrun"]

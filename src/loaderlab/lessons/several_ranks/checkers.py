@@ -2,82 +2,116 @@
 
 import math
 import random
+import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from itertools import islice, pairwise, product
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise, product
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, DistributedSampler
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, get_worker_info
 
 from loaderlab.course.checking import NotYet, take, trying
-from loaderlab.lessons.common.pretend_worker import as_worker
 from loaderlab.lessons.common.results import of_type, shown, wrong_form
+from loaderlab.lessons.common.running import epoch_of
 from loaderlab.lessons.several_ranks.pretend_ranks import AllReduce, on_ranks
 
-MAX_RECORDS = 10_000  # that an answer may read of an endless stream, to yield its first few
+FIRST_VALUE = 1000  # of sample 0, so that a sample cannot be mistaken for an index
 MAX_PASSES = 100  # over a loader, of which the longest case needs 28
 
 Batch = tuple[list[int], list[int]]  # the predicted classes, and the labels
 
 
-def check_reader_records(answer: Any) -> str:
-    for world_size, workers in product((1, 2, 3), (0, 1, 2, 3)):
-        for length in (10, 0, 1, 5, 14):
-            _check_readers(answer, [f"r{n}" for n in range(length)], world_size, workers)
-    with as_worker(None, 1, 2), trying("Reading from an endless stream"):
-        list(islice(answer(_endless_records(), 1, 2), 3))
-    return "Each record has one reader, and the shares are as equal as they can be."
+TEXTS = [
+    "".join(f"line {n}\n" for n in range(10)),
+    "".join(f"line {n}\n" for n in range(29)),
+    "only",
+    "yes\r\nyes\r\n\r\n été \r\nyes\r\n日本\u2028語\r\nno\r\nyes",
+]
+Case = tuple[int, int]  # the number of a text, and the world size
 
 
-def _endless_records() -> Iterator[str]:
-    yield from (f"r{n}" for n in range(MAX_RECORDS))
-    raise NotYet(
-        f"Your code read {MAX_RECORDS:,} records of an endless stream before it gave three. "
-        "Do not make a list of them."
+class _AllRanks(IterableDataset[Any]):
+    """Two epochs of every rank's stream, in every case, so that workers start only once."""
+
+    def __init__(self, streams: dict[Case, list[Any]]) -> None:
+        self.streams = streams
+
+    def __iter__(self) -> Iterator[Any]:
+        info = get_worker_info()
+        for (case, streams), epoch in product(self.streams.items(), range(2)):
+            yield (*case, epoch, info.id if info else 0), [take(s, "A stream") for s in streams]
+
+
+def check_RankLines(answer: Any) -> str:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        paths = [Path(folder, f"{number}.txt") for number in range(len(TEXTS))]
+        for path, text in zip(paths, TEXTS, strict=True):
+            path.write_bytes(text.encode())
+        for workers in (0, 3):
+            streams = {
+                (number, ranks): [_stream(answer, path, rank, ranks) for rank in range(ranks)]
+                for (number, path), ranks in product(enumerate(paths), (1, 2, 3, 4))
+            }
+            loader = DataLoader(_AllRanks(streams), None, num_workers=workers)
+            what = f"An epoch with `num_workers={workers}`"
+            hints: dict[type[BaseException], str] = {
+                AttributeError: "Outside a worker, `get_worker_info()` is `None`." * (not workers)
+            }
+            served = {tuple(key): shares for key, shares in epoch_of(loader, what, hints)}
+            for (number, ranks), epoch in product(streams, range(2)):
+                readers = [served[number, ranks, epoch, worker] for worker in range(workers or 1)]
+                lines = TEXTS[number].replace("\r\n", "\n").removesuffix("\n").split("\n")
+                case = (
+                    f"In epoch {epoch}, with {len(lines)} lines, `world_size={ranks}` and "
+                    f"`num_workers={workers}`,"
+                )
+                _check_readers(list(zip(*readers, strict=True)), lines, case)
+    return "Each line has one reader, and the shares are as equal as they can be."
+
+
+def _stream(answer: Any, path: Path, rank: int, world_size: int) -> Any:
+    call = f"`RankLines(path, {rank}, {world_size})`"
+    with trying(call):
+        return of_type(answer(path, rank, world_size), IterableDataset, call, "a stream")
+
+
+def _check_readers(shares: list[tuple[list[Any], ...]], lines: list[str], case: str) -> None:
+    """``shares`` holds, for each rank, the lines of each of its workers."""
+    served = Counter(
+        of_type(line, str, f"{case} the stream", "lines as text")
+        for own in shares
+        for share in own
+        for line in share
     )
-
-
-def _records_of(answer: Any, records: list[str], rank: int, world_size: int) -> list[str]:
-    call = f"`reader_records(records, {rank}, {world_size})`"
-    hints: dict[type[BaseException], str] = {
-        AttributeError: "Outside a worker, `get_worker_info()` is `None`.",
-        TypeError: "`records` has no length and no slices, and a record need not be a number.",
-    }
-    with trying(call, hints):
-        result = answer(iter(records), rank, world_size)
-        if not isinstance(result, Iterable):
-            raise wrong_form(result, call, "an iterator of records")
-        return [of_type(r, str, call, "the records themselves") for r in take(result, call)]
-
-
-def _check_readers(answer: Any, records: list[str], world_size: int, workers: int) -> None:
-    shares: list[list[list[str]]] = [[] for _ in range(world_size)]
-    for worker in range(max(workers, 1)):
-        with as_worker(None, worker, workers) if workers else nullcontext():
-            for rank, own in enumerate(shares):
-                own.append(_records_of(answer, records, rank, world_size))
-    case = f"With {len(records)} records, `world_size={world_size}` and `num_workers={workers}`,"
-    served = Counter(record for own in shares for share in own for record in share)
-    if extra := served - Counter(records):
+    if changed := set(served) - set(lines):
+        raise NotYet(
+            f"{case} the stream gave {shown(min(changed))}, which is no line of the file. Read it "
+            "as UTF-8, and remove the line break and nothing else."
+        )
+    if extra := served - Counter(lines):
         raise NotYet(
             f"{case} {shown(min(extra))} came too often. Each pair of a rank and a worker needs a "
-            "number of its own, and must skip the records of all the other pairs."
+            "number of its own, and must skip the lines of all the other pairs."
         )
-    if missing := Counter(records) - served:
-        raise NotYet(f"{case} nobody served {shown(min(missing))}. How many readers are there?")
+    if missing := Counter(lines) - served:
+        raise NotYet(
+            f"{case} nobody served {shown(min(missing))}. How many readers are there? Equal lines "
+            "and empty lines count too, and each epoch starts again."
+        )
     sizes = [[len(share) for share in own] for own in shares]
     totals = [sum(own) for own in sizes]
     if max(totals) - min(totals) > 1:
         raise NotYet(
-            f"{case} the ranks got {totals} records. The first readers get the extra records. "
+            f"{case} the ranks got {totals} lines. The first readers get the extra lines. "
             "Do they all belong to one rank?"
         )
     for rank, counts in enumerate(sizes):
         if max(counts) - min(counts) > 1:
-            raise NotYet(f"{case} the workers of rank {rank} got {counts} records. Share evenly.")
+            raise NotYet(f"{case} the workers of rank {rank} got {counts} lines. Share evenly.")
 
 
 def check_rank_loader(answer: Any) -> str:
@@ -92,7 +126,25 @@ def check_rank_loader(answer: Any) -> str:
                 )
             if len(set(base_seeds)) < len(base_seeds):
                 raise NotYet(f"Two seeds gave the workers of rank {rank} the same seeds.")
+    if _drawn_by_a_worker(answer, 0) == _drawn_by_a_worker(answer, 1):
+        raise NotYet("The workers of two ranks drew the same numbers. What seeds them again?")
     return "The ranks agree on the order, and each has random numbers of its own."
+
+
+class _RandomNumbers:
+    def __len__(self) -> int:
+        return 4
+
+    def __getitem__(self, index: int) -> float:
+        return torch.rand(()).item()
+
+
+def _drawn_by_a_worker(answer: Any, rank: int) -> list[Any]:
+    call = f"`rank_loader(dataset, 2, 0, {rank}, 2)`, with a worker,"
+    with trying(call):
+        loader = answer(_RandomNumbers(), 2, 0, rank, 2)
+        loader.num_workers, loader.prefetch_factor = 1, 2
+    return [batch.tolist() for batch in epoch_of(loader, call)]
 
 
 def _check_job(
@@ -131,23 +183,25 @@ def _without_process_group(advice: str) -> Iterator[None]:
 def _epoch(
     answer: Any, length: int, batch_size: int, seed: int, rank: int, world_size: int
 ) -> tuple[tuple[int, ...], int]:
-    """The indices that a rank's loader would serve, and the base seed of its workers."""
-    dataset: Any = list(range(length))
+    """The indices that a rank's loader serves, and the base seed of its next workers."""
+    dataset: Any = [FIRST_VALUE + index for index in range(length)]
     call = f"`rank_loader(dataset, {batch_size}, {seed}, {rank}, {world_size})`"
     with trying(call), _without_process_group("Give the sampler the world size and the rank."):
         result = answer(dataset, batch_size, seed, rank, world_size)
     loader = of_type(result, DataLoader, call, "a `DataLoader`")
-    batches: Any = loader.batch_sampler
-    if loader.dataset is not dataset or getattr(batches, "batch_size", None) != batch_size:
-        raise NotYet(f"{call} must load the given dataset, in batches of {batch_size}.")
-    if not isinstance(getattr(batches, "sampler", None), DistributedSampler):
+    sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
+    if not isinstance(sampler, DistributedSampler):
         raise NotYet(f"The sampler of {call} is not a `DistributedSampler`.")
     if loader.generator is None:
         raise NotYet(f"{call} has no `generator`, so its workers' seeds depend on the global one.")
     if not isinstance(loader.generator, torch.Generator):
         raise NotYet(f"The `generator` of {call} is not a `torch.Generator`. `seeded` makes one.")
-    with trying(f"Shuffling with {call}"):
-        order = tuple(index for batch in batches for index in batch)
+    loader.num_workers = loader.timeout = 0  # they do not change the order, and take long to start
+    batches = [of_type(b, torch.Tensor, call, "batches") for b in epoch_of(loader, call)]
+    sizes = [batch.numel() for batch in batches]
+    if set(sizes[:-1]) - {batch_size} or max(sizes, default=0) > batch_size:
+        raise NotYet(f"{call} served batches of the sizes {shown(sizes)}, not of {batch_size}.")
+    order = tuple(value - FIRST_VALUE for batch in batches for value in batch.flatten().tolist())
     return order, int(torch.empty((), dtype=torch.int64).random_(generator=loader.generator))
 
 

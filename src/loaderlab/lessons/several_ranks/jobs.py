@@ -6,6 +6,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from loaderlab import draw
+
 Entry = tuple[str, str, Any]  # the name of a run, an event and its value
 
 
@@ -39,13 +41,19 @@ class Run:
         )
 
 
-@dataclass(frozen=True)
-class Job:
-    """A log for each rank, all that the job printed, and why it failed if it did."""
+@dataclass(frozen=True, repr=False)
+class Job(draw.Displayable):
+    """A log for each rank, the job's standard output and error, and why it failed if it did."""
 
     logs: list[list[Entry]]
-    output: str = field(default="", repr=False)
+    printed: str = ""
+    stderr: str = ""
     error: str = ""
+
+    def picture(self) -> draw.Picture:
+        from loaderlab.lessons.several_ranks.pictures import draw_job  # which imports this module
+
+        return draw_job(self)
 
     def logged(self, run: str, event: str) -> list[list[Any]]:
         """For each rank, the values that it logged for this event.

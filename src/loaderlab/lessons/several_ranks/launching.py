@@ -22,51 +22,67 @@ POLL_SECONDS = 0.1
 HANG_SECONDS = 1  # how long a step that cannot end is left to wait
 
 
-def torchrun(function: Callable[[], object], ranks: int) -> Job:
-    """Run the ``%%importable`` cell that defines ``function`` on ``ranks`` ranks."""
+def torchrun(function: Callable[[], object], ranks: int, folder: str | Path | None = None) -> Job:
+    """Run the ``%%importable`` cell that defines ``function`` on ``ranks`` ranks, on the CPU.
+
+    The job works in ``folder``, or else in a temporary one.
+    """
     if not getattr(function, "__module__", "").startswith(MODULE_PREFIX):
         raise ValueError("Give torchrun a function from a cell that begins with `%%importable`.")
     if not 1 <= ranks <= MAX_RANKS:
         raise ValueError(f"Use from 1 to {MAX_RANKS} ranks; got {ranks}.")
     if not (dist.is_available() and dist.is_gloo_available()):
         return Job([[] for _ in range(ranks)], error="This build of torch has no gloo.")
-    command = [
+    script = Path(str(sys.modules[function.__module__].__file__))
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        return _run(script, ranks, Path(folder or scratch), Path(scratch))
+
+
+def command(script: Path, ranks: int, scratch: Path) -> list[str]:
+    return [
         *(sys.executable, "-m", "torch.distributed.run"),  # the program that `torchrun` starts
         f"--nproc-per-node={ranks}",
         # The ranks find each other through files. The usual server listens to the whole network.
-        *("--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--rdzv-endpoint=rendezvous"),
+        *("--rdzv-backend=c10d", "--rdzv-conf=store_type=file"),
+        f"--rdzv-endpoint={scratch / 'rendezvous'}",
         "--local-addr=127.0.0.1",
-        str(sys.modules[function.__module__].__file__),
+        str(Path(__file__).with_name("local_rank.py")),
+        str(script),
     ]
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        return _run(command, Path(name), ranks)
 
 
-def _run(command: list[str], folder: Path, ranks: int) -> Job:
-    environment = _environment(folder)
-    with (folder / "output").open("wb") as file:
+def environment(scratch: Path) -> dict[str, str]:
+    return os.environ | {
+        "GLOO_SOCKET_IFNAME": loopback_interface(),
+        "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
+        "CUDA_VISIBLE_DEVICES": "-1",  # few learners have a GPU for each rank
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),  # the earlier cells
+        "TMPDIR": str(scratch),  # torchrun does not remove its own folders
+        "PYTHONIOENCODING": "utf-8",
+        "NO_COLOR": "1",
+    }
+
+
+def _run(script: Path, ranks: int, folder: Path, scratch: Path) -> Job:
+    streams = scratch / "stdout", scratch / "stderr"
+    with streams[0].open("wb") as stdout, streams[1].open("wb") as stderr:
         launcher = psutil.Popen(
-            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+            command(script, ranks, scratch),
+            cwd=folder,
+            env=environment(scratch),
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
         )
     try:
         while (status := launcher.poll()) is None and not _hangs(folder, ranks):
             time.sleep(POLL_SECONDS)
-        output = (folder / "output").read_text(encoding="utf-8", errors="replace")
-        return Job(read_logs(folder, ranks), output, _cause(output, status) if status else "")
+        printed, errors = (path.read_text(encoding="utf-8", errors="replace") for path in streams)
+        printed = re.sub(r"(?m)^.*\[Gloo\].*\n", "", printed)  # some releases greet each rank
+        cause = _cause(errors, status) if status else ""
+        return Job(read_logs(folder, ranks), printed, errors, cause)
     finally:
         _stop(launcher)
-
-
-def _environment(folder: Path) -> dict[str, str]:
-    return os.environ | {
-        "GLOO_SOCKET_IFNAME": loopback_interface(),
-        "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
-        "MEETING_FILE": f"file://{folder.as_posix()}/meeting",
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),  # the earlier cells
-        "TMPDIR": str(folder),  # torchrun does not remove its own folders
-        "PYTHONIOENCODING": "utf-8",
-        "NO_COLOR": "1",
-    }
 
 
 def _hangs(folder: Path, ranks: int) -> bool:

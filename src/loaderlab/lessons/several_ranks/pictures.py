@@ -35,14 +35,15 @@ def _alarm(text: str) -> draw.Piece:
 def draw_job(job: Job) -> draw.Picture:
     """A table for each run, with a row for each rank and a column for each step."""
     parts = [draw.stack(draw.bold(draw.code(run.name)), _steps(run)) for run in job.runs]
+    parts += map(draw.code, job.printed.splitlines())
     parts = parts or [draw.muted("No rank logged a step.")]
     if job.error:
-        failed = draw.prose("The job failed. Print its `.output` to see all that it wrote.")
+        failed = draw.prose("The job failed. Print its `.stderr` to see the whole error.")
         parts.append(draw.notice(failed, draw.code(job.error), colour=draw.RED))
-    note = "Under each batch is the rank's weight after that step."
+    note = "Under each batch is the rank's weight after that step." * bool(job.runs)
     if job.is_stuck and not job.error:
         note += " The job could not go on, so it was stopped from outside."
-    title = f"The steps of {draw.count(len(job.logs), 'real rank')}"
+    title = f"A job of {draw.count(len(job.logs), 'real rank')}"
     return draw.picture(title, *parts, note=note)
 
 
