@@ -1,72 +1,74 @@
-POINT = """
-def resume_point(steps, length, size, drop_last):
-    per_epoch = {}
-    return {}
-"""
-PER_EPOCH = "length // size if drop_last else -(-length // size)"
-PAIR = "steps // per_epoch, steps % per_epoch * size"
+def loop(
+    start="saved[0]",
+    epoch="loader.sampler.set_epoch(epoch)",
+    state="loader.state_dict()",
+    load="loader.load_state_dict(saved[1])",
+):
+    return f"""
+    def batches_from(loader, epochs, saved):
+        start = 0
+        if saved is not None:
+            start = {start}
+            {load}
+        for epoch in range(start, epochs):
+            {epoch}
+            for batch in loader:
+                yield [batch, (epoch, {state})]
+    """
 
-SHARE = """
-def share_of_rest(order, used, rank, ranks):
-    rest = order[used:]
-    each = -(-len(rest) // ranks)
-    return """
+
+COUNTS_STEPS = """
+def batches_from(loader, epochs, saved):
+    step = 0
+    for epoch in range(epochs):
+        loader.sampler.set_epoch(epoch)
+        for batch in loader:
+            step += 1
+            if step > (saved or 0):
+                yield batch, step
+"""
 
 
 def lines(
-    begin="self.offset, self.start = self.start, 0; at = self.offset",
-    size="len(line.encode())",
-    strip="rstrip('\\n')",
-    load="self.offset = self.start = state",
+    begin="at = self.offset",
+    loop="iter(file.readline, '')",
+    count="self.offset = file.tell()",
+    strip="removesuffix('\\n')",
+    end="self.offset = 0",
+    load="self.offset = state['at']",
 ):
     return f"""
-    class ResumableLines:
+    %%importable
+    from torch.utils.data import IterableDataset
+    class OffsetLines(IterableDataset):
         def __init__(self, path):
             self.path, self.offset, self.start = path, 0, 0
         def __iter__(self):
             {begin}
             with open(self.path, encoding="utf-8") as file:
                 file.seek(at)
-                while line := file.readline():
-                    self.offset += {size}
+                for line in {loop}:
+                    {count}
                     yield line.{strip}
+            {end}
         def state_dict(self):
-            return self.offset
+            return dict(at=self.offset)
         def load_state_dict(self, state):
             {load}
     """
 
 
-COUNTS_LINES = """
-class ResumableLines:
-    def __init__(self, path):
-        self.path, self.done = path, 0
-    def __iter__(self):
-        for line in self.path.read_text("utf-8").splitlines()[self.done :]:
-            self.done += 1
-            yield line
-        self.done = 0
-    def state_dict(self):
-        return {"lines": self.done}
-    def load_state_dict(self, state):
-        self.done = state["lines"]
-"""
-TELLS = """
-class ResumableLines:
-    def __init__(self, path):
-        self.path, self.offset = path, 0
-    def __iter__(self):
-        with open(self.path, encoding="utf-8") as file:
-            file.seek(self.offset)
-            for line in iter(file.readline, ""):
-                self.offset = file.tell()
-                yield line.removesuffix("\\n")
-        self.offset = 0
-    def state_dict(self):
-        return {"at": self.offset}
-    def load_state_dict(self, state):
-        self.offset = state["at"]
-"""
+def rest(
+    order="torch.randperm(len(dataset), generator=torch.Generator().manual_seed(epoch)).tolist()",
+    share="(left * ranks)[rank::ranks][: -(-len(left) // ranks)]",
+    skip="used",
+    size="size // ranks",
+):
+    return f"""
+    def loader_for_rest(dataset, epoch, used, size, rank, ranks):
+        left = {order}[{skip}:]
+        return DataLoader(dataset, {size}, sampler={share})
+    """
 
 
 def generators(save, load):
@@ -83,29 +85,43 @@ def generators(save, load):
 
 
 WRONG = {
-    "resume_point": [
-        (POINT.format("length // size", PAIR), "the short batch is a step too"),
-        (POINT.format("-(-length // size)", PAIR), "the short batch is dropped"),
-        (POINT.format("length // size + (not drop_last)", PAIR), "An epoch has 9 steps"),
-        (POINT.format(PER_EPOCH, "divmod(steps, per_epoch)"), "counts samples"),
-        (POINT.format(PER_EPOCH, "steps * size"), "(epoch, position)"),
+    "batches_from": [
+        (loop(epoch="pass"), "call `set_epoch` before each"),
+        (loop(start="saved[0] + 1"), "that same epoch"),
+        (loop(start="0"), "that same epoch"),
+        (loop(load="pass"), "Save the loader's state"),
+        (loop(state="loader.sampler"), "`torch.load` refused"),
+        (loop().replace("[batch, (epoch, loader.state_dict())]", "batch"), "(batch, checkpoint)"),
     ],
-    "ResumableLines": [
+    "OffsetLines": [
         (lines(strip="strip()"), "and nothing else"),
-        (lines(size="len(line)"), "one character can take several"),
-        (lines(size="len(line.encode()) - 1"), "and its line break"),
-        (lines(begin="at = self.offset = self.start"), "for one pass only"),
-        (lines(begin="at, self.start, self.offset = self.start, 0, 0"), "must count on"),
-        (lines(load="self.start = state"), "before a run has yielded its first line"),
-        (COUNTS_LINES, "Do not count lines"),
-        (TELLS.replace('iter(file.readline, "")', "file"), "refuses `tell()`"),
+        (lines(strip="splitlines()[0]"), "and nothing else"),
+        (lines(count="self.offset += len(line)"), "one character can take several"),
+        (lines(count="self.offset += len(line.encode())"), "takes two bytes"),
+        (lines(count="self.offset = file.tell() - 1"), "and its line break"),
+        (lines(end="pass"), "when a pass ends"),
+        (lines("at, self.offset = self.offset, 0", count="self.offset += 2"), "must count on"),
+        (
+            lines(
+                "at = self.offset = self.start; self.start = 0",
+                end="pass",
+                load="self.offset = self.start = state['at']",
+            ),
+            "after a short last batch",
+        ),
+        (
+            lines("at = 0", "list(file)[self.offset :]", "self.offset += 1"),
+            "Do not count lines",
+        ),
+        (lines(loop="file"), "refuses `tell()`"),
+        (lines().replace("%%importable", ""), "Keep the `%%importable` line"),
     ],
-    "share_of_rest": [
-        (SHARE + "rest[rank::ranks]", "Every rank needs 2"),
-        (SHARE + "order[rank::ranks][used:]", "Every rank needs"),
-        (SHARE + "(rest + order)[rank::ranks][:each]", "already trained on"),
-        (SHARE + "(rest * ranks)[rank * each :][:each]", "in turn"),
-        (SHARE + "list(range(rank, len(rest), ranks))", "the indices at those places"),
+    "loader_for_rest": [
+        (rest(share="left[rank::ranks]"), "All need equally many"),
+        (rest(size="size"), "How large is one rank's batch?"),
+        (rest(skip="used // ranks"), "the samples of all ranks"),
+        (rest(order="list(DistributedSampler(dataset, 1, 0))"), "that epoch's order"),
+        (rest(share="[left[n] for n in DistributedSampler(left, ranks, rank)]"), "do not shuffle"),
     ],
     "GlobalGenerators": [
         (generators("np.random.get_state()", "np.random.set_state(state[2])"), "no NumPy array"),
@@ -115,11 +131,11 @@ WRONG = {
     ],
 }
 RIGHT = {
-    "resume_point": [POINT.format(PER_EPOCH, PAIR), POINT.format(PER_EPOCH, f"[{PAIR}]")],
-    "ResumableLines": [lines(), TELLS],
-    "share_of_rest": [
-        SHARE + "(rest * ranks)[rank::ranks][:each]",
-        SHARE + "[rest[(rank + turn * ranks) % len(rest)] for turn in range(each)]",
+    "batches_from": [loop(), COUNTS_STEPS],
+    "OffsetLines": [lines()],
+    "loader_for_rest": [
+        rest(),
+        rest(share="np.resize(left, -(-len(left) // size) * size)[rank::ranks]"),
     ],
     "GlobalGenerators": [
         generators(

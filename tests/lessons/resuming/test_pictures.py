@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.utils.data import DataLoader
 
-from loaderlab.lessons.resuming import draw_runs, draw_weights, explore_read_ahead
+from loaderlab.lessons.resuming import draw_runs, explore_read_ahead
 from loaderlab.lessons.resuming.pictures import MAX_STEPS, sampler_position
 
 UNBROKEN = [[0, 1], [2, 3], [4]]
@@ -32,25 +32,10 @@ def test_a_sample_that_is_due_twice_is_repeated_only_the_third_time():
     assert re.search(r"run 2 +\[7 7\*\]", text)
 
 
-def test_an_undone_step_is_drawn_and_not_counted():
-    text = draw_runs("Runs", UNBROKEN, [UNBROKEN[:1], UNBROKEN[1:]], undone=[[2, 3]]).text
-    assert re.search(r"run 1 +\[0 1\] +\[2 3\]\n +undone", text) and "The same batches" in text
-
-
 def test_steps_that_are_not_drawn_are_counted():
     steps = [[n] for n in range(1000)]
     text = draw_runs("Runs", steps, [steps[:-1]]).text
     assert f"[{MAX_STEPS}]" not in text and "Skipped (dashed): 1 sample." in text
-
-
-def test_the_smallest_difference_in_a_weight_shows():
-    unbroken = [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]
-    resumed = {"close": [[3.0, 4.0 + 1e-15], [5.0, 6.0]], "short": [[3.0, 4.0]]}
-    rows = draw_weights("Weights", unbroken, unbroken[:1], resumed).text.splitlines()[2:4]
-    assert [" ".join(row.split()) for row in rows] == [
-        "close · ≠ =",
-        "short · = and 1 step too few",
-    ]
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")

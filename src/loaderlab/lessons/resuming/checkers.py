@@ -4,100 +4,175 @@ import io
 import pickle
 import random
 import tempfile
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import BatchSampler, DistributedSampler
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
+from torchdata.stateful_dataloader import StatefulDataLoader
 
 from loaderlab.course.checking import NotYet, take, trying
-from loaderlab.lessons.common.results import shown, unpack, whole_number, wrong_form
+from loaderlab.lessons.common.results import of_type, shown, unpack
+from loaderlab.lessons.common.running import PATIENCE, epoch_of, sent_to_a_worker
+from loaderlab.lessons.common.values import single_values
 
 BYTES_HINT = "An offset counts bytes, and one character can take several."
 FILE_HINTS: dict[type[BaseException], str] = {
     OSError: "A text file refuses `tell()` inside a `for` loop. A binary file does not.",
     UnicodeError: BYTES_HINT,
 }
+TEXTS = [
+    "a\nb\nc\nd\n",
+    "one\n\n two \nend",
+    "été\nnaïve\n日本\nz\n",
+    "yes\r\nno\r\n\r\nyes\r\nyes\r\n",
+    "page\x0cbreak\nline\u2028separator\nx\n",
+]
 
 
-def check_resume_point(answer: Any) -> str:
-    sizes = [(18, 2), (10, 4), (5, 5), (7, 1), (23, 6)]
-    for drop_last, (length, size) in product((False, True), sizes):
-        batches = list(BatchSampler(range(length), size, drop_last))
-        points = [(epoch, batch[0]) for epoch in range(4) for batch in batches]
-        for steps, wanted in enumerate(points):
-            call = f"`resume_point({steps}, {length}, {size}, {drop_last})`"
-            with trying(call):
-                result = answer(steps, length, size, drop_last)
-            got = tuple(whole_number(n, call) for n in unpack(result, call, "epoch", "position"))
-            if got != wanted:
-                hint = "The position counts samples, and starts at 0 in each epoch."
-                if length % size:
-                    short = "is dropped" if drop_last else "is a step too"
-                    hint = f"An epoch has {len(batches)} steps here: the short batch {short}."
-                elif got[1] == length:
-                    hint = f"An epoch has {len(batches)} steps here. Then the next one begins."
-                raise NotYet(f"{call} gave `{got}`, and the run is at `{wanted}`. {hint}")
-    return "One saved number is enough, as long as the length and the batch size stay the same."
+@contextmanager
+def _stateful(dataset: Any, batch_size: int, workers: int = 0, **options: Any) -> Iterator[Any]:
+    """A real stateful loader. It keeps its iterator, so that is dropped to stop the workers."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "This DataLoader will create|.*set_vital")
+        loader = StatefulDataLoader(
+            dataset, batch_size, num_workers=workers, timeout=PATIENCE * bool(workers), **options
+        )
+        try:
+            yield loader
+        finally:
+            loader.load_state_dict({})
 
 
-def check_ResumableLines(answer: Any) -> str:
-    rng = random.Random(0)
-    texts = ["a\nb\nc\nd\n", "one\n\n two \nend", "été\nnaïve\n日本\nz\n", ""]
-    for _ in range(3):
-        texts.append("".join(rng.choices("ab é\n", k=20)))
+def _through_a_file(state: Any) -> Any:
+    torch.save(state, file := io.BytesIO())
+    file.seek(0)
+    try:
+        return torch.load(file, weights_only=True)
+    except pickle.UnpicklingError:
+        raise NotYet(
+            "`torch.load` refused your state. It accepts tensors, and Python's numbers, text, "
+            "lists, tuples and dicts, but no other object, no NumPy array and no NumPy number. "
+            "`list(array)` still holds NumPy numbers, and `array.tolist()` does not."
+        ) from None
+
+
+def check_batches_from(answer: Any) -> str:
+    _resume_loop(answer, 3, [], 0)
+    for first in range(1, 10):  # an epoch has three steps
+        _resume_loop(answer, 3, [first], 0)
+    for stops in product((1, 2, 3), repeat=2):
+        _resume_loop(answer, 4, list(stops), 0)
+    _resume_loop(answer, 1, [1], 1)
+    return "Wherever it stops, and however often, it serves the batches of the unbroken run."
+
+
+def _resume_loop(answer: Any, epochs: int, stops: list[int], workers: int) -> None:
+    """One run for each of ``stops``, which takes that many steps, and one that finishes."""
+    dataset: Any = range(100, 110)
+    reference = DistributedSampler[int](dataset, 2, rank=1)
+    wanted = []
+    for epoch in range(epochs):
+        reference.set_epoch(epoch)
+        wanted += [batch.tolist() for batch in DataLoader(dataset, 2, sampler=reference)]
+    runs = f"stops after {' and then '.join(map(str, stops))} steps" if stops else "never stops"
+    what = f"With `epochs={epochs}`, 3 steps in each and `num_workers={workers}`, a run that {runs}"
+    got, saved = [], None
+    for steps in (*stops, len(wanted) + 1):
+        sampler = DistributedSampler[int](dataset, 2, rank=1)
+        with _stateful(dataset, 2, workers, sampler=sampler) as loader, trying(what):
+            for item in islice(answer(loader, epochs, saved), steps):
+                batch, checkpoint = unpack(item, f"{what}, in one step,", "batch", "checkpoint")
+                got.append(of_type(batch, torch.Tensor, what, "the loader's batches").tolist())
+                saved = _through_a_file(checkpoint)
+    if got == wanted:
+        return
+    step = next((n for n, (a, b) in enumerate(zip(got, wanted, strict=False)) if a != b), None)
+    found = f"took {len(got)} steps, not {len(wanted)}"
+    if step is not None:
+        found = f"got {shown(got[step])} in step {step + 1}, not {shown(wanted[step])}"
+    if not stops:
+        hint = "Does it run every epoch, and call `set_epoch` before each?"
+    elif workers:
+        hint = "Workers read ahead. Save the loader's own state."
+    else:
+        hint = "Save the loader's state and the epoch. Load once, and go on in that same epoch."
+    raise NotYet(f"{what} {found}. {hint}")
+
+
+def check_OffsetLines(answer: Any) -> str:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, "lines.txt")
-        for text in texts:
+        for text in TEXTS:
             path.write_bytes(text.encode())
-            lines = text.splitlines()
             what = f"A pass over the file {shown(text)}"
             with trying(what, FILE_HINTS):
-                got = take(answer(path), what)
-            _same_lines(got, lines, what, "Yield text, and remove the line break and nothing else.")
-            for first in (*range(1, len(lines) + 1), 0):
-                _resume_lines(answer, path, text, [first])
-            for first, second in product((1, 2), (1, 0)):
-                if first + second <= len(lines):
-                    _resume_lines(answer, path, text, [first, second])
+                stream = of_type(answer(path), IterableDataset, what, "an `IterableDataset`")
+                got = take(stream, what)
+            hint = "Yield text, and remove the line break and nothing else."
+            _same_lines(got, _lines(text), what, hint)
+            for stops in ([1], [2], [3], [0], [1, 1], [1, 0], [2, 1]):
+                _resume_lines(answer, path, text, stops)
+            _resume_lines(answer, path, text, [2], size=len(got) - 1)
         _jumps_to_its_place(answer, path)
+        sent_to_a_worker(answer(path))
+        path.write_bytes(TEXTS[2].encode())
+        _resume_lines(answer, path, TEXTS[2], [1], workers=1)
     return "It jumps straight to its place, resumes twice, and starts the next epoch at the top."
 
 
-def _state_after(answer: Any, path: Path, stops: list[int]) -> Any:
-    """The state that is left by one run for each of ``stops``, which takes that many lines."""
-    state = None
-    for run, steps in enumerate(stops):
-        stream = answer(path)
-        if run:
-            stream.load_state_dict(state)
-        lines = iter(stream)  # kept, so that the pass is still under way when we save
-        list(islice(lines, steps))
-        state = pickle.loads(pickle.dumps(stream.state_dict()))
+def _lines(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+
+
+def _state_after(answer: Any, path: Path, stops: list[int], size: int, workers: int) -> Any:
+    """The state that is left by one run for each of ``stops``, which takes that many batches."""
+    state = {}
+    for steps in stops:
+        with _stateful(answer(path), size, workers) as loader:
+            loader.load_state_dict(state)
+            list(islice(loader, steps))
+            state = pickle.loads(pickle.dumps(loader.state_dict()))
     return state
 
 
-def _resume_lines(answer: Any, path: Path, text: str, stops: list[int]) -> None:
-    lines = text.splitlines()
+def _resume_lines(
+    answer: Any, path: Path, text: str, stops: list[int], size: int = 1, workers: int = 0
+) -> None:
+    lines = _lines(text)
     taken = " and then ".join(map(str, stops))
-    what = f"Resuming the file {shown(text)} after {taken} of its lines"
+    what = f"Resuming the file {shown(text)} after {taken} batches of {size}"
+    what += ", with a worker," * workers
     with trying(what, FILE_HINTS):
-        state = _state_after(answer, path, stops)
-        stream = answer(path)
-        stream.load_state_dict(state)
-        rest, following = take(stream, what), take(stream, what)
+        state = _state_after(answer, path, stops, size, workers)
+        with _stateful(answer(path), size, workers) as loader:
+            loader.load_state_dict(state)
+            rest = list(single_values(take(loader, what)))
+            # A second pass gets a new worker, with a new copy of the stream.
+            following = lines if workers else list(single_values(take(loader, what)))
     if 0 in stops:
         hint = "What does your state hold before a run has yielded its first line?"
     elif len(stops) > 1:
         hint = "A resumed run must count on from the offset that it loaded."
     elif not text.isascii():
         hint = BYTES_HINT
+    elif "\r" in text:
+        hint = "This file's line break takes two bytes, and a text file shows only one of them."
     else:
         hint = "Is the offset already behind a line, and its line break, when you yield that line?"
-    _same_lines(rest, lines[sum(stops) :], what, hint)
-    hint = "Use a loaded offset for one pass only."
+    _same_lines(rest, lines[sum(stops) * size :], what, hint)
+    hint = "Reset the offset when a pass ends."
+    if size > 1:
+        hint += (
+            " The state was saved after a short last batch. The loader then knows that the stream "
+            "has ended, so the resumed pass never runs the code in your `__iter__`."
+        )
     _same_lines(following, lines, "The pass after a resumed pass", hint)
 
 
@@ -106,12 +181,11 @@ def _jumps_to_its_place(answer: Any, path: Path) -> None:
     path.write_bytes(b"a\nb\nc\nd\n")
     what = "Resuming after we replaced the two served lines with one of the same total size"
     with trying(what):
-        state = _state_after(answer, path, [2])
+        state = _state_after(answer, path, [2], 1, 0)
     path.write_bytes(b"a b\nc\nd\n")
-    with trying(what):
-        stream = answer(path)
-        stream.load_state_dict(state)
-        rest = take(stream, what)
+    with trying(what), _stateful(answer(path), 1) as loader:
+        loader.load_state_dict(state)
+        rest = list(single_values(take(loader, what)))
     _same_lines(rest, ["c", "d"], what, "Save a byte offset, and `seek` to it. Do not count lines.")
 
 
@@ -120,32 +194,43 @@ def _same_lines(got: list[Any], wanted: list[str], what: str, hint: str) -> None
         raise NotYet(f"{what} gave {shown(got)}, not {shown(wanted)}. {hint}")
 
 
-def check_share_of_rest(answer: Any) -> str:
-    rng = random.Random(0)
-    cases = [([2, 0, 5, 3, 1, 4], used, ranks) for used, ranks in ((2, 2), (1, 3), (5, 4), (6, 2))]
-    for length in range(1, 25):
-        cases.append((rng.sample(range(length), length), rng.randint(0, length), rng.randint(1, 5)))
-    for order, used, ranks in cases:
-        rest: Any = order[used:]
-        for rank in range(ranks):
-            call = f"`share_of_rest({order}, {used}, {rank}, {ranks})`"
-            places = DistributedSampler[int](rest, ranks, rank, shuffle=False)
-            wanted = [rest[place] for place in places]
-            with trying(call, {ZeroDivisionError: "The rest may be empty."}):
-                result = answer(list(order), used, rank, ranks)
-            if not isinstance(result, list | tuple | np.ndarray | torch.Tensor):
-                raise wrong_form(result, call, "a list of indices")
-            got = [whole_number(index, call) for index in result]
-            if got != wanted:
-                hint = "Give out the rest in turn. Its first index goes to rank 0."
-                if got == list(places):
-                    hint = "Are those places in the rest? Return the indices at those places."
-                elif set(got) & set(order[:used]):
-                    hint = "That holds a sample which the model has already trained on."
-                elif len(got) != len(wanted):
-                    hint = f"Every rank needs {len(wanted)}, or one would wait for the others."
-                raise NotYet(f"{call} gave `{got}`, not `{wanted}`. {hint}")
-    return "No sample is skipped, and every rank takes the same number of steps."
+def check_loader_for_rest(answer: Any) -> str:
+    # The length, the epoch, the used samples, the global batch size and the new world size.
+    for case in [(24, 0, 12, 6, 3), (24, 2, 6, 6, 2), (23, 1, 8, 4, 4), (9, 3, 8, 4, 4)]:
+        _check_rest(answer, *case)
+    _check_rest(answer, 31, 1, 0, 6, 1)
+    return "No sample is skipped, the steps stay the same, and no rank is left waiting."
+
+
+def _check_rest(answer: Any, length: int, epoch: int, used: int, size: int, ranks: int) -> None:
+    dataset: Any = [100 + index % 20 for index in range(length)]  # some samples are equal
+    order = DistributedSampler[int](dataset, 1, 0)
+    order.set_epoch(epoch)
+    wanted = [batch.tolist() for batch in DataLoader(dataset, size, sampler=order)][used // size :]
+    shares = []
+    for rank in range(ranks):
+        call = f"`loader_for_rest(dataset, {epoch}, {used}, {size}, {rank}, {ranks})`"
+        with trying(call):
+            result = answer(list(dataset), epoch, used, size, rank, ranks)
+        batches = epoch_of(of_type(result, DataLoader, call, "a `DataLoader`"), call)
+        shares.append([list(single_values([batch])) for batch in batches])
+    case = f"With {length} samples, `epoch={epoch}`, `used={used}` and {ranks} new ranks,"
+    totals = [sum(map(len, share)) for share in shares]
+    if len(set(totals)) > 1:
+        raise NotYet(f"{case} the ranks get {totals} samples. All need equally many.")
+    if (steps := [len(share) for share in shares]) != [len(wanted)] * ranks:
+        raise NotYet(
+            f"{case} the ranks take {steps} steps, and {len(wanted)} global batches of {size} are "
+            "left. `used` counts the samples of all ranks. How large is one rank's batch?"
+        )
+    for step, due in enumerate(wanted):
+        got = [sample for share in shares for sample in share[step]]
+        padding = (size - len(due)) if step == len(wanted) - 1 else 0
+        if Counter(due) - Counter(got) or len(got) > len(due) + padding:
+            raise NotYet(
+                f"{case} step {step + 1} serves {shown(got)}, and the old job would have served "
+                f"{shown(due)}. Start from that epoch's order, and do not shuffle the rest again."
+            )
 
 
 def check_GlobalGenerators(answer: Any) -> str:
@@ -153,22 +238,12 @@ def check_GlobalGenerators(answer: Any) -> str:
         _set_generators(seed)
         wanted = _next_numbers()
         _set_generators(seed)
-        file = io.BytesIO()
         with trying("Saving `state_dict()` with `torch.save`"):
-            torch.save(answer().state_dict(), file)
+            state = _through_a_file(answer().state_dict())
         for name, numbers in _next_numbers().items():
             if numbers != wanted[name]:
                 raise NotYet(f"Saving changed what `{name}` draws next. Only read its state.")
         _set_generators(seed + 100)
-        file.seek(0)
-        try:
-            state = torch.load(file, weights_only=True)
-        except pickle.UnpicklingError:
-            raise NotYet(
-                "`torch.load` refused your state. It accepts tensors, and Python's numbers, text, "
-                "lists, tuples and dicts, but no NumPy array and no NumPy number. "
-                "`list(array)` still holds NumPy numbers, and `array.tolist()` does not."
-            ) from None
         with trying("Giving the loaded state to a new object's `load_state_dict`"):
             answer().load_state_dict(state)
         for name, numbers in _next_numbers().items():

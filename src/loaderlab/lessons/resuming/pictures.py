@@ -1,7 +1,7 @@
 """Runs that were stopped and resumed, each beside a run that was not."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
 
@@ -10,22 +10,13 @@ from loaderlab.lessons.common.values import box_label, single_values
 
 MAX_STEPS = 30  # columns of one picture; the verdict counts all steps
 MAX_SAMPLES = 24  # boxes in one batch or one list
-FADED = "opacity:0.45"
 
 Batches = list[list[Any]]
 Cells = list[draw.Piece | str]
 
 
-def draw_runs(
-    title: str,
-    unbroken: Iterable[Any],
-    runs: Iterable[Iterable[Any]],
-    *,
-    undone: Iterable[Any] = (),
-) -> draw.Picture:
+def draw_runs(title: str, unbroken: Iterable[Any], runs: Iterable[Iterable[Any]]) -> draw.Picture:
     """The batches of ``runs``, where each continues the one before, under those of ``unbroken``.
-
-    ``undone`` holds the batches that the first run took after its last checkpoint.
 
     >>> draw_runs("A restart", [[0, 1], [2, 3]], [[[0, 1]], [[0, 1]]])
     A restart
@@ -35,17 +26,14 @@ def draw_runs(
     run 2            [0* 1*]
     Repeated (*): 2 samples. Skipped (dashed): 2 samples.
     """
-    lost = _batches(undone)
-    parts = _compared(_batches(unbroken), [_batches(run) for run in runs], lost)
-    note = "The work of an undone step is lost: it came after the last checkpoint."
-    return draw.picture(title, *parts, note=note if lost else "")
+    return draw.picture(title, *_compared(_batches(unbroken), [_batches(run) for run in runs]))
 
 
 def _batches(source: Iterable[Any]) -> Batches:
     return [list(single_values([batch])) for batch in source]
 
 
-def _compared(unbroken: Batches, runs: list[Batches], undone: Batches) -> list[draw.Piece]:
+def _compared(unbroken: Batches, runs: list[Batches]) -> list[draw.Piece]:
     """A table with a column for each step, and a verdict."""
     joined = list(chain(*runs))
     due, served = Counter(chain(*unbroken)), Counter(chain(*joined))
@@ -55,8 +43,6 @@ def _compared(unbroken: Batches, runs: list[Batches], undone: Batches) -> list[d
     for number, run in enumerate(runs, start=1):
         rows.append([f"run {number}", *[""] * steps, *(_batch(b, left, _repeated) for b in run)])
         steps += len(run)
-        if number == 1:
-            rows[-1] += map(_undone, undone)
 
     repeated, skipped = (served - due).total(), (due - served).total()
     if repeated or skipped:
@@ -90,50 +76,11 @@ def _repeated(label: str) -> draw.Piece:
     return draw.chip(f"{label}*", draw.RED, hover="trained on too often")
 
 
-def _undone(batch: list[Any]) -> draw.Piece:
-    faded = draw.element(_batch(batch, Counter(batch), _repeated), style=FADED)
-    return draw.stack(faded, draw.muted("undone"), gap=0)
-
-
 def _by_step(rows: list[Cells]) -> draw.Piece:
     steps = max(map(len, rows)) - 1
     header = ["step", *map(str, range(1, min(steps, MAX_STEPS) + 1)), *["…"] * (steps > MAX_STEPS)]
     named = ([draw.element(name, style="white-space:nowrap"), *cells] for name, *cells in rows)
     return draw.table((cells[: MAX_STEPS + 1] for cells in named), header=header)
-
-
-def draw_weights(
-    title: str,
-    unbroken: Sequence[Any],
-    killed: Sequence[Any],
-    resumed: Mapping[str, Sequence[Any]],
-) -> draw.Picture:
-    """Whether the weights after each step are exactly those of ``unbroken``.
-
-    Each run in ``resumed`` continues ``killed``.
-
-    >>> draw_weights("Weights", [[1.0], [2.0]], [[1.0]], {"a": [[2.0]], "b": [[2.5], [3.0]]})
-    Weights
-    the killed run  =
-    a               · =
-    b               · ≠ and 1 step too many
-    A box is a step. =: exactly the same weights. ≠: other weights. ·: before the resume.
-    """
-
-    def row(run: Sequence[Any], start: int, steps: int) -> draw.Piece:
-        boxes: Cells = [draw.element(draw.chip("·"), style=FADED)] * start
-        for weights, wanted in zip(run, unbroken[start:], strict=False):
-            same = list(single_values([weights])) == list(single_values([wanted]))
-            boxes.append(draw.chip("=", draw.GREEN) if same else draw.chip("≠", draw.RED))
-        if extra := start + len(run) - steps:
-            too = "too many" if extra > 0 else "too few"
-            boxes.append(draw.muted(f"and {draw.count(abs(extra), 'step')} {too}"))
-        return draw.row(*boxes)
-
-    rows = [("the killed run", row(killed, 0, len(killed)))]
-    rows += [(name, row(run, len(killed), len(unbroken))) for name, run in resumed.items()]
-    note = "A box is a step. =: exactly the same weights. ≠: other weights. ·: before the resume."
-    return draw.picture(title, draw.table(rows), note=note)
 
 
 def sampler_position(steps: int, length: int, batch_size: int, workers: int, prefetch: int) -> int:
@@ -156,7 +103,7 @@ def explore_read_ahead() -> draw.Explorer:
             f"The loader asks for up to {workers} × {prefetch} batches in advance. "
             f"Run 2 starts at position {start[saved]}."
         )
-        return draw.picture(title, *_compared(batches(0), runs, []), note=note, model=True)
+        return draw.picture(title, *_compared(batches(0), runs), note=note, model=True)
 
     counts = ("the sampler's count", "the loop's count", "nothing")
     return draw.explore(

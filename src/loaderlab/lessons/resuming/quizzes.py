@@ -2,6 +2,14 @@
 
 from loaderlab.course.predicting import Option, Quiz
 
+saved_after_the_last_batch = Quiz(
+    "The state is saved inside the loop, after the last batch of an epoch. A new loader loads it. "
+    "What does its first pass serve?",
+    Option("The next epoch", "It would, if the state had been saved after the loop had ended."),
+    Option("The last batch again", "The loop has received that batch, so it counts as done."),
+    Option("Nothing", "It goes on in the saved epoch, where no batch is left.", right=True),
+)
+
 second_resume = Quiz(
     "Run 1 takes three steps. Run 2 resumes and takes three more. Run 3 resumes from the state "
     "of run 2. With `CountsFromZero`, where does run 3 begin?",
@@ -47,9 +55,9 @@ only_the_read_position = Quiz(
 )
 
 parts_of_a_checkpoint = Quiz(
-    "We load the model, and leave out one of the other three parts. Which can we leave out, and "
-    "still get the weights of the unbroken run?",
-    Option("The optimizer", "With momentum, each update depends on the earlier gradients."),
+    "Which can we lose, and still get the weights of the unbroken run: the optimizer's momentum, "
+    "the loader's place or the random state?",
+    Option("The momentum", "With momentum, each update depends on the earlier gradients."),
     Option(
         "The random state, because the script sets a seed",
         "A seed takes the generator back to step 1. We need it as it was at the checkpoint.",
