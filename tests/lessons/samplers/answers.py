@@ -35,8 +35,30 @@ def start(then):
     """
 
 
-WEIGHTS = "def balancing_weights(labels): return "
-SHARE = "def evaluation_share(n, rank, ranks): return "
+def balance(weights="[1 / sizes[c] for c in labels]", sampler="weighted"):
+    return f"""
+    import collections
+    def equal_classes_loader(dataset, labels, size):
+        sizes = collections.Counter(labels)
+        weights = {weights}
+        weighted = WeightedRandomSampler(weights, len(labels))
+        return DataLoader(dataset, size, sampler={sampler})
+    """
+
+
+def share(sampler):
+    return f"""
+    def unpadded_loader(dataset, size, rank, ranks):
+        n = len(dataset)
+        return DataLoader(dataset, size, sampler={sampler})
+    """
+
+
+BY_VALUE = """
+def split_loaders(dataset, held_out, size):
+    held = [dataset[i] for i in held_out]
+    return DataLoader([x for x in dataset if x not in held], size, True), DataLoader(held, size)
+"""
 
 WRONG = {
     "split_loaders": [
@@ -54,6 +76,7 @@ WRONG = {
         (split(first="return DataLoader(dataset)"), "`(training, validation)`"),
         (split(training="sampler=SubsetRandomSampler(rest), drop_last=True"), "exactly once"),
         (split(validation="sampler=iter(held_out)"), "this is the second"),
+        (BY_VALUE, "Split by index"),
     ],
     "ShuffledChunks": [
         (chunks(starts="range(0, n - size + 1, size)"), "last, shorter batch"),
@@ -69,23 +92,23 @@ WRONG = {
         (chunks(starts="range(0, n + 1, size)"), "an empty batch"),
         (chunks(length="len(self.all) / 1"), "must return an `int`"),
     ],
-    "balancing_weights": [
-        (WEIGHTS + "1 / labels.bincount()", "one for each sample"),
-        (WEIGHTS + "labels.bincount()[labels]", "add up to?"),
-        (WEIGHTS + "1 / labels.unique(return_counts=True)[1][labels]", "may be missing"),
-        (WEIGHTS + "-1 / labels.bincount()[labels]", "above 0"),
-        (WEIGHTS + "len(labels) // labels.bincount()[labels]", "add up to?"),
-        (WEIGHTS + "1 - labels.bincount()[labels] / len(labels)", "add up to?"),
-        (WEIGHTS + "{0: 1.0}", "a tensor or a list"),
+    "equal_classes_loader": [
+        (balance("[1 / n for n in sizes.values()]"), "one weight for each sample"),
+        (balance("[sizes[c] for c in labels]"), "add up to?"),
+        (balance("[1 - sizes[c] / len(labels) for c in labels]"), "add up to?"),
+        (balance("1 / np.bincount(labels)[labels]"), "a list of names"),
+        (balance("[i % 2 / sizes[c] for i, c in enumerate(labels)]"), "prefers some samples"),
+        (balance(sampler="list(weighted)"), "again in each epoch"),
+        (balance(sampler="WeightedRandomSampler(weights, len(labels), False)"), "with replacement"),
+        (balance(sampler="WeightedRandomSampler(weights, size)"), "Every epoch needs"),
     ],
-    "evaluation_share": [
-        (SHARE + "DistributedSampler(range(n), ranks, rank)", "counted twice"),
-        (SHARE + "range(rank * (n // ranks), (rank + 1) * (n // ranks))", "Who takes the rest?"),
-        (SHARE + "torch.randperm(n)[rank::ranks]", "an order of its own"),
-        (SHARE + "range(n) if rank == 0 else []", "Spread the remainder"),
-        (SHARE + "range(rank, n + 1, ranks)", "not in the dataset"),
-        (SHARE + "torch.arange(n).float()[rank::ranks]", "a whole number"),
-        (SHARE + "n // ranks", "a list or a range"),
+    "unpadded_loader": [
+        (share("DistributedSampler(dataset, ranks, rank)"), "counted twice"),
+        (share("range(rank * (n // ranks), (rank + 1) * (n // ranks))"), "Who takes the rest?"),
+        (share("torch.randperm(n)[rank::ranks].tolist()"), "an order of its own"),
+        (share("range(n) if rank == 0 else []"), "Spread the remainder"),
+        (share("range(rank, n + 1, ranks)"), "IndexError"),
+        (share("iter(range(rank, n, ranks))"), "start again"),
     ],
     "start_epoch": [
         ("def start_epoch(loader, e): loader.sampler.set_epoch(e)", "not the sampler in use"),
@@ -108,16 +131,18 @@ RIGHT = {
     ],
     "ShuffledChunks": [
         chunks(),
+        chunks(order="RandomSampler(self.all)"),
         chunks(order="np.random.default_rng().permutation(n)"),
         chunks().replace("range(s,", "torch.arange(s,"),
     ],
-    "balancing_weights": [
-        WEIGHTS + "[100 / labels.tolist().count(c) for c in labels.tolist()]",
-        WEIGHTS + "(1 / labels.bincount())[labels].numpy()",
+    "equal_classes_loader": [
+        balance("[len(labels) / sizes[c] for c in labels]"),
+        balance("(lambda _, at, n: 1 / n[at])(*np.unique(labels, False, True, True))"),
     ],
-    "evaluation_share": [
-        SHARE + "torch.arange(n).tensor_split(ranks)[rank]",
-        SHARE + "np.array_split(np.arange(n), ranks)[rank]",
+    "unpadded_loader": [
+        share("torch.arange(n).tensor_split(ranks)[rank]"),
+        share("np.array_split(np.arange(n), ranks)[rank]"),
+        share("SubsetRandomSampler(range(rank, n, ranks))"),
     ],
     "start_epoch": [
         """
@@ -133,9 +158,8 @@ EQUIVALENT = {
         "for number in torch.randperm(len(self)).tolist(): => "
         "for number in torch.randperm(len(self)):": "A tensor of one integer can bound a slice."
     },
-    "balancing_weights": {
-        "return 1 / labels.bincount()[labels] => return 2 / labels.bincount()[labels]": (
-            "Weights are relative."
-        )
+    "equal_classes_loader": {
+        "weights = [1 / sizes[label] for label in labels] => "
+        "weights = [2 / sizes[label] for label in labels]": "Weights are relative."
     },
 }

@@ -4,20 +4,24 @@ from collections import Counter
 from itertools import product
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 
 from loaderlab import draw
 from loaderlab.course.checking import NotYet, take, trying
 from loaderlab.lessons.common.results import of_type, shown, unpack, whole_number, wrong_form
+from loaderlab.lessons.common.running import epoch_of
+from loaderlab.lessons.common.values import single_values
 
 FIRST_VALUE = 1000  # of sample 0, so that a sample cannot be mistaken for an index
 EPOCHS_TO_JUDGE = 200  # in so many, every one of 11 shuffled batches comes first at some time
-TOLERANCE = 1e-4  # well above the rounding error of float32 weights
+DRAWS = 4000  # in one epoch of a balancing loader
+TOLERANCE = 0.03  # of a share of two such epochs: over five standard deviations
 
 
 def check_split_loaders(answer: Any) -> str:
-    cases = [(20, [15, 3, 8, 9], 4), (31, [0, 30, 12, 7, 21], 3), (18, [], 5), (19, [2], 1)]
+    cases = [(20, [15, 3, 8, 9], 4), (31, [0, 30, 12, 7, 21], 3), (19, [2], 1)]
     cases += [(n, torch.randperm(n)[: n // 3].tolist(), size) for n, size in [(40, 7), (50, 64)]]
     for length, held_out, size in cases:
         setting = f"With {length} samples, `held_out={held_out}` and `batch_size={size}`,"
@@ -44,13 +48,27 @@ def check_split_loaders(answer: Any) -> str:
                 elif served == list(range(len(held_out))):
                     hint = "`SequentialSampler` looks only at the length of what it is given."
                 raise NotYet(f"{setting} validation served the indices {served}. {hint}")
+    _split_equal_samples(answer)
     return "The two loaders share no sample, and only training is shuffled."
+
+
+def _split_equal_samples(answer: Any) -> None:
+    values, held_out = [0, 0, 0, 1, 1, 2, 2, 2], [5, 1]
+    dataset = [FIRST_VALUE + value for value in values]
+    setting = f"With the samples {shown(dataset)} and `held_out={held_out}`,"
+    with trying(f"{setting} `split_loaders`"):
+        training, validation = answer(list(dataset), list(held_out), 2)
+    got = [_served(loader, len(values), 2, setting) for loader in (training, validation)]
+    if (sorted(got[0]), got[1]) != ([0, 0, 1, 1, 2, 2], [2, 0]):
+        raise NotYet(
+            f"{setting} training served {len(got[0])} samples and validation {len(got[1])}. Real "
+            "data has equal samples. Split by index, and not by value."
+        )
 
 
 def _served(loader: Any, length: int, size: int, what: str) -> list[int]:
     """The indices of the samples in one epoch, if its batches have the right form and size."""
-    with trying(what):
-        batches = take(loader, what, 1000)
+    batches = epoch_of(loader, what)
     for batch in batches:
         if not isinstance(batch, torch.Tensor) or batch.ndim != 1:
             raise wrong_form(batch, what, "batches of `batch_size` samples")
@@ -86,7 +104,7 @@ def _compare_training(
 
 
 def check_ShuffledChunks(answer: Any) -> str:
-    for length, size in [(9, 3), (10, 3), (2, 5), *product(range(13), range(1, 6))]:
+    for length, size in [(9, 3), (10, 3), (2, 5), *product(range(1, 13), range(1, 6))]:
         _chunk_epochs(answer, length, size, 3)
     epochs = _chunk_epochs(answer, 41, 4, EPOCHS_TO_JUDGE)
     name = "`ShuffledChunks(41, 4)`"
@@ -115,7 +133,7 @@ def _chunk_epochs(answer: Any, length: int, size: int, count: int) -> list[list[
         with trying(f"A loop over {name}"):
             chunks = take(sampler, name, 100)
         epoch = [_indices(chunk, f"A step of a loop over {name}") for chunk in chunks]
-        if epochs and wanted and not epoch:
+        if epochs and not epoch:
             raise NotYet(f"{name} is empty in a later epoch. Does `__iter__` start a new pass?")
         served = {index for chunk in epoch for index in chunk}
         if missing := sorted(set(range(length)) - served):
@@ -154,75 +172,92 @@ def _indices(value: Any, call: str) -> list[int]:
     return [whole_number(index, f"{call}, as an index,") for index in taken]
 
 
-def check_balancing_weights(answer: Any) -> str:
-    cases = [[0, 0, 0, 1], [2, 0, 1, 1, 2, 2, 2], [5, 0, 0, 5, 5, 3], [1, 1], [0]]
-    cases += [torch.randint(classes, (60,)).square().tolist() for classes in (2, 4, 12)]
-    for values in cases:
-        labels = torch.tensor(values)
-        call = f"For the labels {shown(values)}, `balancing_weights`"
-        with trying(call, {IndexError: "A class number may be missing from the labels."}):
-            result = answer(labels.clone())
-        try:
-            weights = torch.as_tensor(result, dtype=torch.float64)
-        except (TypeError, ValueError, RuntimeError):
-            raise wrong_form(result, call, "a tensor or a list of numbers") from None
-        if weights.shape != labels.shape:
-            raise NotYet(
-                f"{call} gave weights of shape `{tuple(weights.shape)}` for {len(values)} samples. "
-                "The sampler needs one for each sample, not one for each class."
-            )
-        if not (weights.isfinite() & (weights > 0)).all():
-            raise NotYet(
-                f"{call} gave {shown(weights.tolist())}. Each weight must be a finite number "
-                "above 0, or its sample cannot be drawn."
-            )
-        classes = {label: weights[labels == label] for label in sorted(set(values))}
-        shares = {label: float(own.sum() / weights.sum()) for label, own in classes.items()}
-        if any(abs(share * len(shares) - 1) > TOLERANCE for share in shares.values()):
-            told = ", ".join(f"{share:.1%} for class {label}" for label, share in shares.items())
-            raise NotYet(
-                f"{call} gave weights that divide the draws unequally: {told}. What should the "
-                "weights of one class add up to?"
-            )
-        if any(own.max() > own.min() * (1 + TOLERANCE) for own in classes.values()):
-            raise NotYet(
-                f"{call} gave {shown(weights.tolist())}. Give the samples of one class the same "
-                "weight."
-            )
+def check_equal_classes_loader(answer: Any) -> str:
+    cases: list[dict[Any, float]] = [
+        {0: 0.8, 1: 0.2},
+        {"cat": 0.1, "dog": 0.85, "émeu": 0.05},
+        {np.int64(7): 0.6, np.int64(0): 0.3, np.int64(3): 0.06, np.int64(12): 0.04},
+    ]
+    for shares, size in zip(cases, (64, 50, 300), strict=True):
+        _check_balance(answer, {name: round(share * DRAWS) for name, share in shares.items()}, size)
     return "Every class gets an equal share of the draws."
 
 
-def check_evaluation_share(answer: Any) -> str:
-    for length, ranks in [(6, 2), (10, 3), (2, 4), *product(range(13), range(1, 6)), (101, 8)]:
-        setting = f"With {draw.count(length, 'sample')} and {draw.count(ranks, 'rank')},"
-        shares = []
-        for rank in range(ranks):
-            call = f"`evaluation_share({length}, {rank}, {ranks})`"
-            with trying(call):
-                share = answer(length, rank, ranks)
-            shares.append(_indices(share, call))
-        served = Counter(index for share in shares for index in share)
-        if twice := sorted(index for index, times in served.items() if times > 1):
+def _check_balance(answer: Any, sizes: dict[Any, int], size: int) -> None:
+    labels = [name for name, count in sizes.items() for _ in range(count)]  # sorted by class
+    told = ", ".join(f"{count:,} of class {shown(name)}" for name, count in sizes.items())
+    call = f"With {told}, and `batch_size={size}`, your loader"
+    with trying(call, {Exception: "`labels` is a list of names, or of any numbers."}):
+        result = answer([FIRST_VALUE + index for index in range(DRAWS)], list(labels), size)
+    loader = of_type(result, DataLoader, call, "a `DataLoader`")
+    first, second = (_served(loader, DRAWS, size, call) for _ in range(2))
+    if not len(first) == len(second) == DRAWS:
+        raise NotYet(
+            f"{call} served {len(first):,} and then {len(second):,} samples. Every epoch needs "
+            f"{DRAWS:,} draws."
+        )
+    if Counter(first) == Counter(second):
+        raise NotYet(
+            f"{call} served the same samples in two epochs. Does it draw with replacement, and "
+            "again in each epoch?"
+        )
+    drawn = {name: [i for i in first + second if labels[i] == name] for name in sizes}
+    shares = {name: len(own) / (2 * DRAWS) for name, own in drawn.items()}
+    if any(abs(share - 1 / len(sizes)) > TOLERANCE for share in shares.values()):
+        found = ", ".join(f"{share:.0%} to {shown(name)}" for name, share in shares.items())
+        hint = "What should the weights of one class add up to?"
+        if max(first) < len(sizes):
+            hint = "The sampler needs one weight for each sample, not one for each class."
+        raise NotYet(f"{call} gave {found}. {hint}")
+    for name, own in drawn.items():
+        expected = sizes[name] * (1 - (1 - 1 / sizes[name]) ** len(own))  # different samples
+        early = sum(index - labels.index(name) < sizes[name] / 2 for index in own) / len(own)
+        if len(set(own)) < 0.9 * expected or abs(early - 0.5) > 2 * TOLERANCE:
+            raise NotYet(
+                f"{call} prefers some samples of class {shown(name)}. Give the samples of one "
+                "class the same weight."
+            )
+
+
+def check_unpadded_loader(answer: Any) -> str:
+    for length, ranks, size in [(6, 2, 2), (10, 3, 3), (5, 1, 2), (2, 4, 1), (101, 8, 4)]:
+        _check_shares(answer, list(range(length)), ranks, size)
+    _check_shares(answer, [0, 0, 0, 1, 1, 2, 2], 2, 3)
+    return "Every sample is counted exactly once, and the shares differ by one at most."
+
+
+def _check_shares(answer: Any, values: list[int], ranks: int, size: int) -> None:
+    setting = f"With {draw.count(len(values), 'sample')} and {draw.count(ranks, 'rank')},"
+    loaders = {}
+    for rank in range(ranks):
+        call = f"{setting} `unpadded_loader(dataset, {size}, {rank}, {ranks})`"
+        with trying(call):
+            result = answer([FIRST_VALUE + value for value in values], size, rank, ranks)
+        loaders[call] = of_type(result, DataLoader, call, "a `DataLoader`")
+    for epoch in range(2):
+        shares = [_served(loader, len(values), size, call) for call, loader in loaders.items()]
+        served = Counter(value for share in shares for value in share)
+        if twice := sorted(served - Counter(values)):
             raise NotYet(
                 f"{setting} the shares are {shown(shares)}, so {twice[:10]} would be counted "
                 "twice. Is there padding, or does each rank choose from an order of its own?"
             )
-        if outside := sorted(set(served) - set(range(length))):
-            raise NotYet(f"{setting} {outside[:10]} are not in the dataset. Where must it stop?")
-        if missing := sorted(set(range(length)) - set(served)):
-            raise NotYet(f"{setting} no rank gets {missing[:10]}. Who takes the rest?")
+        if missing := sorted(Counter(values) - served):
+            hint = "Can the sampler start again?" if epoch else "Who takes the rest?"
+            raise NotYet(f"{setting} no rank serves {missing[:10]} in epoch {epoch}. {hint}")
         sizes = [len(share) for share in shares]
         if max(sizes) - min(sizes) > 1:
             raise NotYet(
                 f"{setting} the shares have the sizes {sizes}. They may differ by one at most. "
                 "Spread the remainder over the ranks."
             )
-    return "Every sample is counted exactly once, and the shares differ by one at most."
 
 
 def check_start_epoch(answer: Any) -> str:
     dataset: Any = range(12)
-    first, second, third = (DistributedSampler[Any](dataset, 2, rank=0) for _ in range(3))
+    first, second, third, reference = (
+        DistributedSampler[Any](dataset, 2, rank=0) for _ in range(4)
+    )
     for given, sampler, loader, hint in [
         (
             "a `sampler`",
@@ -247,7 +282,8 @@ def check_start_epoch(answer: Any) -> str:
             call = f"On a loader that was given {given}, `start_epoch(loader, {epoch})`"
             with trying(call, {AttributeError: hint}):
                 answer(loader, epoch)
-            if sampler.epoch != epoch:
+            reference.set_epoch(epoch)
+            if list(single_values(epoch_of(loader, call))) != list(reference):
                 raise NotYet(
                     f"{call} left the `DistributedSampler` at epoch {sampler.epoch}. {hint}"
                 )
