@@ -2,6 +2,24 @@
 
 from loaderlab.course.predicting import Option, Quiz
 
+item_in_each_step = Quiz(
+    "Loading takes 8 ms, and a step 10 ms. You add `print(loss.item())` after each step. What "
+    "happens to the epoch's time?",
+    Option(
+        "Almost nothing: it is only one number",
+        "The number is small, but it does not exist until the GPU has finished the step.",
+    ),
+    Option(
+        "It grows by more than half",
+        "The loop now loads only after the step is done, so the two times add up.",
+        right=True,
+    ),
+    Option(
+        "It shrinks, because the queue stays short",
+        "A long queue costs no time. An empty one does, since the GPU then has no work.",
+    ),
+)
+
 ram_for_a_new_buffer = Quiz(
     "We ask the operating system for 48 pages, and write one byte. How many are in RAM?",
     Option("48", "We got 48 pages of addresses. A page gets RAM only when it is first used."),
