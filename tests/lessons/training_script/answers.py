@@ -1,5 +1,36 @@
-THREADS = "def threads_per_worker(cores, ranks, workers): return "
-LABELS = "def labels_for_loss(ids, mask): return "
+def loss(
+    start="model.eval()",
+    context="torch.inference_mode()",
+    size="batch_size",
+    result="sum(each * count for each, count in losses) / len(dataset)",
+    end="model.train(was)",
+):
+    return f"""
+    import copy
+    def mean_mask_loss(model, dataset, batch_size):
+        was = model.training
+        {start}
+        with {context}:
+            losses = [(loss_of(model(x), y), len(x)) for x, y in DataLoader(dataset, {size})]
+        {end}
+        return {result}
+    """
+
+
+def tokens(
+    inputs="pad([text[:-1] for text in batch], pad_id)",
+    labels="pad([text[1:] for text in batch], -100)",
+    options="",
+):
+    return f"""
+    def next_token_loader(texts, batch_size, pad_id):
+        def pad(rows, value):
+            return torch.nn.utils.rnn.pad_sequence(rows, True, value)
+        def collate(batch):
+            ids = pad(batch, pad_id)
+            return {inputs}, {labels}
+        return DataLoader(texts, batch_size, collate_fn=collate, {options})
+    """
 
 
 def split(choose="random.Random(seed).sample(sorted(set(groups)), held_out)", result="rest, held"):
@@ -32,16 +63,20 @@ def flip(body):
 
 
 WRONG = {
-    "threads_per_worker": [
-        (THREADS + "cores // (ranks * workers)", "at least one thread"),
-        (THREADS + "max(1, cores // workers)", "Each rank has its own workers"),
-        (THREADS + "max(1, round(cores / ranks / workers))", "round up"),
-        (THREADS + "max(1, cores // ranks * workers)", "256 threads on 16 cores"),
-        (THREADS + "max(1, cores / (ranks * workers))", "a whole number"),
-        (THREADS + "1", "there are cores for 2"),
+    "mean_mask_loss": [
+        (loss(start="pass"), "changed the model"),
+        (loss(start="model = copy.deepcopy(model)"), "and the mean is"),
+        (loss(end="pass"), "in training mode"),
+        (loss(end="model.train()"), "in evaluation mode"),
+        (loss(context="torch.enable_grad()"), "recorded gradients"),
+        (loss(result="np.mean([each for each, _ in losses])"), "short last batch"),
+        (loss(size="min(batch_size, 7), drop_last=True"), "short last batch"),
+        (loss(size="len(dataset)"), "batches of that size"),
+        (loss(result="losses"), "a number"),
     ],
     "split_by_group": [
         (split("random.Random(seed).sample(list(set(groups)), held_out)"), "order of a `set`"),
+        (split("sorted(set(groups), key=lambda g: hash((seed, g)))[:held_out]"), "A second run"),
         (split("random.sample(sorted(set(groups)), held_out)"), "same seed gave different"),
         (split("sorted(set(groups))[:held_out]"), "Two different seeds"),
         (split("random.Random(seed).sample(groups, held_out)"), "one group twice"),
@@ -62,12 +97,15 @@ WRONG = {
         (pair(missing="raise ValueError('no mask')"), "does not name"),
         (pair(missing="raise KeyError(photo)"), "asks for a `ValueError`"),
     ],
-    "labels_for_loss": [
-        (LABELS + "ids.masked_fill(ids == 0, -100)", "Only the mask says"),
-        (LABELS + "ids.masked_fill(mask == 1, -100)", "A real token was left out"),
-        (LABELS + "ids.masked_fill_(mask == 0, -100)", "changed its arguments"),
-        (LABELS + "ids * mask", "Padding must become -100"),
-        (LABELS + "ids.float().masked_fill(mask == 0, -100)", "torch.float32"),
+    "next_token_loader": [
+        (tokens(labels="ids[:, :-1]"), "the token after its input"),
+        (tokens(labels="ids[:, 1:]"), "-100 at padding"),
+        (tokens(labels="ids.masked_fill(ids == pad_id, -100)[:, 1:]"), "A real token was left out"),
+        (tokens(inputs="ids[:, :-1]"), "last token off first"),
+        (tokens(inputs="pad([text[:-1] for text in batch], 0)"), "pad with `pad_id`"),
+        (tokens(labels="ids[:, 1:].float()"), "Keep `torch.int64`"),
+        (tokens(labels="batch[0].zero_()"), "changed the texts"),
+        (tokens(options="drop_last=True"), "gave 1 batches"),
     ],
     "flip_together": [
         (flip("return random_flip(image, mask)"), "alone"),
@@ -81,17 +119,20 @@ WRONG = {
     ],
 }
 RIGHT = {
-    "threads_per_worker": [THREADS + "cores // ranks // workers or 1"],
+    "mean_mask_loss": [
+        loss(),
+        loss(start="model = copy.deepcopy(model).eval()", end="pass"),
+        loss(result="np.average([x for x, _ in losses], weights=[n for _, n in losses])"),
+    ],
     "split_by_group": [
-        split("np.random.default_rng(seed).permutation(np.unique(groups))[:held_out]"),
-        split("random.Random(seed).sample(list(dict.fromkeys(groups)), held_out)"),
-        split(result="[np.array(rest[::-1]), np.array(held)]"),
+        split("np.random.default_rng(seed).choice(sorted(set(groups)), held_out, replace=False)"),
+        split(
+            "random.Random(seed).sample(list(dict.fromkeys(groups)), held_out)",
+            result="[np.array(rest[::-1]), np.array(held)]",
+        ),
     ],
     "pair_by_name": [pair(), pair(stem="photo.rpartition('.')[0]")],
-    "labels_for_loss": [
-        LABELS + "torch.where(mask.bool(), ids, -100)",
-        LABELS + "ids * mask - 100 * (1 - mask)",
-    ],
+    "next_token_loader": [tokens(), tokens(labels="pad(batch, -100)[:, 1:]")],
     "flip_together": [
         flip("return random_flip(torch.cat([image, mask]))[0].split([3, 1])"),
         flip("return [x.flip(2) for x in (image, mask)] if random.randrange(2) else [image, mask]"),

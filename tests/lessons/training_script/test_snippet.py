@@ -9,7 +9,7 @@ from lesson_files import ROOT, exercises
 
 from loaderlab.course import authoring
 
-NEEDED = ("ROOT =", "class Photos", "class QuickPhotos", "def mended_loaders", "def problems")
+NEEDED = ("ROOT =", "class Photos", "class QuickPhotos", "def mended_loaders")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="its classes cannot be pickled")

@@ -1,49 +1,36 @@
 """Checkers for lesson 15, Your own training script."""
 
+import copy
 import operator
 import random
 from itertools import product
+from numbers import Real
 from typing import Any
 
 import torch
+from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.utils.data import DataLoader, Subset
 
 from loaderlab.course.checking import NotYet, take, trying
-from loaderlab.lessons.common.results import of_type, shown, unpack, whole_number, wrong_form
+from loaderlab.lessons.common.results import of_type, shown, unpack, wrong_form
+from loaderlab.lessons.common.running import epoch_of, in_a_second_run
 
 IGNORED = -100
 FLIPS = 400  # a fair coin is further than a tenth from one half in 1 of 20,000 such trials
 
 
-def check_threads_per_worker(answer: Any) -> str:
-    cases = [(16, 1, 4), (64, 4, 4), *product((1, 2, 7, 12, 96), (1, 2, 3, 8), (1, 2, 5))]
-    for cores, ranks, workers in cases:
-        call = f"`threads_per_worker({cores}, {ranks}, {workers})`"
-        with trying(call):
-            result = answer(cores, ranks, workers)
-        got = whole_number(result, call)
-        if got < 1:
-            raise NotYet(f"{call} gave {got}. A worker needs at least one thread.")
-        if got > 1 and (total := got * ranks * workers) > cores:
-            hint = ""
-            if got * workers <= cores:
-                hint = " Each rank has its own workers."
-            elif (got - 1) * ranks * workers < cores:
-                hint = " Does your code round up?"
-            raise NotYet(f"{call} gave {got}. That makes {total} threads on {cores} cores.{hint}")
-        if (got + 1) * ranks * workers <= cores:
-            raise NotYet(f"{call} gave {got}, and there are cores for {got + 1} threads each.")
-    return "The workers of all ranks now share the cores."
-
-
 def check_split_by_group(answer: Any) -> str:
     rng = random.Random(0)
-    cases: list[tuple[list[Any], int]] = [(list("aabbcc"), 1), (list("abcabca"), 2), ([7, 7], 0)]
+    cases: list[tuple[list[Any], int]] = [(list("aabbcc"), 1), (list("abcabca"), 2)]
+    cases.append((["José", "Jos", "José", "민준", "Jos", "Ana"], 3))
     for size in range(2, 14):
         names = rng.sample(range(100), size)
-        groups = rng.sample(names, counts=[rng.randint(1, 3) + 1 for _ in names], k=2 * size)
-        cases.append((groups, rng.randint(1, len(set(groups)))))
+        groups = rng.sample(names, counts=[rng.randint(2, 4) for _ in names], k=2 * size)
+        cases.append((groups, rng.randint(1, max(len(set(groups)) - 1, 1))))
     for groups, held_out in cases:
-        _split(answer, groups, held_out, seed=0)
+        if held_out < len(set(groups)):
+            _split(answer, groups, held_out, seed=0)
 
     videos = [f"video {number % 30}" for number in range(60)]
     splits = [_split(answer, videos, 10, seed) for seed in (0, 1, 2)]
@@ -52,26 +39,15 @@ def check_split_by_group(answer: Any) -> str:
     if len(set(splits)) < len(splits):
         raise NotYet("Two different seeds chose the same 10 of 30 groups. Is `seed` used?")
 
-    # Text has other hashes in each Python, and a set has its order from them. So do these names.
-    in_two_pythons = [[_Name(name, python) for name in videos] for python in (1, 2)]
-    if len({_split(answer, names, 10, 0) for names in in_two_pythons}) > 1:
+    def in_the_next_run(*arguments: Any) -> Any:
+        return in_a_second_run("`split_by_group`", answer, *arguments)
+
+    if _split(in_the_next_run, videos, 10, 0) != splits[0]:
         raise NotYet(
-            "The split depends on the order of a `set`. For text, that order changes each time "
-            "that Python starts, so the next run, or another rank, would get another split."
+            "A second run of Python gave another split for the same seed. For text, `hash` and "
+            "the order of a `set` change each time that Python starts."
         )
     return "No group is in both parts, and every run gets the same split."
-
-
-class _Name(str):
-    python: int
-
-    def __new__(cls, text: str, python: int = 0) -> "_Name":
-        name = super().__new__(cls, text)
-        name.python = python
-        return name
-
-    def __hash__(self) -> int:
-        return random.Random(f"{self.python} {self}").getrandbits(60)
 
 
 def _split(answer: Any, groups: list[Any], held_out: int, seed: int) -> frozenset[int]:
@@ -98,9 +74,53 @@ def _split(answer: Any, groups: list[Any], held_out: int, seed: int) -> frozense
     return frozenset(validation)
 
 
+def check_mean_mask_loss(answer: Any) -> str:
+    layers = nn.Conv2d(3, 4, 1), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(), nn.Conv2d(4, 1, 1)
+    model = nn.Sequential(*layers)
+    images = torch.rand(7, 3, 4, 4) * torch.arange(1, 29, 4).view(7, 1, 1, 1)  # unequal losses
+    masks = (torch.rand(7, 1, 4, 4) < 0.3).float()
+    for batch_size, training in product((7, 3, 1, 10), (True, False)):
+        _check_loss(answer, copy.deepcopy(model).train(training), images, masks, batch_size)
+    return "The score now depends only on the model and the data, and training can go on."
+
+
+def _check_loss(
+    answer: Any, model: nn.Module, images: torch.Tensor, masks: torch.Tensor, batch_size: int
+) -> None:
+    before, outputs = copy.deepcopy(model), []
+    model.register_forward_hook(lambda _model, _inputs, output: outputs.append(output))
+    dataset: Any = list(zip(images.clone(), masks.clone(), strict=True))
+    call = f"For {len(images)} samples in batches of {batch_size}, `mean_mask_loss`"
+    with trying(call):
+        result = answer(model, Subset(dataset, range(len(images))), batch_size)
+    if isinstance(result, torch.Tensor) and result.numel() == 1:
+        result = result.item()
+    if not isinstance(result, Real):
+        raise wrong_form(result, call, "a number")
+    if not all(map(torch.equal, model.state_dict().values(), before.state_dict().values())):
+        raise NotYet(f"{call} changed the model. In which mode does BatchNorm stop learning?")
+    if any(part.training != before.training for part in model.modules()):
+        mode = "training" if before.training else "evaluation"
+        raise NotYet(f"{call} got a model in {mode} mode, and did not leave it in that mode.")
+    if any(output.requires_grad for output in outputs):
+        raise NotYet(f"{call} recorded gradients, which costs memory. `eval()` does not stop that.")
+    if max(map(len, outputs), default=0) != min(batch_size, len(images)):
+        raise NotYet(f"{call} did not give the model batches of that size.")
+    wanted = binary_cross_entropy_with_logits(before.eval()(images), masks).item()
+    if not abs(float(result) - wanted) <= 1e-4 * wanted:
+        hint = "Every sample must count equally, also those of a short last batch."
+        raise NotYet(f"{call} gave {float(result):.4f}, and the mean is {wanted:.4f}. {hint}")
+
+
 def check_pair_by_name(answer: Any) -> str:
     rng = random.Random(0)
-    for stems in (["1", "2"], ["1", "10", "2"], ["a_1", "a", "b.2", "ping", "mask"], [], ["7"]):
+    for stems in (
+        ["1", "2"],
+        ["1", "10", "2"],
+        ["a_1", "a", "b.2", "ping", "mask", "café"],
+        [],
+        ["7"],
+    ):
         wanted = [(f"{stem}.png", f"{stem}_mask.png") for stem in stems]
         wanted.sort()
         for spare in ([], [], ["0_mask.png"], ["0_mask.png", "notes.txt"]):
@@ -136,30 +156,43 @@ def _misses(answer: Any, photo: str, masks: list[str]) -> None:
     raise NotYet(f"{call} raised no error, and `{photo}` has no mask.")
 
 
-def check_labels_for_loss(answer: Any) -> str:
-    cases = [(torch.tensor([[5, 6, 0]]), torch.tensor([[1, 1, 0]]))]
-    cases.append((torch.tensor([[5, 0, 0]]), torch.tensor([[1, 1, 0]])))
-    for rows, length in product((1, 2, 4), (1, 3, 6)):
-        mask = (torch.arange(length) < torch.randint(1, length + 1, (rows, 1))).long()
-        for side, padding in ((mask, 0), (mask.flip(1), 2)):
-            cases.append((torch.randint(4, side.shape).masked_fill(side == 0, padding), side))
-    for ids, mask in cases:
-        call = f"`labels_for_loss`, for the ids `{ids.tolist()}` and the mask `{mask.tolist()}`,"
-        given = ids.clone(), mask.clone()
+def check_next_token_loader(answer: Any) -> str:
+    cases: list[tuple[list[list[int]], int, int]] = [
+        ([[5, 6, 7, 8]], 1, 0),
+        ([[5, 6, 7, 8], [3, 4]], 2, 0),
+        ([[5, 6, 2], [7, 2], [7, 2], [4, 2, 0, 9, 2], [8, 8, 2]], 3, 2),  # 2 also ends a text
+    ]
+    for rows, batch_size, pad_id in cases:
+        call = f"For the texts `{rows}`, batches of {batch_size} and `pad_id={pad_id}`, your loader"
+        texts = [torch.tensor(row) for row in rows]
         with trying(call):
-            result = answer(*given)
-        got = of_type(result, torch.Tensor, call, "a tensor")
-        if not (torch.equal(given[0], ids) and torch.equal(given[1], mask)):
-            raise NotYet(f"{call} changed its arguments. The model still needs them as they were.")
-        wanted = ids.masked_fill(mask == 0, IGNORED)
-        if got.tolist() != wanted.tolist():
-            hint = f"Padding must become {IGNORED}, and every other id must stay."
-            if got.shape == ids.shape and (got[mask == 1] == IGNORED).any():
-                hint = "A real token was left out. Only the mask says what is padding."
-            raise NotYet(f"{call} gave `{got.tolist()}`. {hint}")
-        if got.dtype != ids.dtype:
-            raise NotYet(f"{call} gave `{got.dtype}`. The loss needs labels of `{ids.dtype}`.")
-    return "The loss now counts every real token, and no padding."
+            result = answer(texts, batch_size, pad_id)
+        batches = epoch_of(of_type(result, DataLoader, call, "a `DataLoader`"), call)
+        if [text.tolist() for text in texts] != rows:
+            raise NotYet(f"{call} changed the texts. The next epoch needs them as they were.")
+        parts = [rows[start : start + batch_size] for start in range(0, len(rows), batch_size)]
+        if len(batches) != len(parts):
+            raise NotYet(f"{call} gave {len(batches)} batches, and not {len(parts)}.")
+        for batch, part in zip(batches, parts, strict=True):
+            _compare_tokens(unpack(batch, call, "inputs", "labels"), part, pad_id, call)
+    return "Each label is the next token, and the loss counts no padding."
+
+
+def _compare_tokens(batch: tuple[Any, ...], rows: list[list[int]], pad_id: int, call: str) -> None:
+    inputs, labels = (of_type(part, torch.Tensor, call, "two tensors") for part in batch)
+    if {inputs.dtype, labels.dtype} != {torch.int64}:
+        raise NotYet(f"{call} gave `{inputs.dtype}` and `{labels.dtype}`. Keep `torch.int64`.")
+    longest = max(map(len, rows))
+    wanted = [row[:-1] + [pad_id] * (longest - len(row)) for row in rows]
+    if inputs.tolist() != wanted:
+        hint = "Take each text's last token off first, and then pad with `pad_id`."
+        raise NotYet(f"{call} gave the inputs `{inputs.tolist()}`, not `{wanted}`. {hint}")
+    wanted = [row[1:] + [IGNORED] * (longest - len(row)) for row in rows]
+    if labels.tolist() != wanted:
+        hint = f"A label is the token after its input, and {IGNORED} at padding."
+        if (labels == IGNORED).sum() > sum(row.count(IGNORED) for row in wanted):
+            hint = "A real token was left out. Its id does not tell you whether it is padding."
+        raise NotYet(f"{call} gave the labels `{labels.tolist()}`. {hint}")
 
 
 def check_flip_together(answer: Any) -> str:

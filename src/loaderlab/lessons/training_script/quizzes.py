@@ -14,7 +14,7 @@ slowest_line_of_the_script = Quiz(
 )
 
 blas_threads_in_a_worker = Quiz(
-    "A machine has 16 cores, and a loader has 8 workers. How many threads may NumPy's matrix "
+    "You run `python train.py` on 16 cores, with 8 workers. How many threads may NumPy's matrix "
     "products use, in all workers together?",
     Option("8", "torch limits its own threads to one in a worker. It does not limit NumPy's."),
     Option("16", "The workers do not know of each other, so they do not share the cores out."),
@@ -27,6 +27,17 @@ sorted_listings_pair_up = Quiz(
     Option("All", "That needs both lists to sort alike. But the text after the number counts too."),
     Option("A few", "The two lists sort differently, since the names end differently.", right=True),
     Option("It depends on the machine", "Sorting gives the same order on every machine."),
+)
+
+labels_equal_inputs = Quiz(
+    "In your own loop, a language model gets `cross_entropy(model(ids), ids)`. What happens?",
+    Option("It learns to predict the next token", "Nothing in that line mentions the next token."),
+    Option(
+        "The loss falls to almost 0, and the model is useless",
+        "Each label is the token that the model has just been given, so it learns to copy.",
+        right=True,
+    ),
+    Option("The loss does not fall", "The task is very easy, so the loss falls quickly."),
 )
 
 is_the_data_right = Quiz(
