@@ -1,9 +1,3 @@
-PLAN = """
-def worker_plan(order, size, workers):
-    def cut(items):
-        return [items[i : i + size] for i in range(0, len(items), size)]
-    all = cut(order)
-    return """
 PADDER = """
 from torch.nn.utils.rnn import pad_sequence
 class Padder:
@@ -14,6 +8,30 @@ class Padder:
 def make_padder(value):
     return """
 RNG = "import numpy as np\ndef sample_rng(seed, epoch, index): return np.random.default_rng"
+
+
+def shortened(
+    make="torch.tensor([limit]).share_memory_()",
+    change="self.limit[0] = limit",
+    owner="self",
+    options="num_workers=2, persistent_workers=True",
+):
+    return f"""
+    %%importable
+    import multiprocessing, torch
+    class Shortened:
+        def __init__(self, texts, limit):
+            self.texts = texts
+            {owner}.limit = {make}
+        def set_limit(self, limit):
+            {change}
+        def __len__(self):
+            return len(self.texts)
+        def __getitem__(self, index):
+            return self.texts[index][: int(self.limit[0])]
+    def shortened_loader(texts, limit, batch_size):
+        return torch.utils.data.DataLoader(Shortened(texts, limit), batch_size, {options})
+    """
 
 
 def reseed(seed="torch.initial_seed()", unwrap="while"):
@@ -35,6 +53,8 @@ def sharded(
     alone=True,
 ):
     return f"""
+    %%importable
+    import os, numpy as np, torch
     class ShardedFiles(torch.utils.data.IterableDataset):
         def __init__(self, paths):
             self.paths = paths
@@ -47,17 +67,11 @@ def sharded(
 
 
 WRONG = {
-    "worker_plan": [
-        (PLAN + "[cut(order[w::workers]) for w in range(workers)]", "into batches first"),
-        (PLAN + "[all[2 * w : 2 * w + 2] for w in range(workers)]", "in turn"),
-        (PLAN + "[all[w::workers] for w in range(workers) if all[w:]]", "even an idle one"),
-        (PLAN + "[all] * workers", "a list of its own"),
-        (PLAN + "[sum(all[w::workers], []) for w in range(workers)]", "a list of batches"),
-        (PLAN + "{w: all[w::workers] for w in range(workers)}", "a list of batches"),
-        (
-            PLAN + "[[b for b in all if all.index(b) % workers == w] for w in range(workers)]",
-            "in turn",
-        ),
+    "shortened_loader": [
+        (shortened(make="[limit]"), "the same memory"),
+        (shortened(change="self.limit = torch.tensor([limit]).share_memory_()"), "the same memory"),
+        (shortened(owner="Shortened"), "shortened_loader(texts, 4, 3)"),
+        (shortened(options="num_workers=2"), "two persistent workers"),
     ],
     "make_padder": [
         (PADDER + "lambda samples: Padder(value)(samples)", "a lambda or a nested function"),
@@ -74,7 +88,7 @@ WRONG = {
         (reseed(seed="worker_id"), "from epoch to epoch?"),
         (reseed(seed="42"), "two workers drew"),
         (reseed(seed="torch.initial_seed() - worker_id"), "two workers drew"),
-        (reseed(seed=""), "no run could be repeated"),
+        (reseed(seed="abs(hash(str(torch.initial_seed())))"), "no run could be repeated"),
         (reseed(unwrap="if"), "for as long as it is a `Subset`"),
         (reseed().replace("transform.rng", "rng"), "two workers drew"),
         (reseed(seed="worker_id").replace("default_rng", "RandomState"), "np.random.Generator"),
@@ -97,23 +111,20 @@ WRONG = {
         (sharded("self.paths[me * (5 // of) : (me + 1) * (5 // of)]"), "Who reads the rest?"),
         (sharded("self.paths = self.paths[me::of]"), "Leave `self` unchanged"),
         (sharded("[] if me else self.paths"), "more evenly"),
-        (sharded("[p for p in self.paths if p.read_text('utf-8')][me::of]"), "were read too"),
+        (sharded("[p for p in self.paths if p.read_text('utf-8')][me::of]"), "open only those"),
         (sharded(read="map(str.strip, path.read_text('utf-8').splitlines())"), "only its line"),
         (sharded(read="path.read_text('utf-8').split('\\n')"), "every line once"),
         (sharded(read="path.read_text('utf-8').strip().split('\\n')"), "every line once"),
         (sharded(read="path.read_text('utf-8').removesuffix('\\n').split('\\n')"), "hold `['']`"),
+        (sharded(read="[x.rstrip('\\n') for x in map(bytes.decode, open(path, 'rb'))]"), "Windows"),
+        (sharded(read="dict.fromkeys(path.read_text('utf-8').splitlines())"), "every line once"),
         (sharded(alone=False), "Outside a worker"),
     ],
 }
 RIGHT = {
-    "worker_plan": [
-        PLAN + "[all[w::workers] for w in range(workers)]",
-        PLAN + "tuple([np.array(b) for b in all[w::workers]] for w in range(workers))",
-        PLAN + "[torch.tensor(order).split(size)[: len(all)][w::workers] for w in range(workers)]",
-    ],
+    "shortened_loader": [shortened(), shortened(make="multiprocessing.Array('i', [limit])")],
     "make_padder": ["%%importable" + PADDER + "Padder(value)"],
     "reseed_transform": [
-        reseed(),
         reseed(seed="torch.initial_seed() % 2**32"),
         reseed(seed="np.random.randint(2**31)"),
     ],

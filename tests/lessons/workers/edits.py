@@ -5,19 +5,15 @@ HELPED = "batch_size=8, num_workers=2), epochs=2"
 
 INVITED = [
     Edit("for n in (0, 2)", "for n in (1, 3)", r"num_workers=3 +(\[306 229 184\] ){3}", "=2"),
-    Edit(
-        "4, 2, 0], num_workers=3",
-        "4, 2, 0], num_workers=0",
-        r"main process +\[3 1 4 2\]",
-        "worker 0",
-    ),
+    Edit("4, 2, 0], num_workers=3", "4, 2, 0], num_workers=1", r"0 +\[3 1 4 2\] \[0\]", "worker 1"),
     Edit(
         "count_threads, num_workers=1",
         "count_threads, num_workers=0",
         r"in the main process: \d+\n.*shared memory: False",
     ),
     Edit("shapes(80,", "shapes(12,", r"(?s)2 batches in 1 epoch.*4 batches in 2 epochs", then=1),
-    Edit(HELPED, HELPED.replace("workers=2", "workers=4"), r"(?s)worker 3 +\|.*with 4 workers"),
+    Edit(HELPED, HELPED.replace("workers=2", "workers=4"), r"(?s)num_workers=4: .*worker 3 +\|"),
+    Edit("helped.timeline()", "loaderlab.tune(helped.loader, step=0.02)", "prefetch_factor="),
     Edit(
         "recording_sampler(), num_workers=2",
         "recording_sampler(), num_workers=3",
@@ -30,13 +26,6 @@ INVITED = [
             rf"num_workers={workers}\nours +(.+)\ntorch's +\1$",
         )
         for workers in (3, 0)
-    ),
-    # A constant from an earlier %%importable cell reaches a spawned worker.
-    Edit(
-        "return self.arrived",
-        'return f"{self.arrived}, {MAX_ANGLE}"',
-        r"spawn .* pickled, 360",
-        then=1,
     ),
     # With four samples there are still two workers, and each draws twice.
     Edit(

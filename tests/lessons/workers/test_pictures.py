@@ -3,10 +3,8 @@
 import re
 
 import torch
-from torch.utils.data import DataLoader
 
-from loaderlab import trace
-from loaderlab.lessons.workers.pictures import MAX_DRAWS, draw_draws, draw_shares, model_epoch
+from loaderlab.lessons.workers.pictures import MAX_DRAWS, draw_draws, model_epoch
 
 
 def epoch(workers, prefetch=2, slow=30):
@@ -50,9 +48,3 @@ def test_no_samples_and_many_samples_are_drawn():
     assert "no samples" in draw_draws("Draws", [[], []]).text
     many = draw_draws("Draws", [[{"worker": 0, "rng": i / 7} for i in range(1000)]])
     assert len(many.text.splitlines()) == 3 + MAX_DRAWS + 1
-
-
-def test_without_workers_the_main_process_gets_every_batch():
-    traced = trace(DataLoader(range(3), batch_size=2))
-    list(traced)
-    assert draw_shares(traced).text.splitlines()[1:] == ["main process  [0 1] [2]"]

@@ -2,6 +2,6 @@
 
 from loaderlab.lessons.common.batches import draw_passes
 from loaderlab.lessons.common.images import shapes
-from loaderlab.lessons.workers.pictures import draw_draws, draw_shares, explore_prefetching
+from loaderlab.lessons.workers.pictures import draw_draws, explore_prefetching
 
-__all__ = ["draw_draws", "draw_passes", "draw_shares", "explore_prefetching", "shapes"]
+__all__ = ["draw_draws", "draw_passes", "explore_prefetching", "shapes"]

@@ -1,66 +1,70 @@
-"""Checkers for lesson 04, Workers and seeds."""
+"""Checkers for lesson 04, Workers and seeds. Each starts workers three times at most."""
 
-import operator
-import random
+import os
+import pickle
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
+import cloudpickle
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import BatchSampler, Dataset, IterableDataset, Subset
+from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset
 
-from loaderlab.course.checking import NotYet, take, trying
-from loaderlab.lessons.common.pretend_worker import as_worker
+from loaderlab.course.checking import NotYet, trying
 from loaderlab.lessons.common.results import of_type, shown, wrong_form
-from loaderlab.lessons.common.running import sent_to_a_worker
+from loaderlab.lessons.common.running import epoch_of, in_a_second_run, sent_to_a_worker
 
-BASE_SEED = 2**62  # as large as a real one, which some seeding functions refuse
 MAX_NUMBER = 10**9  # for a seed, an epoch and an index, as the task of `sample_rng` says
 
 Key = tuple[int, int, int]  # a seed, an epoch and an index
+Hints = dict[type[BaseException], str]
 
 
-def check_worker_plan(answer: Any) -> str:
-    cases = [([3, 1, 4, 2, 0], 2, 2), ([*range(9)], 2, 3), ([5, 6], 4, 3), ([], 2, 2)]
-    rng = random.Random(0)
-    for length in range(1, 21):
-        cases.append((rng.choices(range(20), k=length), rng.randint(1, 5), rng.randint(1, 5)))
-    for order, size, workers in cases:
-        call = f"`worker_plan({order}, {size}, {workers})`"
-        batches = list(BatchSampler(order, size, drop_last=False))
-        wanted = [batches[number::workers] for number in range(workers)]
-        with trying(call):
-            got = _plan(answer(list(order), size, workers), call)
-        if got != wanted:
-            hint = "The workers get the batches in turn, starting with worker 0."
-            if len(got) != workers:
-                hint = "Every worker needs an entry, even an idle one."
-            elif workers > 1 and got == [batches] * workers:
-                hint = "Every worker got every batch. Does each worker have a list of its own?"
-            elif sorted(batch for own in got for batch in own) != sorted(batches):
-                hint = "Cut the order into batches first, and keep a short last batch."
-            raise NotYet(f"{call} gave `{got}`, and a loader does `{wanted}`. {hint}")
-    return "Each worker gets whole batches, in turn."
+def _loader(dataset: Any, workers: int, **options: Any) -> DataLoader[Any]:
+    with warnings.catch_warnings(action="ignore"):  # there may be fewer cores than workers
+        return DataLoader(dataset, batch_size=None, num_workers=workers, **options)
 
 
-def _plan(result: Any, call: str) -> list[list[list[int]]]:
-    """The result as lists of lists of lists, whichever sequences the answer used."""
-
-    def listed(value: Any) -> list[Any]:
-        if isinstance(value, str | Mapping):
-            raise TypeError
-        return take(value, call)
-
+def _epoch(loader: DataLoader[Any], what: str, hints: Hints | None = None) -> list[Any]:
+    """A worker's error holds the iterator in a cycle. Let go of it, so that its workers stop."""
     try:
-        return [[[*map(operator.index, listed(b))] for b in listed(own)] for own in listed(result)]
-    except TypeError:
-        wanted = "a list of batches for each worker, where a batch is a list of indices"
-        raise wrong_form(result, call, wanted) from None
+        return epoch_of(loader, what, hints)
+    except NotYet as feedback:
+        if feedback.__context__:
+            traceback.clear_frames(feedback.__context__.__traceback__)
+        raise
+
+
+def check_shortened_loader(answer: Any) -> str:
+    texts = ["a first text", "short", "short", "café in 서울", "", "the last text", "end"]
+    call = f"`shortened_loader(texts, 4, 3)`, for {len(texts)} texts,"
+    with trying(call):
+        results = [answer(list(texts), 4, 3), answer(list(texts), 1, 3)]
+    loader, other = (of_type(result, DataLoader, call, "a `DataLoader`") for result in results)
+    if (loader.num_workers, loader.persistent_workers) != (2, True):
+        raise NotYet(f"{call} gave a loader that does not have two persistent workers.")
+    hint = "Serve all texts in order, cut at the dataset's own limit."
+    for epoch, limit in enumerate((4, 300, 2)):
+        if epoch:
+            call = f"After `set_limit({limit})`, the next epoch"
+            hint = "The workers must see the same memory that `set_limit` writes into."
+            with trying(f"`loader.dataset.set_limit({limit})`"):
+                loader.dataset.set_limit(limit)  # type: ignore[attr-defined]
+                other.dataset.set_limit(1)  # type: ignore[attr-defined]
+        batches = _epoch(loader, call)
+        wanted = [[text[:limit] for text in texts[start : start + 3]] for start in (0, 3, 6)]
+        if [list(b) if isinstance(b, tuple) else b for b in batches] != wanted:
+            raise NotYet(f"{call} gave {shown(batches)}, not {shown(wanted)}. {hint}")
+    return "The same two workers served every epoch, and saw each new limit."
 
 
 def check_make_padder(answer: Any) -> str:
@@ -103,42 +107,43 @@ class Photos(Dataset[Any]):
     def __init__(self) -> None:
         self.transform = Rotate()
 
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, index: int) -> float | str:
+        rng: object = self.transform.rng
+        return rng.random() if isinstance(rng, np.random.Generator) else shown(rng)
+
 
 def check_reseed_transform(answer: Any) -> str:
-    dataset: Dataset[Any] = Photos()
-    for depth in range(4):
-        name = "a `Subset` of " * depth + "the dataset"
-        first, again, later = (_first_draws(answer, dataset, name, n) for n in (0, 0, 1000))
-        if len(set(first)) < len(first):
-            raise NotYet(
-                f"With {name}, two workers drew the same numbers. Is `transform.rng` replaced, "
-                "and does its seed differ between the workers?"
-            )
-        if first != again:
-            raise NotYet("The same base seed gave other numbers, so no run could be repeated.")
-        if set(first) & set(later):
-            raise NotYet("The next epoch drew the same numbers. What changes from epoch to epoch?")
-        dataset = Subset(dataset, [0])
+    with suppress(NotYet), trying("A call outside a worker"):
+        answer(0)  # only to notice the stub, before workers start
+    first = _first_draws(answer, depth=0, seed=0)
+    if set(first) & set(_first_draws(answer, depth=3, seed=1)):
+        raise NotYet("The next epoch drew the same numbers. What changes from epoch to epoch?")
     sent_to_a_worker(answer)
+    if in_a_second_run("A loader with it", _first_draws, answer, 1, 0) != first:
+        raise NotYet("The same base seed gave other numbers, so no run could be repeated.")
     return "The numbers differ in each worker and in each epoch, and a run can be repeated."
 
 
-def _first_draws(answer: Any, dataset: Any, name: str, epoch_seed: int) -> list[float]:
-    hints: dict[type[BaseException], str] = {
-        AttributeError: "Take `.dataset` for as long as it is a `Subset`, and no further."
-    }
-    draws = []
-    for number in range(3):
-        with as_worker(dataset, number, 3, BASE_SEED + epoch_seed) as own:
-            photos = own
-            while isinstance(photos, Subset):
-                photos = photos.dataset
-            with trying(f"With {name} in the loader, `reseed_transform({number})`", hints):
-                answer(number)
-                rng = photos.transform.rng
-            if not isinstance(rng, np.random.Generator):
-                raise NotYet(f"`transform.rng` is now {shown(rng)}, not a `np.random.Generator`.")
-            draws.append(rng.random())
+def _first_draws(answer: Any, depth: int, seed: int) -> list[float]:
+    """A number from each of two workers. Another ``seed`` is another base seed, as in an epoch."""
+    dataset: Dataset[Any] = Photos()
+    for _ in range(depth):
+        dataset = Subset(dataset, [0, 1])
+    name = "a `Subset` of " * depth + "the dataset"
+    generator = torch.Generator().manual_seed(seed)
+    loader = _loader(dataset, 2, worker_init_fn=answer, generator=generator)
+    hint = "Take `.dataset` for as long as it is a `Subset`, and no further."
+    draws = _epoch(loader, f"With {name} in the loader, a worker", {AttributeError: hint})
+    if isinstance(draws[0], str):
+        raise NotYet(f"`transform.rng` is now {draws[0]}, not a `np.random.Generator`.")
+    if len(set(draws)) < len(draws):
+        raise NotYet(
+            f"With {name}, two workers drew the same numbers. Is `transform.rng` replaced, "
+            "and does its seed differ between the workers?"
+        )
     return draws
 
 
@@ -155,13 +160,20 @@ def check_sample_rng(answer: Any) -> str:
                 )
     key = (1, 2, 3)
     draws = _draws(answer, key)
-    with as_worker(None, 1, 2, BASE_SEED):
-        if _draws(answer, key) != draws:
-            raise NotYet(f"`sample_rng{key}` gave other numbers in a worker. Use no other seed.")
-    with mock.patch("builtins.hash", _hash_in_a_new_python):
-        if _draws(answer, key) != draws:
-            raise NotYet("`hash` of a string changes each time Python starts. No run would repeat.")
+    # As bytes, so that a spawned worker can run an answer from an ordinary cell.
+    draw = partial(_draw_in_a_worker, cloudpickle.dumps(answer))
+    if _epoch(_loader([key, key], 2, collate_fn=draw), "A worker") != [draws] * 2:
+        raise NotYet(f"`sample_rng{key}` gave other numbers in a worker. Use no other seed.")
+    if in_a_second_run(f"`sample_rng{key}`", answer, *key).random(3).tolist() != draws:
+        raise NotYet(
+            f"`sample_rng{key}` gave other numbers in a second run of Python. The `hash` of a "
+            "string, for example, changes each time Python starts."
+        )
     return "Each sample of each epoch has its own numbers, whichever worker builds it."
+
+
+def _draw_in_a_worker(answer: bytes, key: Key) -> Any:
+    return pickle.loads(answer)(*key).random(3).tolist()
 
 
 def _keys(answer: Any) -> Iterator[Key]:
@@ -198,18 +210,12 @@ def _draws(answer: Any, key: Key) -> list[float]:
     return list(first)
 
 
-def _hash_in_a_new_python(value: Any, real_hash: Any = hash) -> int:
-    parts = value if isinstance(value, tuple) else (value,)
-    return int(real_hash(value) ^ any(isinstance(part, str | bytes) for part in parts))
-
-
-# Each line that is not empty starts with the name of its file.
 _TEXTS = {
-    "a": "a0\na1\na2\n",
-    "b": "b0\nb1",
-    "c": "c0 café \n\nc2 box\n",
-    "d": "\nd1\n\n",
-    "e": "e0\n",
+    "a": "yes\nno\nyes\n",
+    "b": "yes\nno last break",
+    "c": " café in 서울 \n\nbox\t\n",
+    "d": "\r\nfrom Windows\r\n\r\n",
+    "e": "a box\n",
     "f": "",
 }
 
@@ -221,9 +227,9 @@ def check_ShardedFiles(answer: Any) -> str:
             path.write_bytes(_TEXTS[path.stem].encode())
         for some in [*([path] for path in paths), paths, []]:
             _check_alone(answer, some)
-        for count, workers in [(5, 2), (5, 3), (5, 1), (5, 7), (4, 2), (1, 2)]:
-            _check_shares(answer, paths[:count], workers)
-        _check_reads_only_its_own(answer, paths)
+        for count, workers in [(5, 2), (5, 3), (1, 2)]:
+            notes = Path(tempfile.mkdtemp(dir=folder))
+            _check_shares(answer, paths[:count], workers, notes)
     return "Each line comes once, and each file is read by one worker only."
 
 
@@ -236,60 +242,50 @@ def _stream(answer: Any, paths: list[Path]) -> Any:
     return dataset
 
 
-def _epoch(dataset: Any, what: str, hints: dict[type[BaseException], str]) -> list[str]:
-    with trying(what, hints):
-        lines = take(dataset, "The stream")
-    return [of_type(line, str, "The stream", "each line as a string") for line in lines]
+def _served(loader: DataLoader[Any], what: str, hints: Hints | None = None) -> list[str]:
+    lines = _epoch(loader, what, hints)
+    return sorted(of_type(line, str, "The stream", "each line as a string") for line in lines)
 
 
 def _lines(paths: list[Path]) -> list[str]:
-    return [line for path in paths for line in _TEXTS[path.stem].splitlines()]
+    return sorted(line for path in paths for line in _TEXTS[path.stem].splitlines())
 
 
 def _check_alone(answer: Any, paths: list[Path]) -> None:
-    outside = "Outside a worker, `get_worker_info()` is `None`."
-    got = _epoch(_stream(answer, paths), "Reading with `num_workers=0`", {AttributeError: outside})
-    if sorted(got) != sorted(_lines(paths)):
+    outside: Hints = {AttributeError: "Outside a worker, `get_worker_info()` is `None`."}
+    got = _served(_loader(_stream(answer, paths), 0), "With no workers, the stream", outside)
+    if got != _lines(paths):
         raise NotYet(
             f"Without workers, files that hold {shown([_TEXTS[path.stem] for path in paths])} "
             f"gave {shown(got)}. Yield every line once, and remove only its line break."
         )
 
 
-def _check_shares(answer: Any, paths: list[Path], workers: int) -> None:
-    dataset, wanted = _stream(answer, paths), sorted(_lines(paths))
-    shares, second_epoch = [], []
-    for number in range(workers):
-        what = f"Worker {number} of {workers}, with {len(paths)} files,"
-        with trying(what), as_worker(dataset, number, workers) as own:
-            shares.append(_epoch(own, what, {}))
-            second_epoch += _epoch(own, what, {})
-    served = sorted(line for share in shares for line in share)
-    if served != wanted:
+def _check_shares(answer: Any, paths: list[Path], workers: int, notes: Path) -> None:
+    note = partial(_note_opened_files, paths, notes)
+    loader = _loader(_stream(answer, paths), workers, persistent_workers=True, worker_init_fn=note)
+    what, wanted = f"{workers} workers, with {len(paths)} of the files,", _lines(paths)
+    if (served := _served(loader, what)) != wanted:
         hint = "Who reads the rest?" if set(wanted) - set(served) else "Their shares overlap."
-        raise NotYet(f"{workers} workers served {shown(served)}, not {shown(wanted)}. {hint}")
-    if sorted(second_epoch) != wanted:
-        raise NotYet("With persistent workers, the second epoch differed. Leave `self` unchanged.")
-    files = [len({line[0] for line in share if line}) for share in shares]
-    if sum(files) > len(paths):
-        raise NotYet(f"With {workers} workers, several read one file. Give each its own files.")
-    if max(files) > -(-len(paths) // workers):
-        raise NotYet(f"{workers} workers read {files} files. Share them more evenly.")
-
-
-def _check_reads_only_its_own(answer: Any, paths: list[Path]) -> None:
-    """Damage the files that worker 0 does not serve. If it reads one, decoding fails."""
-    what = "Worker 0 of 2"
-    with as_worker(_stream(answer, paths), 0, 2) as own:
-        served = {line[:1] for line in _epoch(own, what, {})}
-    for path in paths:
-        if path.stem not in served:
-            path.write_bytes(b"\xff" * path.stat().st_size)
-    try:
-        with as_worker(_stream(answer, paths), 0, 2) as own:
-            _epoch(own, what, {})
-    except NotYet:
+        raise NotYet(f"{what} served {shown(served)}, not {shown(wanted)}. {hint}")
+    opened = [len(list(notes.glob(f"{worker} *"))) for worker in range(workers)]
+    if sum(opened) != len(paths):
         raise NotYet(
-            "Worker 0 of 2 served the right lines, but the other worker's files were read too. "
-            "Choose the files first, and open only those, inside `__iter__`."
-        ) from None
+            f"{what} opened {opened} of them. Give each worker its own files first, and open "
+            "only those, inside `__iter__`."
+        )
+    if max(opened) > -(-len(paths) // workers):
+        raise NotYet(f"{what} read {opened} of them. Share them more evenly.")
+    if _served(loader, what) != wanted:
+        raise NotYet("With persistent workers, the second epoch differed. Leave `self` unchanged.")
+
+
+def _note_opened_files(paths: list[Path], notes: Path, worker: int) -> None:
+    """From now on, this worker leaves a note for each of ``paths`` that it opens, in any way."""
+    names = {path.name for path in paths}
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and (name := os.path.basename(str(arguments[0]))) in names:
+            (notes / f"{worker} {name}").mkdir(exist_ok=True)
+
+    sys.addaudithook(note)

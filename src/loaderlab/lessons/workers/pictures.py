@@ -1,14 +1,12 @@
-"""Who built which batch, what each worker drew, and a model of prefetching."""
+"""What each worker drew, and a model of prefetching."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from loaderlab import draw
-from loaderlab.lessons.common.batches import MAX_BOXES, boxes
 from loaderlab.tracing.pictures import lanes
 from loaderlab.tracing.records import BatchRecord
-from loaderlab.tracing.traced import Traced
 
 WORKER, SEED = "worker", "worker's seed"  # the two keys of a sample that are not draws
 MAX_DRAWS = 6  # in one cell of the table, so that the table fits on a screen
@@ -19,21 +17,7 @@ Sample = Mapping[str, Any]
 def _worker(who: object) -> draw.Piece:
     if isinstance(who, int):
         return draw.chip(f"worker {who}", draw.tone(who))
-    return draw.chip("main process" if who is None else who)
-
-
-def draw_shares(traced: Traced) -> draw.Picture:
-    """The index lists that each worker of a traced loader was given."""
-    shares: dict[int | None, list[BatchRecord]] = {n: [] for n in range(traced.loader.num_workers)}
-    for record in traced.batches:
-        shares.setdefault(record.worker, []).append(record)
-    rows = []
-    for worker, records in shares.items():
-        own = [boxes(record.indices or "no indices") for record in records[:MAX_BOXES]]
-        own += [draw.muted("…")] * (len(records) > MAX_BOXES)
-        rows.append((_worker(worker), draw.row(*own, gap=5) if own else draw.muted("idle")))
-    title = f"The indices that each worker got, with batch_size={traced.loader.batch_size}"
-    return draw.picture(title, draw.table(rows))
+    return draw.chip(who)
 
 
 def draw_draws(title: str, epochs: Iterable[Iterable[Sample]]) -> draw.Picture:
