@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from loaderlab.lessons.common.unavailable import where_possible
-from loaderlab.memory import pages
 from loaderlab.memory.pages import PAGE_SIZE, Buffer, Unavailable
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="asks the Linux kernel")
@@ -22,19 +21,11 @@ def test_a_page_is_resident_from_its_first_write_until_evicted():
 
 
 @linux
-def test_locked_pages_are_resident_counted_and_stay():
-    before = pages.locked_bytes()
+def test_locked_pages_stay_until_the_block_ends():
     with Buffer(PAGE_SIZE) as buffer:
-        buffer.lock()
+        assert ctypes.CDLL(None).mlock(ctypes.c_void_p(buffer.address), PAGE_SIZE) == 0
         assert (buffer.evict(), buffer.resident()) == (False, (True,))
-        assert pages.locked_bytes() - before == PAGE_SIZE
-    assert pages.locked_bytes() == before
-
-
-@linux
-@pytest.mark.parametrize(("allowed", "answer"), [(2, "Locked"), (1, "ENOMEM"), (0, "EPERM")])
-def test_the_limit_holds_for_root_too(allowed, answer):
-    assert answer in pages.lock_under_limit(1.5 * PAGE_SIZE, allowed * PAGE_SIZE)
+    assert buffer.evict()
 
 
 @linux

@@ -3,6 +3,7 @@
 import inspect
 import random
 import traceback
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -81,7 +82,8 @@ def check(exercise: str, answer: Any = _MISSING) -> Verdict:
 
 def _judge(exercise: str, checker: Any, answer: Any) -> tuple[Status, str]:
     try:
-        with _seeded():
+        with _seeded(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "This DataLoader will create")  # few cores
             return "passed", checker(answer)
     except NotYet as feedback:
         return "wrong", str(feedback)
@@ -115,6 +117,8 @@ def trying(what: str, hints: dict[type[BaseException], str] | None = None) -> It
         ):
             raise
         hint = next((text for kind, text in (hints or {}).items() if isinstance(error, kind)), "")
+        # A worker's error holds the loader's iterator in a cycle. Let go, so its workers stop.
+        traceback.clear_frames(error.__traceback__)
         raise NotYet(f"{what} raised `{_last_line(error)}`. {hint}".strip()) from None
 
 

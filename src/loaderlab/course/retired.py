@@ -2,6 +2,16 @@
 
 RETIRED = {
     "count_batches": "00",
+    "balancing_weights": "02",
+    "evaluation_share": "02",
+    "worker_plan": "04",
+    "pages_spanned": "05",
     "EpochSamples": "09",
+    "reader_records": "12",
+    "resume_point": "13",
+    "ResumableLines": "13",
+    "share_of_rest": "13",
     "pages_of_samples": "14",
+    "threads_per_worker": "15",
+    "labels_for_loss": "15",
 }

@@ -5,15 +5,11 @@ import errno
 import math
 import mmap
 import os
-import subprocess
 import sys
 from typing import Self
 
-import psutil
-
 PAGE_SIZE = mmap.PAGESIZE
 MAX_BYTES = 2**30  # so that a typing mistake cannot fill the machine's RAM
-_NOBODY = 65534  # the usual id of a user without rights
 
 
 class Unavailable(OSError):
@@ -41,7 +37,7 @@ class Buffer:
     def __exit__(self, *_: object) -> None:
         # Not close(): a tensor over closed memory would crash Python when it is read.
         # The memory is freed when the last reference to it goes.
-        self.unlock()
+        self._call("munlock")
 
     def resident(self) -> tuple[bool, ...]:
         """For each page, whether it is in RAM now."""
@@ -58,21 +54,6 @@ class Buffer:
         self.memory[::PAGE_SIZE] = ones
         return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
 
-    def lock(self) -> None:
-        """``mlock``: bring every page in, and keep it there."""
-        try:
-            self._call("mlock")
-        except OSError as error:
-            limit = psutil.Process().rlimit(psutil.RLIMIT_MEMLOCK)[0]
-            raise Unavailable(
-                f"The system refused to lock {math.ceil(len(self.memory) / 1024):,} KiB, with "
-                f"{errno.errorcode[error.errno or 0]}. Its limit is {limit // 1024:,} KiB "
-                "(ulimit -l)."
-            ) from None
-
-    def unlock(self) -> None:
-        self._call("munlock")
-
     def evict(self) -> bool:
         """Ask the kernel to take the pages away, contents and all. False if it will not."""
         try:
@@ -88,46 +69,3 @@ class Buffer:
         function = getattr(ctypes.CDLL(None, use_errno=True), name)
         if function(ctypes.c_void_p(self.address), ctypes.c_size_t(len(self.memory)), *more):
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-
-
-def locked_bytes() -> int:
-    """How much of this process the kernel counts as locked."""
-    try:
-        with open("/proc/self/status", "rb") as status:
-            return next(int(line.split()[1]) * 1024 for line in status if line.startswith(b"VmLck"))
-    except (OSError, StopIteration):
-        raise Unavailable("This system does not report locked memory in /proc.") from None
-
-
-def lock_under_limit(nbytes: float, limit: float) -> str:
-    """What ``mlock`` says to an ordinary user who may lock ``limit`` bytes.
-
-    It is tried in a new process, which can give up rights that the notebook should keep.
-    """
-    command = [sys.executable, "-P", __file__, str(math.ceil(nbytes)), str(int(limit))]
-    child = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
-    if child.returncode:
-        raise Unavailable(child.stderr.strip().splitlines()[-1])
-    return child.stdout.strip()
-
-
-def _try_to_lock(nbytes: int, limit: int) -> str:
-    with Buffer(nbytes) as buffer:
-        import resource  # Windows has no such module
-
-        try:
-            resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit))
-        except ValueError:
-            most = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
-            return f"This machine allows a limit of {most:,} bytes at most. Choose a lower one."
-        if os.geteuid() == 0:
-            os.setuid(_NOBODY)  # the limit may not apply to root
-        try:
-            buffer.lock()
-        except Unavailable as refusal:
-            return str(refusal)
-    return "Locked."
-
-
-if __name__ == "__main__":
-    print(_try_to_lock(int(sys.argv[1]), int(sys.argv[2])))

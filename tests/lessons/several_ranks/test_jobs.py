@@ -1,7 +1,7 @@
 import pytest
 
-from loaderlab.lessons.several_ranks.jobs import Job, read_logs
-from loaderlab.lessons.several_ranks.pictures import draw_job
+from loaderlab.lessons.several_ranks.jobs import Job
+from loaderlab.lessons.several_ranks.logs import read_logs
 
 
 def log(steps, then=None, run="run"):
@@ -41,7 +41,7 @@ def test_a_line_that_is_still_being_written_is_not_read(tmp_path):
 
 
 def test_the_picture_says_where_each_rank_waits():
-    lines = draw_job(Job([log(1, "batch"), log(1, "end")])).text.splitlines()
+    lines = Job([log(1, "batch"), log(1, "end")]).picture().text.splitlines()
     assert lines[3].split() == ["rank", "0", "[0]", "[1]", "not", "reached"]
     assert lines[4].split() == ["0.000", "waits"]
     assert lines[5].endswith("(no batch)  has left the loop")
@@ -49,16 +49,16 @@ def test_the_picture_says_where_each_rank_waits():
 
 
 def test_a_job_that_failed_in_an_uneven_step_was_not_stopped_from_outside():
-    text = draw_job(Job([log(1, "batch"), log(1, "end")], error="closed by peer")).text
+    text = Job([log(1, "batch"), log(1, "end")], error="closed by peer").picture().text
     assert "closed by peer" in text and "from outside" not in text
 
 
 def test_a_long_run_still_shows_its_last_step():
-    text = draw_job(Job([log(50, "batch"), log(50, "end")])).text
+    text = Job([log(50, "batch"), log(50, "end")]).picture().text
     assert "step 50" in text and "…" in text and "step 20" not in text
 
 
 def test_a_failed_job_shows_its_error_and_no_hang():
-    text = draw_job(Job([log(1, "batch"), log(1)], error="KeyError: 3")).text
+    text = Job([log(1, "batch"), log(1)], error="KeyError: 3").picture().text
     assert "KeyError: 3" in text and "stopped" in text and "waits" not in text
-    assert "No rank logged a step." in draw_job(Job([[], []], error="no gloo")).text
+    assert "No rank logged a step." in Job([[], []], error="no gloo").picture().text

@@ -7,7 +7,6 @@ import pickle
 import subprocess
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -48,8 +47,7 @@ def epoch_of(
         loader.timeout = loader.timeout or PATIENCE
         if (loader.multiprocessing_context or multiprocessing).get_start_method() != "fork":
             _refuse_notebook_code((loader.dataset, loader.collate_fn, loader.worker_init_fn))
-    with warnings.catch_warnings(), trying(what, hints):
-        warnings.filterwarnings("ignore", "This DataLoader will create")
+    with trying(what, hints):
         return take(loader, what)
 
 

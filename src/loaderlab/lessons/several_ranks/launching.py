@@ -15,7 +15,8 @@ import torch.distributed as dist
 
 from loaderlab.course.importable import MODULE_PREFIX
 from loaderlab.lessons.common.processes import loopback_interface
-from loaderlab.lessons.several_ranks.jobs import Job, read_logs
+from loaderlab.lessons.several_ranks.jobs import Job
+from loaderlab.lessons.several_ranks.logs import read_logs
 
 MAX_RANKS = 8  # each is a Python with torch, which needs a few hundred MB
 POLL_SECONDS = 0.1

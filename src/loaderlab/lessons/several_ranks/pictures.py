@@ -9,7 +9,7 @@ from torch.utils.data import BatchSampler, DataLoader
 
 from loaderlab import draw
 from loaderlab.lessons.common.values import boxes, count_indices, sample_box, single_values
-from loaderlab.lessons.several_ranks.jobs import Job, Progress, Run
+from loaderlab.lessons.several_ranks.logs import Progress, Run
 from loaderlab.tracing.traced import trace
 
 MAX_STEPS = 8  # columns for one run, so that its end stays on the screen
@@ -32,22 +32,8 @@ def _alarm(text: str) -> draw.Piece:
     return _one_line(draw.chip(text, draw.RED))
 
 
-def draw_job(job: Job) -> draw.Picture:
-    """A table for each run, with a row for each rank and a column for each step."""
-    parts = [draw.stack(draw.bold(draw.code(run.name)), _steps(run)) for run in job.runs]
-    parts += map(draw.code, job.printed.splitlines())
-    parts = parts or [draw.muted("No rank logged a step.")]
-    if job.error:
-        failed = draw.prose("The job failed. Print its `.stderr` to see the whole error.")
-        parts.append(draw.notice(failed, draw.code(job.error), colour=draw.RED))
-    note = "Under each batch is the rank's weight after that step." * bool(job.runs)
-    if job.is_stuck and not job.error:
-        note += " The job could not go on, so it was stopped from outside."
-    title = f"A job of {draw.count(len(job.logs), 'real rank')}"
-    return draw.picture(title, *parts, note=note)
-
-
-def _steps(run: Run) -> draw.Piece:
+def draw_steps(run: Run) -> draw.Piece:
+    """A row for each rank, and a column for each step."""
     steps = range(max(len(rank.batches) for rank in run.ranks))
     shown: list[int | None] = [*steps]
     if len(steps) > MAX_STEPS:

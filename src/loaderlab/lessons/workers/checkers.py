@@ -4,8 +4,6 @@ import os
 import pickle
 import sys
 import tempfile
-import traceback
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -30,18 +28,7 @@ Hints = dict[type[BaseException], str]
 
 
 def _loader(dataset: Any, workers: int, **options: Any) -> DataLoader[Any]:
-    with warnings.catch_warnings(action="ignore"):  # there may be fewer cores than workers
-        return DataLoader(dataset, batch_size=None, num_workers=workers, **options)
-
-
-def _epoch(loader: DataLoader[Any], what: str, hints: Hints | None = None) -> list[Any]:
-    """A worker's error holds the iterator in a cycle. Let go of it, so that its workers stop."""
-    try:
-        return epoch_of(loader, what, hints)
-    except NotYet as feedback:
-        if feedback.__context__:
-            traceback.clear_frames(feedback.__context__.__traceback__)
-        raise
+    return DataLoader(dataset, batch_size=None, num_workers=workers, **options)
 
 
 def check_shortened_loader(answer: Any) -> str:
@@ -60,7 +47,7 @@ def check_shortened_loader(answer: Any) -> str:
             with trying(f"`loader.dataset.set_limit({limit})`"):
                 loader.dataset.set_limit(limit)  # type: ignore[attr-defined]
                 other.dataset.set_limit(1)  # type: ignore[attr-defined]
-        batches = _epoch(loader, call)
+        batches = epoch_of(loader, call)
         wanted = [[text[:limit] for text in texts[start : start + 3]] for start in (0, 3, 6)]
         if [list(b) if isinstance(b, tuple) else b for b in batches] != wanted:
             raise NotYet(f"{call} gave {shown(batches)}, not {shown(wanted)}. {hint}")
@@ -136,7 +123,7 @@ def _first_draws(answer: Any, depth: int, seed: int) -> list[float]:
     generator = torch.Generator().manual_seed(seed)
     loader = _loader(dataset, 2, worker_init_fn=answer, generator=generator)
     hint = "Take `.dataset` for as long as it is a `Subset`, and no further."
-    draws = _epoch(loader, f"With {name} in the loader, a worker", {AttributeError: hint})
+    draws = epoch_of(loader, f"With {name} in the loader, a worker", {AttributeError: hint})
     if isinstance(draws[0], str):
         raise NotYet(f"`transform.rng` is now {draws[0]}, not a `np.random.Generator`.")
     if len(set(draws)) < len(draws):
@@ -162,7 +149,7 @@ def check_sample_rng(answer: Any) -> str:
     draws = _draws(answer, key)
     # As bytes, so that a spawned worker can run an answer from an ordinary cell.
     draw = partial(_draw_in_a_worker, cloudpickle.dumps(answer))
-    if _epoch(_loader([key, key], 2, collate_fn=draw), "A worker") != [draws] * 2:
+    if epoch_of(_loader([key, key], 2, collate_fn=draw), "A worker") != [draws] * 2:
         raise NotYet(f"`sample_rng{key}` gave other numbers in a worker. Use no other seed.")
     if in_a_second_run(f"`sample_rng{key}`", answer, *key).random(3).tolist() != draws:
         raise NotYet(
@@ -243,7 +230,7 @@ def _stream(answer: Any, paths: list[Path]) -> Any:
 
 
 def _served(loader: DataLoader[Any], what: str, hints: Hints | None = None) -> list[str]:
-    lines = _epoch(loader, what, hints)
+    lines = epoch_of(loader, what, hints)
     return sorted(of_type(line, str, "The stream", "each line as a string") for line in lines)
 
 
