@@ -65,6 +65,7 @@ def rest(
     size="size // ranks",
 ):
     return f"""
+    import numpy as np
     def loader_for_rest(dataset, epoch, used, size, rank, ranks):
         left = {order}[{skip}:]
         return DataLoader(dataset, {size}, sampler={share})

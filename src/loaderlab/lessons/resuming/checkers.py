@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 from loaderlab.course.checking import NotYet, take, trying
-from loaderlab.lessons.common.results import of_type, shown, unpack
+from loaderlab.lessons.common.results import of_type, shown, unpack, wrong_form
 from loaderlab.lessons.common.running import PATIENCE, epoch_of, sent_to_a_worker
 from loaderlab.lessons.common.values import single_values
 
@@ -113,7 +113,8 @@ def check_OffsetLines(answer: Any) -> str:
             path.write_bytes(text.encode())
             what = f"A pass over the file {shown(text)}"
             with trying(what, FILE_HINTS):
-                stream = of_type(answer(path), IterableDataset, what, "an `IterableDataset`")
+                if not isinstance(stream := answer(path), IterableDataset):
+                    raise wrong_form(stream, "`OffsetLines(path)`", "an `IterableDataset`")
                 got = take(stream, what)
             hint = "Yield text, and remove the line break and nothing else."
             _same_lines(got, _lines(text), what, hint)
@@ -133,7 +134,7 @@ def _lines(text: str) -> list[str]:
 
 def _state_after(answer: Any, path: Path, stops: list[int], size: int, workers: int) -> Any:
     """The state that is left by one run for each of ``stops``, which takes that many batches."""
-    state = {}
+    state: dict[str, Any] = {}
     for steps in stops:
         with _stateful(answer(path), size, workers) as loader:
             loader.load_state_dict(state)

@@ -76,7 +76,10 @@ def check_RankLines(answer: Any) -> str:
 def _stream(answer: Any, path: Path, rank: int, world_size: int) -> Any:
     call = f"`RankLines(path, {rank}, {world_size})`"
     with trying(call):
-        return of_type(answer(path, rank, world_size), IterableDataset, call, "a stream")
+        stream = answer(path, rank, world_size)
+    if not isinstance(stream, IterableDataset):
+        raise wrong_form(stream, call, "an `IterableDataset`")
+    return stream
 
 
 def _check_readers(shares: list[tuple[list[Any], ...]], lines: list[str], case: str) -> None:
