@@ -100,7 +100,9 @@ def check_pad_batch(answer: Any) -> str:
     cases = [[[5, 6, 7], [8]], [[4], [1, 2], [3, 9]], [[7, 0], [0, 3, 0]], [[0], [0]], [[1, 2]]]
     for _ in range(RANDOM_CASES):
         sizes = [rng.randint(1, 9) for _ in range(rng.randint(1, 5))]
-        cases.append([rng.choices([0, 0, 1, 2, 99, 50_000], k=size) for size in sizes])
+        cases.append(
+            [rng.choices([0, 0, 1, 2, -1, -100, 50_000, 2**40 + 1], k=size) for size in sizes]
+        )
     for rows in cases:
         call = f"`pad_batch` of `{rows}`"
         with trying(call):

@@ -20,7 +20,8 @@ ENDLESS = 10_000  # samples of a stream that stands for one with no end
 
 def check_Windows(answer: Any) -> str:
     cases = [(torch.arange(length) * 10, width) for length, width in [(6, 3), (9, 1), (2, 3)]]
-    cases += [(torch.tensor([5, 5, 0, 5, 5, 0]), 2)]
+    cases += [(torch.tensor([5, 5, 0, 5, 5, 0]), 2), (1_700_000_001 + torch.arange(3), 1)]
+    cases += [(torch.tensor([0.1, -0.2, 0.3], dtype=torch.float64), 2)]
     cases += [(torch.randperm(n) / 2, width) for n, width in product(range(9), range(1, 6))]
     for series, width in cases:
         values = series.tolist()
@@ -109,7 +110,18 @@ def check_Readings(answer: Any) -> str:
                         f"The first epoch gave `{wanted}`, which is right. Later, {change}. The "
                         f"next epoch gave {shown(later)}, not `{now}`. {hint}"
                     )
+        _replace_the_file(dataset, path)
     return "Each epoch reads the file again, and so it sees the new lines."
+
+
+def _replace_the_file(dataset: Any, path: Path) -> None:
+    what = "An epoch after the log was replaced by a new file of the same name"
+    with trying(what, {PermissionError: "Is the old file still open?"}):
+        path.unlink()
+        path.write_bytes(b"9.5\n")
+        served = _plain(take(dataset, what))
+    if served != [9.5]:
+        raise NotYet(f"{what} gave {shown(served)}, not `[9.5]`. Open the file in each epoch.")
 
 
 class Stream(IterableDataset[Any]):
@@ -131,6 +143,12 @@ def check_stream_batches(answer: Any) -> str:
     _compare_batches(answer, equal, iter(equal), 2, False)
     pairs = [(torch.tensor([n, -n]), n) for n in range(5)]
     _compare_batches(answer, pairs, (pair for pair in pairs), 2, False)
+
+    words, call = ["a", "", "été", "a", "b"], "`stream_batches(samples, 2, False)`, with text,"
+    with trying(call):
+        batches = _plain(take(answer(iter(words), 2, False), call, 100))
+    if batches != [words[:2], words[2:4], words[4:]]:
+        raise NotYet(f"{call} gave {shown(batches)}. Does a later batch change an earlier one?")
 
     call = "`stream_batches(samples, 2, False)`, with an `IterableDataset` of 0 to 4,"
     with trying(call, {TypeError: "A stream is an iterable, but it may not be an iterator."}):
@@ -177,9 +195,9 @@ def _compare_batches(
 
 
 def check_training_loader(answer: Any) -> str:
-    for length, size in [(23, 5), (40, 8), (3, 8), (7, 1), (101, 16)]:
+    for length, size in [(23, 5), (40, 8), (3, 8), (7, 1), (101, 16), (25, 4)]:
         features = torch.arange(length * 2.0).view(length, 2)
-        labels = torch.randperm(length) if size % 2 else torch.arange(length) * 3 // length
+        labels = torch.randperm(length) / 2 if size % 2 else torch.arange(length) * 3 // length
         setting = f"With {length} samples and `batch_size={size}`,"
         with trying(f"{setting} `training_loader`"):
             loader = answer(features.clone(), labels.clone(), size)

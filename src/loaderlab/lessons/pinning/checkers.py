@@ -3,12 +3,14 @@
 import random
 import tempfile
 import warnings
-from collections import namedtuple
+from collections import OrderedDict, namedtuple
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice, product
 from numbers import Real
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -164,6 +166,11 @@ def check_uint8_loader(answer: Any) -> str:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*pin_memory")
             batches = epoch_of(loader, call, {RuntimeError: "A worker must not pin."})
+        # A GPU that is there would make some answers pin, so pretend to have one.
+        with mock.patch("torch.cuda.is_available"), suppress(Exception), (driver := _Driver()):
+            loader.collate_fn([loader.dataset[0]])
+        if driver.pinned:
+            raise NotYet(f"{call} still pins in its workers on a machine that has a GPU.")
     served = [unpack(batch, f"A batch of {call}", "images", "labels") for batch in batches]
     images = [of_type(each, torch.Tensor, call, "a tensor of images") for each, _ in served]
     wanted = pixels.permute(0, 3, 1, 2).split(batch_size)
@@ -181,6 +188,7 @@ def check_uint8_loader(answer: Any) -> str:
 
 
 Pair = namedtuple("Pair", "x y")
+Trip = namedtuple("Trip", "start to")
 
 
 def _batches_to_send() -> Iterator[Any]:
@@ -193,13 +201,14 @@ def _batches_to_send() -> Iterator[Any]:
 
     def tree(depth: int) -> Any:
         if not depth:
-            others = ["cat", b"id", 3, 0.5, None, np.arange(2), np.int64(5), {4}]
+            others = ["cat", b"id", 3, 0.5, None, np.arange(2), np.int64(5), {4}, range(2)]
             return rng.choice([tensor(), rng.choice(others)])
         x, y, z = (tree(rng.randrange(depth)) for _ in range(3))
         return rng.choice([[x, y, z], (x, y), (x,), Pair(x, y), {"x": x, 2: y, "z": z}])
 
     yield from (tensor(), [tensor(), tensor()], {"x": [tensor()], "n": 3}, (tensor(), "cat"))
     yield from (Pair(tensor(), tensor()), [[], {}, (), None], "cat")
+    yield from (Trip(tensor(), tensor()), OrderedDict(x=tensor()))
     yield from (tree(4) for _ in range(RANDOM_CASES))
 
 
@@ -230,7 +239,7 @@ def check_send(answer: Any) -> str:
 
 def _tensors_of(moved: Any, batch: Any, call: str) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """Each tensor of the result with its original. All else must be as it was."""
-    same = type(moved) is type(batch)
+    same = type(moved) is type(batch) or (isinstance(batch, dict) and isinstance(moved, dict))
     if same and isinstance(batch, torch.Tensor):
         yield moved, batch
     elif same and isinstance(batch, dict | list | tuple):

@@ -11,7 +11,7 @@ from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 from loaderlab import draw
 from loaderlab.course.checking import NotYet, take, trying
 from loaderlab.lessons.common.results import of_type, shown, unpack, whole_number, wrong_form
-from loaderlab.lessons.common.running import epoch_of
+from loaderlab.lessons.common.running import epoch_of, in_a_second_run
 from loaderlab.lessons.common.values import single_values
 
 FIRST_VALUE = 1000  # of sample 0, so that a sample cannot be mistaken for an index
@@ -21,7 +21,13 @@ TOLERANCE = 0.03  # of a share of two such epochs: over five standard deviations
 
 
 def check_split_loaders(answer: Any) -> str:
-    cases = [(20, [15, 3, 8, 9], 4), (31, [0, 30, 12, 7, 21], 3), (19, [2], 1)]
+    cases = [
+        (20, [15, 3, 8, 9], 4),
+        (31, [0, 30, 12, 7, 21], 3),
+        (19, [2], 1),
+        (21, [0], 4),
+        (18, [], 5),
+    ]
     cases += [(n, torch.randperm(n)[: n // 3].tolist(), size) for n, size in [(40, 7), (50, 64)]]
     for length, held_out, size in cases:
         setting = f"With {length} samples, `held_out={held_out}` and `batch_size={size}`,"
@@ -175,10 +181,11 @@ def _indices(value: Any, call: str) -> list[int]:
 def check_equal_classes_loader(answer: Any) -> str:
     cases: list[dict[Any, float]] = [
         {0: 0.8, 1: 0.2},
+        {0.5: 0.62, -1.0: 0.38},
         {"cat": 0.1, "dog": 0.85, "émeu": 0.05},
         {np.int64(7): 0.6, np.int64(0): 0.3, np.int64(3): 0.06, np.int64(12): 0.04},
     ]
-    for shares, size in zip(cases, (64, 50, 300), strict=True):
+    for shares, size in zip(cases, (64, 500, 50, 300), strict=True):
         _check_balance(answer, {name: round(share * DRAWS) for name, share in shares.items()}, size)
     return "Every class gets an equal share of the draws."
 
@@ -223,7 +230,16 @@ def check_unpadded_loader(answer: Any) -> str:
     for length, ranks, size in [(6, 2, 2), (10, 3, 3), (5, 1, 2), (2, 4, 1), (101, 8, 4)]:
         _check_shares(answer, list(range(length)), ranks, size)
     _check_shares(answer, [0, 0, 0, 1, 1, 2, 2], 2, 3)
+    here = _share(answer, 0)
+    if sorted(here + in_a_second_run("Rank 1", _share, answer, 1)) != list(range(40)):
+        raise NotYet("Each real rank is a Python of its own, and there the shares do not fit.")
     return "Every sample is counted exactly once, and the shares differ by one at most."
+
+
+def _share(answer: Any, rank: int) -> list[int]:
+    with trying(call := f"`unpadded_loader(dataset, 4, {rank}, 2)`"):
+        loader = answer([FIRST_VALUE + index for index in range(40)], 4, rank, 2)
+    return _served(loader, 40, 4, call)
 
 
 def _check_shares(answer: Any, values: list[int], ranks: int, size: int) -> None:
@@ -253,10 +269,14 @@ def _check_shares(answer: Any, values: list[int], ranks: int, size: int) -> None
             )
 
 
+class _OwnSampler(DistributedSampler[Any]):
+    """Projects often make a subclass."""
+
+
 def check_start_epoch(answer: Any) -> str:
     dataset: Any = range(12)
     first, second, third, reference = (
-        DistributedSampler[Any](dataset, 2, rank=0) for _ in range(4)
+        kind(dataset, 2, rank=0) for kind in (DistributedSampler, _OwnSampler) * 2
     )
     for given, sampler, loader, hint in [
         (

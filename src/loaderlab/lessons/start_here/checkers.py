@@ -11,7 +11,8 @@ from loaderlab.lessons.common.running import epoch_of
 
 
 def check_first_loader(answer: Any) -> str:
-    cases = [([0, 10, 20, 30, 40, 50], 2), ([0, 10, 20, 30, 40], 3), ([7, 3, 7, 7, 0, 3], 4)]
+    cases: list[tuple[list[Any], int]] = [([0, 10, 20, 30, 40, 50], 2), ([0, 10, 20, 30, 40], 3)]
+    cases += [([7, 3, 7, 7, 0, 3], 4), ([0.5, -1.5, 2.25], 2), ([2**24 + 1, -1], 1)]
     for samples, size in [*cases, ([5, 1], 8), ([*range(40, 0, -1)], 1)]:
         call = f"`first_loader({samples}, {size})`"
         with trying(call):
@@ -33,4 +34,4 @@ def _likely_mistake(served: list[Any], wanted: list[list[int]]) -> str:
         return "Each batch should be a group of samples."
     if served and len(served[0]) != len(wanted[0]):
         return "Does the loader get `batch_size`?"
-    return "Is every sample served once, in the order of the list?"
+    return "Is every sample served once, unchanged, and in the order of the list?"

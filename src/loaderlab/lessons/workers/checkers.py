@@ -60,6 +60,7 @@ def check_make_padder(answer: Any) -> str:
         (9, [[1, 2], [3]]),
         (0, [[1], [2, 3, 4], [5, 6]]),
         (7, [[1, 2, 3]]),
+        (-100, [[0, -1, 2**40 + 1], [0]]),
         (0.5, [[1.0], [2.5, 3.0]]),
         (-1, [[[1, 2]], [[3, 4], [5, 6]]]),
     ]
@@ -92,7 +93,7 @@ class Rotate:
 
 class Photos(Dataset[Any]):
     def __init__(self) -> None:
-        self.transform = Rotate()
+        self.transform, self.dataset = Rotate(), ["a.jpg", "b.jpg"]  # it may wrap another
 
     def __len__(self) -> int:
         return 2
@@ -202,7 +203,7 @@ _TEXTS = {
     "b": "yes\nno last break",
     "c": " café in 서울 \n\nbox\t\n",
     "d": "\r\nfrom Windows\r\n\r\n",
-    "e": "a box\n",
+    "e": "a page\x0cbreak, and a line\u2028separator\n",
     "f": "",
 }
 
@@ -235,7 +236,8 @@ def _served(loader: DataLoader[Any], what: str, hints: Hints | None = None) -> l
 
 
 def _lines(paths: list[Path]) -> list[str]:
-    return sorted(line for path in paths for line in _TEXTS[path.stem].splitlines())
+    lines = (line for path in paths for line in _TEXTS[path.stem].encode().splitlines())
+    return sorted(line.decode() for line in lines)
 
 
 def _check_alone(answer: Any, paths: list[Path]) -> None:
