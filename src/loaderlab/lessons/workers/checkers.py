@@ -162,13 +162,11 @@ def check_sample_rng(answer: Any) -> str:
     draws = _draws(answer, key)
     # As bytes, so that a spawned worker can run an answer from an ordinary cell.
     draw = partial(_draw_in_a_worker, cloudpickle.dumps(answer))
+    hint = "Use no other seed, and no `hash` of a string: that changes each time Python starts."
     if _epoch(_loader([key, key], 2, collate_fn=draw), "A worker") != [draws] * 2:
-        raise NotYet(f"`sample_rng{key}` gave other numbers in a worker. Use no other seed.")
+        raise NotYet(f"`sample_rng{key}` gave other numbers in a worker. {hint}")
     if in_a_second_run(f"`sample_rng{key}`", answer, *key).random(3).tolist() != draws:
-        raise NotYet(
-            f"`sample_rng{key}` gave other numbers in a second run of Python. The `hash` of a "
-            "string, for example, changes each time Python starts."
-        )
+        raise NotYet(f"`sample_rng{key}` gave other numbers in a second run of Python. {hint}")
     return "Each sample of each epoch has its own numbers, whichever worker builds it."
 
 
