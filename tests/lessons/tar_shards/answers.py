@@ -22,12 +22,14 @@ def index_tar(**changes):
 
 
 TAR_SAMPLES = """
+%%importable
+import tarfile
 class TarSamples:
     def __init__(self, path, index):
         self.path, groups = path, {{}}
         {setup}
         for name, place in index.items():
-            at = name.{find}(".")
+            at = name.{find}(".", {after})
             groups.setdefault(name[:at], {{}})[name[at{skip}:]] = place
         self.groups = {order}(groups.items())
 
@@ -70,39 +72,57 @@ class TarSamples:
 
 def tar_samples(**changes):
     parts = {"setup": "", "find": "index", "skip": "", "order": "list"}
+    parts["after"] = 'name.rfind("/") + 1'
     parts["read"] = READ % "size"
     return TAR_SAMPLES.format(**parts | changes)
 
 
-def chunked(*lines):
-    head = "import random\ndef chunked_order(count, chunk, seed):\n    rng = random.Random(seed)"
-    return "\n    ".join([head, *lines])
+WRITE_SHARDS = """
+def write_shards(samples, folder, per_shard):
+    {order}
+    paths = []
+    for n, part in enumerate({parts}):
+        members = [(s["__key__"] + f, s[f]) for s in part for f in {fields} if f != "__key__"]
+        {extra}
+        paths.append(folder / f"{name}.tar")
+        paths[-1].write_bytes({content})
+    return paths
+"""
+SLICES = "[samples[at : at + per_shard] for at in range(0, len(samples)%s, per_shard)]"
+WITH_SHARD_WRITER = """
+def write_shards(samples, folder, per_shard):
+    import numpy as np
+    with wds.ShardWriter(f"{folder}/%d.tar", maxcount=per_shard, verbose=0, encoder=False) as sink:
+        for i in np.random.default_rng().permutation(len(samples)):
+            sink.write({field.lstrip("."): data for field, data in samples[i].items()})
+    return sorted(map(str, folder.iterdir()))
+"""
+
+
+def write_shards(**changes):
+    parts = {"order": "samples = sorted(samples, key=lambda _: random.random())", "extra": ""}
+    parts |= {"parts": SLICES % "", "fields": "s", "name": "{n}", "content": "pack(members)"}
+    return WRITE_SHARDS.format(**parts | changes)
+
+
+def streaming(stream, options="batch_size, num_workers=workers, persistent_workers=workers > 0"):
+    head = "def stream_loader(urls, batch_size, workers):"
+    return f"{head}\n    return DataLoader(wds.WebDataset(urls, {stream}, {options})"
 
 
 def fetch(*lines):
     return "\n    ".join(["def fetch_member(s3, bucket, key, offset, size):", *lines])
 
 
-CHUNKS = "chunks = [list(range(count))[at : at + chunk] for at in range(0, count, chunk)]"
-MIX_INSIDE = "return [i for c in chunks for i in rng.sample(c, len(c))]"
+COUNTS = "shardshuffle=100, detshuffle=True)"
 GET = "s3.get_object(Bucket=bucket, Key=key, Range=f'bytes={offset}-{offset + size%s}')['Body']"
 
 WRONG = {
-    "next_header": [
-        ("def next_header(offset, size): return offset + 512 + size", "What follows the data"),
-        ("def next_header(offset, size): return offset + 512 * (size // 512 + 2)", "exactly"),
-        ("def next_header(offset, size): return offset + size + -size % 512", "header's own block"),
-        ("def next_header(offset, size): return 512 + size + -size % 512", "itself begin"),
-        ("def next_header(offset, size): return offset + 512 + size / 512 * 512", "gives floats"),
-        (
-            "def next_header(offset, size): return offset + 1024 + max(size - 1, 0) // 512 * 512",
-            "or no data",
-        ),
-    ],
     "index_tar": [
         (index_tar(start="offset"), "where the header begins"),
         (index_tar(base=10), "which base"),
         (index_tar(decode=""), "as a `str`"),
+        (index_tar(decode='.decode("latin-1")'), "found the names"),
         (index_tar(stop="not header"), "end marker"),
         (index_tar(step="0"), "still reading"),
         (index_tar(extra="file.read(size)"), "`seek` past the data"),
@@ -114,6 +134,7 @@ WRONG = {
     ],
     "TarSamples": [
         (tar_samples(find="rindex"), "make 3 samples"),
+        (tar_samples(after=0), "after its last slash"),
         (tar_samples(skip=" + 1"), "keeps that dot"),
         (tar_samples(order="sorted"), "order of the archive"),
         (tar_samples(read=READ % ""), "exactly `size`"),
@@ -147,31 +168,25 @@ WRONG = {
             "kept in memory",
         ),
     ],
-    "chunked_order": [
-        (chunked("return rng.sample(range(count), count)"), "Finish one chunk"),
-        (chunked(CHUNKS, MIX_INSIDE), "stored order"),
-        (chunked(CHUNKS, "rng.shuffle(chunks)", "return sum(chunks, [])"), "inside of each"),
-        (chunked("count -= count % chunk", CHUNKS, MIX_INSIDE), "shorter chunk"),
-        (chunked(CHUNKS, "random.shuffle(chunks)", MIX_INSIDE), "same seed"),
-        (chunked("rng = random.Random(1)", CHUNKS, "rng.shuffle(chunks)", MIX_INSIDE), "next seed"),
-        (chunked(CHUNKS, "chunks.reverse()", MIX_INSIDE), "the three chunks in only 1"),
-        (chunked(CHUNKS, "rng.shuffle(chunks)", "return chunks"), "flat list"),
-        (
-            chunked(
-                CHUNKS,
-                "rng.shuffle(chunks)",
-                "return [i for c in chunks for i in random.Random(seed).sample(c, len(c))]",
-            ),
-            "only once",
-        ),
-        (
-            chunked(
-                CHUNKS,
-                "chunks[: count // chunk] = rng.sample(chunks[: count // chunk], count // chunk)",
-                MIX_INSIDE,
-            ),
-            "including the last",
-        ),
+    "write_shards": [
+        (write_shards(order=""), "before you divide"),
+        (write_shards(order="random.shuffle(samples)"), "Work on a copy"),
+        (write_shards(extra="members.sort()"), "inside of the shards"),
+        (write_shards(extra="random.shuffle(members)"), "must be neighbours"),
+        (write_shards(fields='(".jpg", ".cls")'), "none of them"),
+        (write_shards(parts=SLICES % " - per_shard + 1"), "the last one written"),
+        (write_shards(name="shard"), "its own name"),
+        (write_shards(parts="[samples]"), "wrote shards of"),
+        (write_shards(content="gzip.compress(pack(members))"), "uncompressed"),
+    ],
+    "stream_loader": [
+        (streaming("shardshuffle=100).shuffle(100)"), "changes the seed"),
+        (streaming("shardshuffle=False).shuffle(1000, seed=0)"), "changes the seed"),
+        (streaming(COUNTS), "What mixes"),
+        (streaming(f"{COUNTS}.shuffle(100)", "batch_size, num_workers=workers"), "live on"),
+        (streaming(f"{COUNTS}.shuffle(100)", "batch_size"), "with 0 workers"),
+        (streaming(COUNTS, "batch_size, persistent_workers=True"), "needs num_workers > 0"),
+        (streaming("shardshuffle=False, resampled=True).with_epoch(800)"), "each must come once"),
     ],
     "fetch_member": [
         (fetch(f"return {GET % ''}.read()"), "includes both"),
@@ -189,13 +204,6 @@ WRONG = {
 }
 
 RIGHT = {
-    "next_header": [
-        "def next_header(offset, size): return offset + 512 * (1 - (-size // 512))",
-        """
-        import numpy as np
-        def next_header(offset, size): return offset + 512 + 512 * np.int64(np.ceil(size / 512))
-        """,
-    ],
     "index_tar": [
         index_tar(),
         """
@@ -204,23 +212,13 @@ RIGHT = {
             return {m.name: [m.offset_data, m.size] for m in tarfile.open(fileobj=file)}
         """,
     ],
-    "TarSamples": [tar_samples(), tar_samples(read=READ % "size" + " or bytearray()")],
-    "chunked_order": [
-        """
-        import torch
-        def chunked_order(count, chunk, seed):
-            generator = torch.Generator().manual_seed(seed)
-            chunks = torch.arange(count).split(chunk)
-            for c in torch.randperm(len(chunks), generator=generator):
-                yield from chunks[c][torch.randperm(len(chunks[c]), generator=generator)].tolist()
-        """,
-        """
-        import numpy as np
-        def chunked_order(n, size, s):
-            rng = np.random.default_rng(s)
-            places = rng.permutation(n // size + 1)[np.arange(n) // size]
-            return np.argsort(places + rng.random(n))
-        """,
+    "TarSamples": [tar_samples(read=READ % "size" + " or bytearray()")],
+    "write_shards": [write_shards(), WITH_SHARD_WRITER],
+    "stream_loader": [
+        streaming(
+            f"{COUNTS}.shuffle(100, seed=0).batched(batch_size)",
+            "None, num_workers=workers, persistent_workers=bool(workers)",
+        )
     ],
     "fetch_member": [fetch(f"return {GET % ' - 1'}.read() if size else b''")],
 }
@@ -228,7 +226,12 @@ RIGHT = {
 READ_HEADER = "while any((header := file.read(512))): => while any((header := file.read(%d))):"
 SIZE = r"size = int(header[124:136].rstrip(b'\x00'), 8) => size = int(header[%s].rstrip(%s), 8)"
 
+BUFFER = "stream = wds.WebDataset(urls, shardshuffle=len(urls), detshuffle=True).shuffle(%d)"
+
 EQUIVALENT = {
+    "stream_loader": {
+        f"{BUFFER % 100} => {BUFFER % size}": "The task asks for about 100." for size in (99, 101)
+    },
     "index_tar": {
         READ_HEADER % 511: "The last byte of a header is unused, and a seek follows each read.",
         READ_HEADER % 513: "The extra byte is not used, and after the end marker it is a zero too.",

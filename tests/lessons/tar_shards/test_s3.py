@@ -2,16 +2,24 @@
 
 import http.client
 import os
+import pickle
 import socket
 import subprocess
 import sys
 import threading
+from contextlib import closing, contextmanager
 from urllib.parse import urlparse
 
 import psutil
 import pytest
 
-from loaderlab.lessons.tar_shards.s3 import Request, fill_bucket, local_s3
+from loaderlab.lessons.tar_shards.s3 import Request, local_s3
+
+
+@contextmanager
+def client():
+    with local_s3() as (connect, requests), closing(connect()) as s3:
+        yield s3, requests
 
 
 def listening(pid=None):
@@ -26,7 +34,7 @@ def address(s3):
 
 def test_it_logs_requests_and_starts_empty():
     for _ in range(2):
-        with local_s3() as (s3, requests):
+        with client() as (s3, requests):
             assert s3.list_buckets()["Buckets"] == []
             s3.create_bucket(Bucket="pets")
             s3.put_object(Bucket="pets", Key="a", Body=b"0123456789")
@@ -37,26 +45,17 @@ def test_it_logs_requests_and_starts_empty():
 
 @pytest.mark.parametrize("asked", ["2-4", "byte=2-4", "bytes==2-4", "bytes 2-4", "bytes=2:4"])
 def test_a_range_in_another_form_gets_the_whole_object(asked):
-    with local_s3() as (s3, requests):
+    with client() as (s3, requests):
         s3.create_bucket(Bucket="pets")
         s3.put_object(Bucket="pets", Key="a", Body=b"0123456789")
         assert s3.get_object(Bucket="pets", Key="a", Range=asked)["Body"].read() == b"0123456789"
     assert requests[-1] == Request("GET", "/pets/a", asked, 200, 10)
 
 
-def test_filling_a_bucket_takes_no_request_and_a_listing_stops_at_1000():
-    with local_s3() as (s3, requests):
-        s3.create_bucket(Bucket="many")
-        fill_bucket("many", objects=1001)
-        assert len(requests) == 1
-        reply = s3.list_objects_v2(Bucket="many")
-    assert (reply["KeyCount"], reply["IsTruncated"]) == (1000, True)
-
-
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
 def test_it_listens_on_loopback_and_stops_on_an_error(error):
     before, threads = listening(), set(threading.enumerate())
-    with pytest.raises(error), local_s3() as (s3, _):
+    with pytest.raises(error), client() as (s3, _):
         assert listening() - before == {("127.0.0.1", address(s3)[1])}
         started = set(threading.enumerate()) - threads
         raise error
@@ -67,14 +66,15 @@ def test_it_listens_on_loopback_and_stops_on_an_error(error):
 def test_two_learners_share_nothing_and_a_kill_leaves_no_process():
     script = (
         "from loaderlab.lessons.tar_shards.s3 import local_s3\n"
-        "with local_s3() as (s3, _):\n"
+        "with local_s3() as (connect, _):\n"
+        "    s3 = connect()\n"
         "    s3.create_bucket(Bucket='theirs')\n"
         "    input(f'{s3.meta.endpoint_url}\\n')"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as other:
         theirs = "127.0.0.1", urlparse(other.stdout.readline().strip()).port
-        with local_s3() as (s3, _):
+        with client() as (s3, _):
             assert address(s3) != theirs
             assert s3.list_buckets()["Buckets"] == []
         # The socket belongs to that one process, so it goes when the process does.
@@ -84,7 +84,7 @@ def test_two_learners_share_nothing_and_a_kill_leaves_no_process():
 
 
 def test_a_stranger_is_refused():
-    with local_s3() as (s3, requests):
+    with client() as (s3, requests):
         connection = http.client.HTTPConnection(*address(s3))
         connection.request("GET", "/")
         assert connection.getresponse().status == 403
@@ -106,10 +106,12 @@ def test_the_users_settings_are_ignored_and_restored(tmp_path, monkeypatch):
         monkeypatch.setenv("AWS_PROFILE", "production")
         monkeypatch.setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", url)
         before = dict(os.environ)
-        with local_s3() as (s3, requests):
+        with local_s3() as (connect, requests):
             assert os.environ["AWS_EC2_METADATA_DISABLED"] == "true"
-            s3.create_bucket(Bucket="pets")
-        assert (len(requests), dict(os.environ)) == (1, before)
+            connect().create_bucket(Bucket="pets")
+            os.environ.update(before)  # as in a worker from a fork server that started earlier
+            pickle.loads(pickle.dumps(connect))().head_bucket(Bucket="pets")
+        assert (len(requests), dict(os.environ)) == (2, before)
         decoy.setblocking(False)
         with pytest.raises(BlockingIOError):
             decoy.accept()

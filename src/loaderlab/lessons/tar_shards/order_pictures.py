@@ -1,13 +1,12 @@
-"""What an order of reading does to batches, to a cache of open shards, and to a split."""
+"""What an order of reading does to the classes in each batch."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from loaderlab import draw
 from loaderlab.lessons.common.images import CLASSES, GLYPHS
 
 _COLUMN_HEIGHT = 96  # pixels
-_READS_SHOWN = 60
 
 
 def draw_class_mix(orders: Mapping[str, Iterable[int]], batch_size: int = 30) -> draw.Picture:
@@ -54,49 +53,3 @@ def _column(batch: Counter[int], batch_size: int) -> draw.Piece:
         hover=" ".join(words),
         text=f"[{' '.join(words)}]",
     )
-
-
-def explore_buffer(shuffled: Callable[[int], Sequence[int]], samples: int) -> draw.Explorer:
-    """``shuffled(size)`` gives the labels as they leave a shuffle buffer of that size."""
-    step = 10 if samples >= 100 else 1
-    return draw.explore(
-        lambda size: draw_class_mix({f"Buffer of {size} samples": shuffled(size)}),
-        size=draw.Slider(min(200, samples), step, samples, step, label="buffer size"),
-    )
-
-
-def draw_shard_visits(runs: Mapping[str, Sequence[tuple[int, bool]]]) -> draw.Picture:
-    """Each run lists, for every read, its shard's number and whether that had to be opened."""
-    parts = []
-    for name, reads in runs.items():
-        opened = sum(missed for _, missed in reads)
-        chips = [
-            draw.chip(shard, draw.RED if missed else draw.GREY, hollow=not missed)
-            for shard, missed in reads[:_READS_SHOWN]
-        ]
-        heading = f"{name}: {draw.count(opened, 'opening')} in {draw.count(len(reads), 'read')}"
-        if len(reads) > _READS_SHOWN:
-            chips.append(draw.muted(f"and {len(reads) - _READS_SHOWN:,} more"))
-        parts.append(draw.stack(heading, draw.row(*chips)))
-    return draw.picture(
-        "The shard that each read used",
-        *parts,
-        note="Filled: the shard had to be opened and scanned. Dashed: it was still open.",
-    )
-
-
-def draw_split(title: str, readers: Mapping[str, Mapping[int, int]]) -> draw.Picture:
-    """Each reader has a count of samples for every shard that it reads."""
-    rows = [
-        (
-            name,
-            draw.count(sum(shards.values()), "sample"),
-            draw.row(*(draw.chip(n, draw.tone(i)) for n in sorted(shards)) if shards else ["none"]),
-        )
-        for i, (name, shards) in enumerate(readers.items())
-    ]
-    kept_whole = [
-        (*(draw.element(cell, style="white-space:nowrap") for cell in row[:2]), row[2])
-        for row in rows
-    ]
-    return draw.picture(title, draw.table(kept_whole, header=("reader", "gets", "from shards")))

@@ -20,7 +20,7 @@ second_header = Quiz(
 
 first_buffered_batch = Quiz(
     "The shards hold 200 circles, then 200 squares, then 200 triangles. They stream through "
-    "`.shuffle(100)`. What is in the first batch of 30?",
+    "a buffer of 100. What is in the first batch of 30?",
     Option(
         "Only circles",
         "A buffer can only serve what has entered it, and no square has been read yet.",

@@ -8,9 +8,10 @@ import re
 import secrets
 import socketserver
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -41,13 +42,14 @@ class _Quiet(WSGIRequestHandler):
 
 
 @contextmanager
-def local_s3() -> Iterator[tuple[Any, list[Request]]]:
-    """Yield a boto3 client for an empty S3, and the list to which its requests are added.
+def local_s3() -> Iterator[tuple[Callable[[], Any], list[Request]]]:
+    """Yield a function that makes a boto3 client for an empty S3, and the list of its requests.
 
-    The endpoint stops and its objects are dropped however the block ends. Use one at a time.
+    The function can be pickled, so each worker can make a client of its own. The endpoint stops
+    and its objects are dropped however the block ends. Use one at a time.
 
-    >>> with local_s3() as (s3, requests):
-    ...     _ = s3.create_bucket(Bucket="pets")
+    >>> with local_s3() as (connect, requests):
+    ...     _ = connect().create_bucket(Bucket="pets")
     >>> [(request.method, request.path) for request in requests]
     [('PUT', '/pets')]
     """
@@ -64,23 +66,7 @@ def local_s3() -> Iterator[tuple[Any, list[Request]]]:
         thread.start()
         cleanup.callback(thread.join)
         cleanup.callback(server.shutdown)
-        yield cleanup.enter_context(closing(_client(server.port, access_key))), requests
-
-
-def fill_bucket(bucket: str, objects: int) -> None:
-    """Put empty objects into a bucket of the running ``local_s3``, without any request.
-
-    >>> with local_s3() as (s3, _):
-    ...     _ = s3.create_bucket(Bucket="pets")
-    ...     fill_bucket("pets", objects=3)
-    ...     s3.list_objects_v2(Bucket="pets")["KeyCount"]
-    3
-    """
-    from moto.core.models import DEFAULT_ACCOUNT_ID
-    from moto.s3.models import s3_backends
-
-    for number in range(objects):
-        s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(bucket, f"{number:04d}.txt", b"")
+        yield partial(_client, server.port, access_key), requests
 
 
 @contextmanager
@@ -99,6 +85,7 @@ def _without_aws_settings() -> Iterator[None]:
         yield
 
 
+@_without_aws_settings()  # again: a worker from a fork server does not get our environment
 def _client(port: int, access_key: str) -> Any:
     import boto3
     from botocore.config import Config

@@ -1,4 +1,4 @@
-"""Checkers for the exercises that read a local tar: its headers, its index and its samples."""
+"""Checkers for the exercises that read a local tar: its index and its samples."""
 
 import gc
 import io
@@ -14,9 +14,12 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from torch.utils.data import DataLoader
 
 from loaderlab.course.checking import NotYet, trying
 from loaderlab.lessons.common.results import shown, unpack, whole_number, wrong_form
+from loaderlab.lessons.common.running import epoch_of
+from loaderlab.lessons.tar_shards.photos import write_tar
 
 Index = dict[str, tuple[int, int]]
 Sample = dict[str, str | bytes]
@@ -38,58 +41,15 @@ LARGE = 4 * MAX_BYTES
 HUGE = LARGE if sys.platform == "win32" else 8**10 + 1
 
 
-def pack(files: Mapping[str, bytes]) -> tuple[bytes, Index]:
-    """A tar of ``files``, and its index according to ``tarfile``."""
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w", format=tarfile.USTAR_FORMAT) as tar:
-        for name, data in files.items():
-            header = tarfile.TarInfo(name)
-            header.size = len(data)
-            tar.addfile(header, io.BytesIO(data))
-    archive.seek(0)
-    with tarfile.open(fileobj=archive) as tar:
-        return archive.getvalue(), {m.name: (m.offset_data, m.size) for m in tar}
-
-
 @contextmanager
-def _temporary_folder() -> Iterator[Path]:
+def temporary_folder() -> Iterator[Path]:
     # On Windows, a file that the answer left open cannot be deleted.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         yield Path(folder).resolve()
 
 
-def _after(offset: int, size: int) -> int:
-    return offset + BLOCK + size + -size % BLOCK
-
-
-def check_next_header(answer: Any) -> str:
-    rng = random.Random(0)
-    cases = [(0, 700), (1536, 1), (0, 512), (1024, 0), (4096, 513), (512, 511), (2**33, 2**32 + 1)]
-    cases += [(BLOCK * rng.randrange(1000), rng.randrange(5000)) for _ in range(50)]
-    for offset, size in cases:
-        call, expected = f"`next_header({offset}, {size})`", _after(offset, size)
-        with trying(call):
-            got = answer(offset, size)
-        if isinstance(got, float):
-            raise NotYet(
-                f"{call} gave {shown(got)}. An offset is an integer, and `/` gives floats."
-            )
-        if (got := whole_number(got, call)) == expected:
-            continue
-        if size % BLOCK == 0 and got == expected + BLOCK:
-            hint = "Does data that fills its last block exactly, or no data, need any padding?"
-        elif got % BLOCK:
-            hint = "Every header begins at a multiple of 512. What follows the data?"
-        elif offset and got == expected - offset:
-            hint = "Where does this member itself begin?"
-        else:
-            hint = "Count the header's own block, and a last block that is only partly full."
-        raise NotYet(f"{call} gave {got}, but the next header is at {expected}. {hint}")
-    return f"Right for {len(cases)} members, including an empty one and one with no padding."
-
-
-class _WatchedFile(io.FileIO):
-    """Stops an answer that reads the data, or that never ends."""
+class _WatchedFile(io.BufferedReader):
+    """The file that ``open`` gives. It stops an answer that reads the data, or that never ends."""
 
     reads = bytes_read = 0
 
@@ -110,33 +70,33 @@ class _WatchedFile(io.FileIO):
             )
         return super().read(size)
 
-    def readall(self) -> bytes:
-        return self.read()
-
 
 def check_index_tar(answer: Any) -> str:
     rng = random.Random(0)
     archives = [{"a.txt": b"x" * 700}, {"a.txt": b"x" * 700, "a.cls": b"1"}, FILES, {}]
-    archives.append({"zeros.bin": bytes(2000), "inner.tar": pack(FILES)[0], "z.cls": b"7"})
+    archives.append(
+        {"zeros.bin": bytes(2000), "inner.tar": tarfile.TarInfo("x").tobuf(), "z.cls": b"7"}
+    )
     archives.append({"./train/0001.jpg": b"x", "n" * 96 + ".txt": b"x" * 513, "a b.idx": b"x"})
+    archives.append({"写真/0001.jpg": b"x", "café.txt": b"x"})
     for count in (3, 10, 40):
         archives.append({f"{n}.bin": rng.randbytes(rng.randrange(1500)) for n in range(count)})
-    with _temporary_folder() as folder:
+    with temporary_folder() as folder:
         for number, files in enumerate(archives):
-            raw, index = pack(files)
-            (folder / f"{number}.tar").write_bytes(raw)
+            index = write_tar(folder / f"{number}.tar", files.items())
             _compare_index(answer, folder / f"{number}.tar", index)
         _compare_index(answer, folder / "huge.tar", _write_huge_tar(folder / "huge.tar"))
     return f"Your index is right for {len(archives) + 1} archives, and it skips the data."
 
 
 def _write_huge_tar(path: Path) -> Index:
-    header, second = tarfile.TarInfo("huge.bin"), _after(0, HUGE)
-    header.size = HUGE
+    header, last = tarfile.TarInfo("huge.bin"), tarfile.TarInfo("z.cls")
+    header.size, last.size = HUGE, 1
+    second = BLOCK + HUGE + -HUGE % BLOCK
     with path.open("wb") as file:
         file.write(header.tobuf(tarfile.USTAR_FORMAT))
         file.seek(second)
-        file.write(pack({"z.cls": b"7"})[0])
+        file.write(last.tobuf(tarfile.USTAR_FORMAT) + b"7".ljust(3 * BLOCK, b"\0"))
     return {"huge.bin": (BLOCK, HUGE), "z.cls": (second + BLOCK, 1)}
 
 
@@ -146,7 +106,7 @@ def _compare_index(answer: Any, path: Path, expected: Index) -> None:
         "Was that block a header? Padding and the end marker are zeros, and the size field is "
         "octal text that ends in a zero byte."
     )
-    with _WatchedFile(path) as file, trying(tried, {ValueError: not_a_header}):
+    with _WatchedFile(io.FileIO(path)) as file, trying(tried, {ValueError: not_a_header}):
         got = answer(file)
     if not isinstance(got, Mapping):
         raise wrong_form(got, tried, "a dict")
@@ -180,25 +140,18 @@ def _compare_index(answer: Any, path: Path, expected: Index) -> None:
 def check_TarSamples(answer: Any) -> str:
     rng = random.Random(0)
     archives = [FILES, {"b.txt": b"bee", "a.txt": b"ant", "a.cls": b"0", "b.cls": b"1"}, {}]
+    archives.append({"./1.jpg": b"a", "./2.jpg": b"a", "v1.2/1.jpg": b"c", "写真/猫.jpg": b"d"})
     for _ in range(5):
         names = [f"{rng.randrange(15)}{rng.choice(['.jpg', '.cls', '.a.png'])}" for _ in range(20)]
         archives.append({name: rng.randbytes(rng.randrange(1500)) for name in names})
-    with _temporary_folder() as folder:
+    with temporary_folder() as folder:
         for number, files in enumerate(archives):
             _compare_samples(answer, folder / f"{number}.tar", files)
         _check_when_it_reads(answer, folder / "changing.tar")
         _check_how_much_it_reads(answer, folder / "large.tar")
         _check_that_it_uses_the_index(answer, folder / "no_header.tar")
-        praise = "Any sample, in any order, read only when asked for, and safe to use in workers."
-        try:
-            in_folders = {"./1.jpg": b"a", "./2.jpg": b"b", "v1.2/1.jpg": b"c"}
-            _compare_samples(answer, folder / "folders.tar", in_folders)
-        except NotYet:
-            return (
-                f"{praise} Before you use it on real tars: it does not cut names with a folder, "
-                "such as `./0001.jpg`, as `split_name` does."
-            )
-    return praise
+        _check_in_workers(answer, folder / "shared.tar")
+    return "Any sample, in any order, read only when asked for, and right in two workers too."
 
 
 def _samples(files: Mapping[str, bytes]) -> list[Sample]:
@@ -210,8 +163,7 @@ def _samples(files: Mapping[str, bytes]) -> list[Sample]:
 
 
 def _make(answer: Any, path: Path, files: Mapping[str, bytes]) -> Any:
-    raw, index = pack(files)
-    path.write_bytes(raw)
+    index = write_tar(path, files.items())
     with trying(f"`TarSamples(path, index)` for the members {shown(list(files))}"):
         return answer(path, index)
 
@@ -232,7 +184,8 @@ def _compare_samples(answer: Any, path: Path, files: Mapping[str, bytes]) -> Non
     if length != len(expected):
         raise NotYet(
             f"{tried} `len` gave {length}, but they make {len(expected)} samples. A name is cut at "
-            "its first dot. Members that share a key are one sample, even when they are far apart."
+            "the first dot after its last slash. Members that share a key are one sample, even "
+            "when they are far apart."
         )
     order = [*range(length), *reversed(range(length))]
     # All are read before any is compared, as in a batch.
@@ -250,7 +203,8 @@ def _compare_sample(got: Mapping[str, Any], expected: Sample, call: str) -> None
     if not isinstance(key, str) or key != expected["__key__"]:
         raise NotYet(
             f"{call} has the key {shown(key)}, not {shown(expected['__key__'])}. A name is cut at "
-            "its first dot, samples keep the order of the archive, and each has a dict of its own."
+            "the first dot after its last slash, samples keep the order of the archive, and each "
+            "has a dict of its own."
         )
     if set(got) != set(expected):
         raise NotYet(
@@ -280,7 +234,7 @@ def _is_open(path: Path) -> bool:
 def _check_when_it_reads(answer: Any, path: Path) -> None:
     dataset = _make(answer, path, {"a.txt": b"old"})
     for data, when in ((b"new", "the dataset was made"), (b"two", "that sample was read")):
-        path.write_bytes(pack({"a.txt": data})[0])
+        write_tar(path, [("a.txt", data)])
         if _read(dataset, 0).get(".txt") != data:
             raise NotYet(
                 f"The file was changed after {when}, and `dataset[0]` gave the old bytes. So the "
@@ -318,3 +272,13 @@ def _check_how_much_it_reads(answer: Any, path: Path) -> None:
             f"To give a sample of one byte, `dataset[1]` loaded {(peak - before) / 2**20:.0f} MiB. "
             "Read only that sample, and not the rest of the tar."
         )
+
+
+def _check_in_workers(answer: Any, path: Path) -> None:
+    files = {f"{n}.txt": b"%d " % n * 50 for n in range(40)}
+    dataset = _make(answer, path, files)
+    _read(dataset, 0)  # as anyone does before training
+    loader = DataLoader(dataset, batch_size=10, num_workers=2, collate_fn=list)
+    served = [sample for batch in epoch_of(loader, "An epoch with two workers") for sample in batch]
+    for i, expected in enumerate(_samples(files)):
+        _compare_sample(served[i], expected, f"In a worker, `dataset[{i}]`")

@@ -1,29 +1,16 @@
-"""A tar file and one of its headers, drawn from their bytes."""
+"""A tar file, drawn from its bytes."""
 
 import io
 import tarfile
-from itertools import groupby
 
 from loaderlab import draw
 from loaderlab.draw.pieces import Content
-
-Field = tuple[str, int, int, draw.Colour]  # name, start, end, colour
 
 BLOCK = tarfile.BLOCKSIZE
 MAX_MEMBERS = 12
 _BLOCK_WIDTH = 170  # pixels
 _THINNEST = 3  # pixels, so that a single byte still shows
 _WIDEST = 3  # blocks: a larger member is drawn at this width
-_COLUMNS = 32
-_FIELDS: list[Field] = [  # of a ustar header
-    ("name", 0, 100, draw.BLUE),
-    ("mode, owner, group", 100, 124, draw.GREY),
-    ("size, in octal", 124, 136, draw.GREEN),
-    ("time of last change", 136, 148, draw.GREY),
-    ("checksum of the header", 148, 156, draw.PINK),
-    ("type: 0 is a plain file", 156, 157, draw.ORANGE),
-    ("format", 257, 263, draw.SKY),
-]
 
 
 def draw_tar(raw: bytes) -> draw.Picture:
@@ -103,47 +90,3 @@ def _part(
 
 def _side_by_side(parts: list[draw.Piece]) -> draw.Piece:
     return draw.element(*parts, style="display:flex", joiner=" ")
-
-
-def draw_header(block: bytes) -> draw.Picture:
-    """A header's 512 bytes, and the slice that holds each of its main fields."""
-    if len(block) != BLOCK:
-        raise ValueError(f"A tar header is {BLOCK} bytes, and this is {len(block):,}.")
-    try:
-        tarfile.TarInfo.frombuf(block, "utf-8", "replace")
-    except tarfile.HeaderError:
-        return draw.picture("These 512 bytes are not a header", _grid(block, []))
-    fields = [
-        (draw.chip(f"[{start}:{end}]", colour), name, draw.code(_shown(block[start:end][:24])))
-        for name, start, end, colour in _FIELDS
-    ]
-    return draw.picture(
-        "The 512 bytes of a header",
-        _grid(block, _FIELDS),
-        draw.table(fields, header=("slice", "field", "first bytes")),
-        note="A dot is a zero byte. The other fields are for links, devices and long names.",
-    )
-
-
-def _grid(block: bytes, fields: list[Field]) -> draw.Piece:
-    lines = [(draw.muted(str(at)), _line(block, at, fields)) for at in range(0, BLOCK, _COLUMNS)]
-    return draw.element(draw.table(lines), style="line-height:1.1")
-
-
-def _line(block: bytes, at: int, fields: list[Field]) -> draw.Piece:
-    def colour_of(position: int) -> draw.Colour | None:
-        return next((colour for _, start, end, colour in fields if start <= position < end), None)
-
-    runs = []
-    for colour, run in groupby(range(at, at + _COLUMNS), colour_of):
-        fill = f"background-color:{colour.css(0.35)}" if colour else ""
-        runs.append(draw.element(_shown(bytes(block[i] for i in run)), tag="span", style=fill))
-    return draw.element(*runs, style="font-family:monospace;white-space:pre;letter-spacing:1px")
-
-
-def _shown(data: bytes) -> str:
-    """
-    >>> _shown(b"a.jpg\\0\\xff")
-    'a.jpg·?'
-    """
-    return "".join("·" if byte == 0 else chr(byte) if 32 <= byte < 127 else "?" for byte in data)

@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 
-def widsindex(arguments: str, folder: Path) -> None:
+def widsindex(arguments: str, folder: Path | str) -> None:
     """Do what ``widsindex ARGUMENTS`` does in a terminal in ``folder``, for local shards.
 
     The command copies each shard to the fixed path /tmp/shard.tar before it counts the samples.
