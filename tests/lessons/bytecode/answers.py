@@ -1,15 +1,15 @@
 GLOBALS = "def globals_read(function):\n    found = [*dis.Bytecode(function)]\n    return {}"
 READ = "{i.argval for i in found if i.opname == 'LOAD_GLOBAL'}"
-COMPILER = """
-def to_instructions(node):
-    if isinstance(node, ast.Constant):
-        return [("LOAD_CONST", node.value)]
-    if isinstance(node, ast.Name):
-        return [("LOAD_FAST", node.id)]
-    left, right = list(to_instructions(node.left)), list(to_instructions(node.right))
-    operation = [("BINARY_OP", {{ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}}[type(node.op)])]
-    return {}
+RELABEL = "def relabel_mask(mask, classes):\n    {}"
+TABLE = "table = torch.tensor([classes.get(n, 255) for n in range(256)]); "
+EACH_CLASS = """
+def relabel_mask(mask, classes):
+    result = {}
+    for old, new in classes.items():
+        result[{} == old] = new
+    return result
 """
+UNKNOWN_IS_255 = "mask.long().where(torch.isin(mask.long(), torch.tensor([*classes])), 255)"
 FRESH = """
 def cache_is_fresh(cache, source):
     magic, _, time, size = struct.unpack("<4sIII", cache.read_bytes()[:16])
@@ -40,29 +40,15 @@ WRONG = {
         (GLOBALS.format("set(function.__globals__)"), "of this function"),
         (GLOBALS.format(f"{READ} - {{i.argval for i in found if 'ATTR' in i.opname}}"), "scale"),
     ],
-    "to_instructions": [
-        (COMPILER.format("left + operation + right"), "Both operands"),
-        (COMPILER.format("right + left + operation"), "pushed first"),
-        (COMPILER.format("left + right"), "Exactly one value"),
-        (COMPILER.format("[left, right, *operation]"), "a flat list of pairs"),
-        (COMPILER.format("left + right + [('BINARY_OP', node.op)]"), "strings in `SYMBOLS`"),
-        (COMPILER.format("left + right + [('BINARY_OP', node.op)]"), "Add"),
-        (COMPILER.format("left").replace("node.value", "str(node.value)"), "with its type"),
-        (COMPILER.format("left").replace("LOAD_FAST", "LOAD_CONST"), "A name needs"),
-        (COMPILER.format("left + right + [('BINARY_OP', '+')]"), "the right one"),
-        (COMPILER.format("left + right + operation + [('RETURN_VALUE', None)]"), "Use only"),
-        (COMPILER.format("left[:1] + right[:1] + operation"), "pixel * 2 + 1"),
-        (
-            COMPILER.format(
-                "(right + left if type(node.op) is ast.Mult else left + right) + operation"
-            ),
-            "in their order",
-        ),
-        (COMPILER.format("left + right + operation").replace("node.value", "node"), "`.value`"),
-        (
-            COMPILER.format("left + right + operation").replace("node.value", "int(node.value)"),
-            "x * 0.5",
-        ),
+    "relabel_mask": [
+        (RELABEL.format("return mask.long().apply_(lambda n: classes.get(n, 255))"), "at once"),
+        (RELABEL.format(f"{TABLE}return torch.stack([table[r.long()] for r in mask])"), "at once"),
+        (RELABEL.format(f"{TABLE}return table[mask]"), "mask of true and false"),
+        (RELABEL.format(f"{TABLE}return table[mask.long()].byte()"), "torch.int64"),
+        (RELABEL.format(f"{TABLE}return table.byte()[mask.long()].long()"), "can be larger"),
+        (RELABEL.format(f"{TABLE}new = table[mask.long()]; mask[:] = new; return new"), "itself"),
+        (EACH_CLASS.format("mask.long()", "mask"), "becomes 255"),
+        (EACH_CLASS.format(UNKNOWN_IS_255, "result"), "changed again"),
     ],
     "cache_is_fresh": [
         (FRESH.format("ours and (time, size) == (now.st_mtime, now.st_size)"), "whole seconds"),
@@ -106,23 +92,13 @@ RIGHT = {
         GLOBALS.format("frozenset(i.argval for i in found if i.opname == 'LOAD_GLOBAL')"),
         GLOBALS.format(f"dict.fromkeys({READ}).keys()"),
     ],
-    "to_instructions": [
-        COMPILER.format("iter([*left, *right, *operation])"),
-        COMPILER.format("tuple(map(list, left + right + operation))"),
-        """
-        def to_instructions(node):
-            match node:
-                case ast.BinOp(ast.Constant(), _, ast.Constant()):
-                    yield "LOAD_CONST", eval(ast.unparse(node))
-                case ast.BinOp(left, op, right):
-                    yield from to_instructions(left)
-                    yield from to_instructions(right)
-                    yield "BINARY_OP", SYMBOLS[type(op)]
-                case ast.Name(name):
-                    yield "LOAD_FAST", name
-                case _:
-                    yield "LOAD_CONST", node.value
-        """,
+    "relabel_mask": [
+        EACH_CLASS.format("torch.full(mask.shape, 255)", "mask"),
+        RELABEL.format(f"{TABLE}return torch.from_numpy(table.numpy()[mask.numpy()])"),
+        RELABEL.format(
+            "ids, places = mask.unique(return_inverse=True); "
+            "return torch.tensor([classes.get(n, 255) for n in ids.tolist()])[places]"
+        ),
     ],
     "cache_is_fresh": [
         FRESH.format("ours and time == now.st_mtime // 1 and size == now.st_size"),
@@ -134,10 +110,7 @@ RIGHT = {
     ],
 }
 
+TABLE_OF = "table = torch.tensor([classes.get(n, 255) for n in range(%d)])"
 EQUIVALENT = {
-    "to_instructions": {
-        "SYMBOLS = {ast.Add: '+', ast.Sub: '-', ast.Mult: '*'} => pass": (
-            "The exercise's cell has already defined the same dict."
-        )
-    }
+    "relabel_mask": {f"{TABLE_OF % 256} => {TABLE_OF % 257}": "No byte reads the extra entry."}
 }

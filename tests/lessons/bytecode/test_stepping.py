@@ -1,4 +1,5 @@
 import dis
+import functools
 import gc
 import re
 import runpy
@@ -190,14 +191,32 @@ def test_the_call_sees_its_own_code_and_line():
     assert record(introspect).result == introspect()
 
 
-def test_errors_pass_through_with_their_real_place():
-    with pytest.raises(TypeError, match="not iterable") as caught:
-        record(total, None)
-    place = traceback.extract_tb(caught.tb)[-1]
+def test_a_call_that_raises_keeps_its_steps_and_its_error():
+    recording = record(total, None)
+    assert recording.instructions[recording.steps[-1].position].name == "GET_ITER"
+    place = traceback.extract_tb(recording.error.__traceback__)[-1]
     assert (place.filename, place.line) == (__file__, "for value in values:")
-    with pytest.raises(StopIteration):
-        record(lambda: next(iter([])))
-    assert record(total, [1]).result == 1
+    assert isinstance(record(lambda: next(iter([]))).error, StopIteration)
+    assert record(total, [1]).error is None
+    with pytest.raises(TypeError, match="missing 1 required"):
+        record(total)
+
+
+def test_a_wrapped_function_runs_in_its_wrappers_and_shows_its_own_steps():
+    def body(x):
+        return x * 2, torch.is_grad_enabled()
+
+    class Transform:
+        @torch.no_grad()
+        def __call__(self, x):
+            return x * 2, torch.is_grad_enabled()
+
+    quiet = torch.no_grad()(body)
+    wrapped = [quiet, functools.cache(quiet), functools.partial(quiet)]
+    for function in (*wrapped, Transform(), Transform().__call__):
+        recording = record(function, 21)
+        assert recording.result == (42, False)
+        assert ("21", "2") in [step.stack for step in recording.steps]
 
 
 def test_a_debugger_is_put_back():
@@ -207,8 +226,7 @@ def test_a_debugger_is_put_back():
     before = sys.gettrace()
     sys.settrace(debugger)
     try:
-        with pytest.raises(TypeError, match="not iterable"):
-            record(total, None)
+        assert isinstance(record(total, None).error, TypeError)
         assert sys.gettrace() is debugger
     finally:
         sys.settrace(before)

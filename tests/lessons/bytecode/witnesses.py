@@ -120,6 +120,8 @@ def compare(seed):
 
     def watched(*given):
         recordings.append(stepping.record(function, *given))
+        if recordings[0].error:
+            raise recordings.pop().error
         return recordings[0].result
 
     assert outcome(watched, arguments()) == outcome(function, arguments())

@@ -1,22 +1,22 @@
 """Checkers for lesson 07, The Python virtual machine."""
 
-import ast
 import ctypes
 import math
-import operator
 import os
 import py_compile
 import random
+import sys
 import tempfile
 from collections.abc import Iterator, Set
 from pathlib import Path
-from types import SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+import torch
 
-from loaderlab.course.checking import NotYet, take, trying
-from loaderlab.lessons.common.results import shown, wrong_form
+from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.common.results import of_type, shown, wrong_form
 
 RANDOM_CASES = 30  # after the chosen ones, whose feedback is easier to read
 
@@ -35,11 +35,17 @@ _BODIES = [  # of `def f(x)`, each with the globals and built-ins that it reads
     ("return abs(x) if x else defined_later", {"abs", "defined_later"}),
 ]
 
-_OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-_VARIABLES = [{"x": 7, "y": 3, "z": 100, "pixel": 20}, {"x": -11, "y": 53, "z": 2, "pixel": 997}]
-_EXAMPLE = [("LOAD_FAST", "x"), ("LOAD_CONST", 2), ("BINARY_OP", "*")]
-_EXPRESSIONS = ["5", "x", "x + 1", "x - y", "x * 2", "pixel * 2 + 1", "z - (x - y) * 2", "0"]
-_EXPRESSIONS += ["x * 0.5", "x - y - z", "x * x + x", "'x' + 'y'"]
+IGNORED = 255  # the class of an id that has none
+_MASKS = [  # ids, their classes, and a hint
+    ([[7, 7, 8], [26, 8, 7]], {7: 0, 8: 1, 26: 2}, "Each id becomes its class."),
+    ([[7, 0], [9, 255]], {7: 0, 33: 1}, "An id without a class becomes 255."),
+    ([[1, 2, 3]], {1: 2, 2: 3, 3: 1}, "Is a pixel that you have changed changed again?"),
+    (
+        [[0], [255], [200]],
+        {0: 5, 255: 0, 200: 300},
+        "Any byte is an id, and a class can be larger.",
+    ),
+]
 
 _THEN = 1_700_000_000.75  # when the cached source was saved; rounding it gives another second
 _SECONDS = "The header holds whole seconds: the `st_mtime` of the source, without its fraction."
@@ -105,86 +111,51 @@ def _names(names: Set[Any]) -> str:
     )
 
 
-def check_to_instructions(answer: Any) -> str:
-    generator = random.Random(0)
-    for source in _EXPRESSIONS + [_expression(generator, 4) for _ in range(RANDOM_CASES)]:
-        call = f"`to_instructions` on `{source}`"
-        node = ast.parse(source, mode="eval").body
-        hint = "A node, or an operand, can be any of the three kinds."
-        with trying(call, {AttributeError: hint}):
-            got = answer(node)
-            program = take(got, call) if isinstance(got, list | tuple | Iterator) else None
-        if program is None or not all(map(_is_instruction, program)):
-            wanted = 'a flat list of pairs, such as `[("LOAD_CONST", 5)]`'
-            raise wrong_form(got if program is None else program, call, wanted)
-        for variables in _VARIABLES:
-            stack, expected = _run(program, source, variables), eval(source, dict(variables))
-            if stack == [expected]:
-                continue
-            if len(stack) != 1:
-                hint = "Exactly one value should be left."
-            elif isinstance(node, ast.BinOp):
-                hint = "Which operand has to be pushed first? Is each operation the right one?"
-            elif isinstance(node, ast.Constant):
-                hint = "Load the node's `.value` as it is, with its type."
-            else:
-                hint = "A name needs `LOAD_FAST`, which loads the value of the variable."
-            used = sorted({n.id for n in ast.walk(node) if isinstance(n, ast.Name)})
-            given = "".join(f" {name} is {variables[name]}." for name in used)
-            raise NotYet(
-                f"Your program for `{source}` is {shown(program)}.{given} It left {shown(stack)} "
-                f"on the stack, and Python gets {shown(expected)}. {hint}"
-            )
-        if source == "x * 2" and list(map(tuple, program)) != _EXAMPLE:
-            raise NotYet(
-                f"{call} gave {shown(program)}, and the task asks for {shown(_EXAMPLE)}. Keep the "
-                "operands in their order: for some types, the order changes the result."
-            )
-    return "Your programs compute what Python's do. You have written a compiler."
+def check_relabel_mask(answer: Any) -> str:
+    for ids, classes, hint in _MASKS:
+        _relabel(answer, torch.tensor(ids, dtype=torch.uint8), classes, hint)
+    classes = {n: n % 5 for n in range(3, 20)}
+    small = torch.arange(24, dtype=torch.uint8).view(4, 6)
+    # The least of two calls: an import or a garbage collection can add lines to one of them.
+    few, many = (
+        min(
+            _relabel(answer, mask.clone(), classes, "The mask can have any size.") for _ in range(2)
+        )
+        for mask in (small, small.repeat(12, 10))
+    )
+    if many > few + 10:  # fewer than the 44 more rows, or the 54 more columns
+        raise NotYet(
+            f"The classes are right, but `relabel_mask` ran {few:,} lines of Python for 4 by 6 "
+            f"pixels, and {many:,} for 48 by 60. Which tensor operation looks up many ids at once?"
+        )
+    return "The right classes, and Python does the same work for a mask of any size."
 
 
-def _expression(generator: random.Random, depth: int) -> str:
-    if not depth or generator.random() < 0.2:
-        return generator.choice([*_VARIABLES[0], "0", "1", "2", "300"])
-    left, right = _expression(generator, depth - 1), _expression(generator, depth - 1)
-    return ast.unparse(ast.parse(f"({left}) {generator.choice('+-*')} ({right})"))
+def _relabel(answer: Any, mask: torch.Tensor, classes: dict[int, int], hint: str) -> int:
+    """Judge one call. Return the lines of Python that it ran, in any function."""
+    ids, lines = mask.tolist(), 0
+    call = f"`relabel_mask` on {shown(ids)} with {shown(classes)}"
 
+    def count(_frame: FrameType, event: str, _argument: Any) -> Any:
+        nonlocal lines
+        lines += event == "line"
+        return count
 
-def _is_instruction(item: Any) -> bool:
-    return isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], str)
-
-
-def _run(program: list[Any], source: str, variables: dict[str, int]) -> list[Any]:
-    stack: list[Any] = []
-    for name, argument in program:
-        has = f"Your program for `{source}` has `{name}` with {shown(argument)}."
-        if name == "LOAD_CONST":
-            if not isinstance(argument, int | float | str):
-                raise NotYet(f"{has} The argument must be the node's `.value`.")
-            stack.append(argument)
-        elif name == "LOAD_FAST":
-            if not isinstance(argument, str) or argument not in variables:
-                raise NotYet(f"{has} The argument must be the `.id` of an `ast.Name`.")
-            stack.append(variables[argument])
-        elif name != "BINARY_OP":
-            raise NotYet(f"{has} Use only `LOAD_CONST`, `LOAD_FAST` and `BINARY_OP`.")
-        elif not isinstance(argument, str) or argument not in _OPERATIONS:
-            raise NotYet(f"{has} The argument must be one of the strings in `SYMBOLS`.")
-        elif len(stack) < 2:
-            raise NotYet(
-                f"Your program for `{source}` reached `BINARY_OP` with {shown(stack)} on the "
-                "stack. Both operands must be there before the operation."
-            )
-        else:
-            right, left = stack.pop(), stack.pop()
-            try:
-                stack.append(_OPERATIONS[argument](left, right))
-            except TypeError:
-                raise NotYet(
-                    f"{has} It cannot be done with {shown(left)} and {shown(right)}. Does each "
-                    "name use `LOAD_FAST`, and each constant keep its type?"
-                ) from None
-    return stack
+    given, debugger = dict(classes), sys.gettrace()
+    with trying(call, {IndexError: "torch reads a `uint8` index as a mask of true and false."}):
+        sys.settrace(count)
+        try:
+            result = answer(mask, given)
+        finally:
+            sys.settrace(debugger)
+    got = of_type(result, torch.Tensor, call, "a tensor")
+    if got.tolist() != (expected := [[classes.get(n, IGNORED) for n in row] for row in ids]):
+        raise NotYet(f"{call} gave {shown(got.tolist())}, not {shown(expected)}. {hint}")
+    if got.dtype != torch.int64:
+        raise NotYet(f"{call} gave `{got.dtype}`. The loss needs classes as `torch.int64`.")
+    if mask.tolist() != ids:
+        raise NotYet(f"{call} changed `mask` itself. The next epoch needs it as it was.")
+    return lines
 
 
 def check_cache_is_fresh(answer: Any) -> str:

@@ -125,6 +125,8 @@ def meaning(recording: Recording, index: int) -> str:
         text += ". It also pushes self or NULL, ready for a call"
     elif for_a_call and current.name == "LOAD_GLOBAL":
         text += ". It also pushes NULL, ready for a call"
+    if not following and recording.error is not None:
+        return f"{text}. The call then ends with {type(recording.error).__name__}."
     if not following:
         return f"{text}."
     arrived = following[0].position

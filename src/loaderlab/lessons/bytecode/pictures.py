@@ -1,37 +1,19 @@
-"""Pictures of the way from source to evaluation, and of the libraries under an extension."""
+"""Pictures of a syntax tree, of a call's steps, and of the libraries under an extension."""
 
 import ast
-import dis
-import io
 import sys
-import tokenize
 from collections.abc import Callable
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
 from loaderlab import draw
 from loaderlab.lessons.bytecode.elf import needed_libraries
 from loaderlab.lessons.bytecode.meanings import meaning
-from loaderlab.lessons.bytecode.stepping import NULL, Recording, Step, brief, record
+from loaderlab.lessons.bytecode.stepping import NULL, Recording, Step, record
 
-_TOKEN_COLOURS = {"NAME": draw.BLUE, "NUMBER": draw.GREEN, "STRING": draw.GREEN, "OP": draw.ORANGE}
 LISTED = 24  # instructions that fit beside the stacks
-
-
-def draw_tokens(source: str) -> draw.Picture:
-    columns = []
-    for token in tokenize.generate_tokens(io.StringIO(source).readline):
-        kind = tokenize.tok_name[token.type]
-        if token.string.strip():
-            chip = draw.chip(token.string, _TOKEN_COLOURS.get(kind, draw.GREY))
-            text = f"{kind}:{token.string}"
-            columns.append(
-                draw.element(
-                    chip, draw.element(draw.muted(kind)), style="text-align:center", text=text
-                )
-            )
-    return draw.picture("Tokens", draw.row(*columns, gap=10))
+SOURCE_LINES = 9  # around the current one
+MAX_WIDTH = 60  # characters of a value, which then takes three lines of a stack at most
 
 
 def draw_syntax_tree(node: ast.AST | list[ast.stmt]) -> draw.Picture:
@@ -54,29 +36,6 @@ def _branch(node: ast.AST, role: str) -> draw.Piece:
     return draw.tree(draw.row(*(part for part in label if part.text), gap=8), *children)
 
 
-def draw_bytecode(code: Any) -> draw.Picture:
-    """The raw bytes of a code object, or of a function's, beside what they mean."""
-    code = getattr(code, "__code__", code)
-    if not isinstance(code, CodeType):
-        raise TypeError(
-            f"{brief(code)} has no bytecode. Give a function that is written in Python."
-        )
-    rows = [
-        (
-            str(found.offset),
-            draw.row(*(draw.chip(byte) for byte in code.co_code[found.offset : found.offset + 2])),
-            draw.code(found.opname),
-            draw.code(brief(found.argval) if isinstance(found.argval, CodeType) else found.argrepr),
-        )
-        for found in dis.get_instructions(code)
-    ]
-    return draw.picture(
-        f"The bytecode of {code.co_name}, in Python {sys.version_info[0]}.{sys.version_info[1]}",
-        draw.table(rows, header=("offset", "two bytes", "instruction", "argument")),
-        note="Where an offset grows by more than 2, the interpreter keeps notes in the gap.",
-    )
-
-
 def explore_bytecode(
     function: Callable[..., Any], /, *arguments: Any, **keywords: Any
 ) -> draw.Explorer:
@@ -84,10 +43,9 @@ def explore_bytecode(
     recording = record(function, *arguments, **keywords)
     last = len(recording.steps)
     if not last:
-        raise RuntimeError("The interpreter reported no steps. Is a debugger stopped at this call?")
-    return draw.explore(
-        lambda step: draw_step(recording, step), step=draw.Slider(min(9, last), 1, last)
-    )
+        raise RuntimeError("The function's body did not run. Did a cache or a debugger step in?")
+    first = min(9, last) if recording.error is None else last
+    return draw.explore(lambda step: draw_step(recording, step), step=draw.Slider(first, 1, last))
 
 
 def draw_step(recording: Recording, number: int) -> draw.Picture:
@@ -97,32 +55,59 @@ def draw_step(recording: Recording, number: int) -> draw.Picture:
     step, *following = recording.steps[number - 1 : number + 1]
     after = following[0] if following else Step(step.position, (), step.variables)
     current = recording.instructions[step.position]
-    source = [_line(draw.code(text), i == current.line) for i, text in enumerate(recording.source)]
-    frame = [_headed("source", *source or [draw.muted("Python did not keep it.")])]
+    frame = [_source(recording, current.line)]
     if recording.has_values:
         before = _pile("stack before", step.stack, step.stack)
-        rows = [(draw.code(name), draw.chip(value, draw.BLUE)) for name, value in after.variables]
-        frame += [
-            draw.row(
-                before, _pile("stack after", after.stack, step.stack), align="flex-end", gap=14
-            ),
-            _headed("local variables after", draw.table(rows) if rows else draw.muted("none")),
-        ]
-    return draw.picture(
-        f"{recording.call}: step {number} of {len(recording.steps)}",
+        piles = before, _pile("stack after", after.stack, step.stack)
+        rows = [(draw.code(name), _value(value, draw.BLUE)) for name, value in after.variables]
+        variables = draw.table(rows) if rows else draw.muted("none")
+        # The stacks come first, so that nothing of varying height can move them.
+        frame.insert(0, draw.row(*piles, align="flex-end", gap=14))
+        frame.append(_headed("local variables after", variables))
+    # Without a width of its own, this column would be as wide as its longest line, and would then
+    # drop below the listing.
+    column = draw.element(draw.stack(*frame, gap=14), style="flex:1 1 280px;min-width:0")
+    parts = [
         draw.row(draw.chip(current.name, draw.ORANGE), meaning(recording, number - 1), gap=8),
-        draw.row(_listing(recording, step), draw.stack(*frame, gap=14), gap=24, align="flex-start"),
+        draw.row(_listing(recording, step), column, gap=24, align="flex-start"),
+    ]
+    if recording.error is not None and not following:
+        error = f"{type(recording.error).__name__}: {recording.error}"
+        parts.append(draw.notice(draw.code(error), colour=draw.RED))
+    return draw.picture(
+        f"{_short(recording.call)}: step {number} of {len(recording.steps)}",
+        *parts,
         note=_note(recording, step, after),
     )
 
 
+def _short(text: str) -> str:
+    return text if len(text) <= MAX_WIDTH else f"{text[: MAX_WIDTH - 1]}…"
+
+
+def _value(text: str, colour: draw.Colour) -> draw.Piece:
+    return draw.chip(_short(text), colour, hover=text if len(text) > MAX_WIDTH else "")
+
+
+def _window(current: int, count: int, size: int) -> range:
+    """``size`` positions out of ``count``, with ``current`` near the middle."""
+    first = max(0, min(current - size // 2, count - size))
+    return range(first, min(first + size, count))
+
+
+def _source(recording: Recording, current: int | None) -> draw.Piece:
+    shown = _window(current or 0, len(recording.source), SOURCE_LINES)
+    lines = [_line(draw.code(recording.source[i]), i == current) for i in shown]
+    return _headed("source", *lines or [draw.muted("Python did not keep it.")])
+
+
 def _listing(recording: Recording, step: Step) -> draw.Piece:
     count = len(recording.instructions)
-    first = max(0, min(step.position - LISTED // 2, count - LISTED))
-    lines = [
-        _line(draw.code(f"{i:2} {found.name} {found.argument}"), i == step.position)
-        for i, found in list(enumerate(recording.instructions))[first : first + LISTED]
-    ]
+    lines = []
+    for i in _window(step.position, count, LISTED):
+        found = recording.instructions[i]
+        text = _short(f"{i:2} {found.name} {found.argument}")
+        lines.append(_line(draw.code(text), i == step.position))
     part = f" ({LISTED} of its {count} instructions)" if count > LISTED else ""
     return _headed(f"bytecode{part}", *lines)
 
@@ -152,7 +137,7 @@ def _headed(heading: str, *parts: draw.Piece) -> draw.Piece:
 def _pile(heading: str, stack: tuple[str, ...], older: tuple[str, ...]) -> draw.Piece:
     """What differs from ``older`` is coloured."""
     chips = [
-        draw.chip(value, draw.GREY if older[i : i + 1] == (value,) else draw.ORANGE)
+        _value(value, draw.GREY if older[i : i + 1] == (value,) else draw.ORANGE)
         for i, value in enumerate(stack)
     ]
     pile = draw.element(
@@ -160,7 +145,7 @@ def _pile(heading: str, stack: tuple[str, ...], older: tuple[str, ...]) -> draw.
         style="display:flex;flex-direction:column;justify-content:flex-end;gap:3px;padding:4px;"
         "min-width:120px;max-width:220px;min-height:124px;overflow-wrap:break-word;"
         f"border:2px solid {draw.GREY.css(0.6)};border-top:none",
-        text=f"[{', '.join(stack)}]",
+        text=f"[{', '.join(map(_short, stack))}]",
     )
     return _headed(heading, pile)
 

@@ -2,23 +2,6 @@
 
 from loaderlab.course.predicting import Option, Quiz
 
-folded_constant = Quiz(
-    "A function returns `24 * 60 * 60`. How many multiplications does each call perform?",
-    Option(
-        "Two, because Python is interpreted",
-        "It would be two if the interpreter read the source. But a compiler reads it first.",
-    ),
-    Option(
-        "Two on the first call, and none after that",
-        "Python keeps no results from one call to the next, unless you ask it to.",
-    ),
-    Option(
-        "None, not even on the first call",
-        "The compiler computed 86400 before the function ran, and stored it as a constant.",
-        right=True,
-    ),
-)
-
 hot_function = Quiz(
     "You call `add(a, b)` a thousand times, always with integers. What does CPython, as it is "
     "normally set up, do with it?",

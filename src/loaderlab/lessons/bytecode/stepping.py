@@ -12,12 +12,14 @@ import dis
 import inspect
 import sys
 import textwrap
+import threading
 import tokenize
 import types
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from math import prod
 from typing import Any
@@ -78,6 +80,7 @@ class Recording:
     instructions: tuple[Instruction, ...]
     steps: tuple[Step, ...]  # from the instruction after RESUME
     result: Any
+    error: Exception | None  # that ended the call, in place of a result
     has_values: bool  # if not, the stacks and variables could not be read, and are empty
 
 
@@ -87,6 +90,8 @@ class _TooLong(BaseException):
 
 def record(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Recording:
     """Call a function and note every instruction of its own, not of those that it calls.
+
+    A decorated function runs with its decorators, and the steps are those of its own body.
 
     >>> record(lambda x: x * 2, 21).steps[-2].stack
     ('21', '2')
@@ -104,11 +109,17 @@ def record(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) ->
         stack, variables = _read(frame, depths) if _KNOWN_FRAMES else ((), ())
         steps.extend(Step(position, stack, variables) for position in positions)
 
-    with suppress(_TooLong):
-        result = _watch(function, arguments, keywords, look)
+    result = error = None
+    try:
+        with suppress(_TooLong):
+            result = _watch(function, arguments, keywords, look)
+    except Exception as raised:
+        if not steps:  # the call never began: its arguments are wrong, for example
+            raise
+        error = raised
     if len(steps) > MAX_STEPS:
         raise ValueError(f"{call} takes over {MAX_STEPS:,} steps. Try a smaller input.")
-    return Recording(call, _source(code), listing(code), tuple(steps), result, _KNOWN_FRAMES)
+    return Recording(call, _source(code), listing(code), tuple(steps), result, error, _KNOWN_FRAMES)
 
 
 def count_instructions(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> int:
@@ -147,10 +158,13 @@ def listing(code: types.CodeType) -> tuple[Instruction, ...]:
 
 
 def _code_of(function: Any) -> types.CodeType:
-    """The bytecode that a call runs first. For an object, that is its class's ``__call__``."""
-    inner = function.__func__ if inspect.ismethod(function) else function
+    """The bytecode under any decorators. For an object, that is its class's ``__call__``."""
+    inner = inspect.unwrap(function)
+    if isinstance(inner, partial):
+        return _code_of(inner.func)
+    inner = inner.__func__ if inspect.ismethod(inner) else inner
     if callable(inner) and not inspect.isfunction(inner):
-        inner = type(inner).__call__
+        inner = inspect.unwrap(type(inner).__call__)
     if not inspect.isfunction(inner):
         raise TypeError(
             f"{brief(function)} has no bytecode to step through. Give a function or a method that "
@@ -183,7 +197,8 @@ def _watch(
     look: Callable[[types.FrameType, range], None],
 ) -> Any:
     """Make the call. Before each instruction, give ``look`` the frame and where it is."""
-    code, caller = _code_of(function), id(sys._getframe())
+    code, thread = _code_of(function), threading.get_ident()
+    ours: list[types.FrameType] = []  # the first frame of that code, once there is one
     # EXTENDED_ARG leaves the frame as it is, and 3.11 does not report the instruction after it.
     # So the two are reported together.
     found, groups, start = list(dis.get_instructions(code)), {}, 0
@@ -193,7 +208,9 @@ def _watch(
             start = position + 1
 
     def is_ours(frame: types.FrameType) -> bool:  # and not a recursive call, or another thread's
-        return frame.f_code is code and id(frame.f_back) == caller
+        if not ours and frame.f_code is code and threading.get_ident() == thread:
+            ours.append(frame)
+        return frame in ours
 
     if sys.version_info >= (3, 12):
 
@@ -215,6 +232,7 @@ def _watch(
             monitoring.set_local_events(tool, code, 0)
             monitoring.register_callback(tool, event, None)
             monitoring.free_tool_id(tool)
+            ours.clear()
 
     def tracer(frame: types.FrameType, event: str, _: Any) -> Any:
         if not is_ours(frame):
@@ -230,6 +248,7 @@ def _watch(
         return function(*arguments, **keywords)
     finally:
         sys.settrace(debugger)
+        ours.clear()
 
 
 def _depths(code: types.CodeType) -> dict[int, int]:
