@@ -1,9 +1,11 @@
-ADDRESS = """
-def element_address(base, itemsize, offset, strides, index):
-    steps = sum(i * s for i, s in zip(index, strides))
-    return {}
+CHANNELS = "def three_channels(batch):\n    n, h, w = batch.shape\n    return {}"
+WINDOWS = """
+def window_loader(recording, width, hop, batch_size):
+    starts = range(0, len(recording) - width + 1, hop)
+    windows = [recording[at : at + width] for at in starts]
+    return DataLoader({})
 """
-ROW_MAJOR = "def is_row_major(shape, strides):\n    return {}"
+SHUFFLED = WINDOWS.format("{}, batch_size, True")
 CAN_VIEW = "def can_view(shape, strides, new_shape):\n    return {}"
 TILES = """
 def cut_tiles(image, size):
@@ -14,29 +16,22 @@ def cut_tiles(image, size):
 CORNER = "def mirrored_corner(photo, size):\n    return {}"
 
 WRONG = {
-    "element_address": [
-        (ADDRESS.format("base + offset + steps"), "addresses count bytes"),
-        (ADDRESS.format("base + steps * itemsize"), "does not start at slot 0"),
-        (ADDRESS.format("base + offset + steps * itemsize"), "offset counts slots too"),
-        (ADDRESS.format("(offset + steps) * itemsize"), "storage itself begin"),
-        (ADDRESS.format("(base + offset + steps) * itemsize"), "in bytes already"),
-        (ADDRESS.format("1000 + (offset + steps) * itemsize"), "Use every argument"),
-        (ADDRESS.format("base + (offset + steps) * 4"), "Use every argument"),
-        (ADDRESS.format("base + (offset + steps + 0 * index[1]) * itemsize"), "any number of dim"),
-        (ADDRESS.format("hex(base + (offset + steps) * itemsize)"), "a whole number"),
+    "three_channels": [
+        (CHANNELS.format("batch[:, None].repeat(1, 3, 1, 1)"), "in a copy"),
+        (CHANNELS.format("batch.expand(3, n, h, w)"), "new dimension go"),
+        (CHANNELS.format("batch.contiguous()[:, None].expand(n, 3, h, w)"), "in a copy"),
+        (CHANNELS.format("batch.as_strided((n, 3, h, w), (h * w, 0, w, 1))"), "strides and offset"),
     ],
-    "is_row_major": [
-        (ROW_MAJOR.format("list(strides) == sorted(strides, reverse=True)"), "with no gap"),
-        (ROW_MAJOR.format("strides == torch.empty(shape).stride()"), "size 1"),
-        (ROW_MAJOR.format("strides[0] == 1"), "last dimension"),
-        (ROW_MAJOR.format("None"), "asks for `True` or `False`"),
-        (ROW_MAJOR.format("torch.empty_strided(shape, strides).is_contiguous()"), "Write the rule"),
-        (
-            ROW_MAJOR.format(
-                "sum((n - 1) * s for n, s in zip(shape, strides)) + 1 == np.prod(shape)"
-            ),
-            "with no gap",
-        ),
+    "window_loader": [
+        (SHUFFLED.format("recording.unfold(0, width, hop)"), "changed places"),
+        (SHUFFLED.format("torch.stack(windows)"), "holds a copy"),
+        (SHUFFLED.format("recording.contiguous().unfold(0, width, hop).mT"), "holds a copy"),
+        (SHUFFLED.format("recording.unfold(0, width, 1).mT"), "multiple of `hop`"),
+        (SHUFFLED.format("windows[:-1]"), "fit exactly"),
+        (SHUFFLED.format("[(window,) for window in windows]"), "one tensor"),
+        (WINDOWS.format("windows, batch_size, True, drop_last=True"), "last batch kept"),
+        (WINDOWS.format("windows, batch_size"), "same order"),
+        (WINDOWS.format("windows, shuffle=True"), "Use `batch_size`"),
     ],
     "can_view": [
         (CAN_VIEW.format("True"), "cannot merge"),
@@ -133,19 +128,13 @@ WRONG = {
 }
 
 RIGHT = {
-    "element_address": [
-        ADDRESS.format("base + offset * itemsize + steps * itemsize"),
-        ADDRESS.format("base + (offset + np.dot(index, strides)) * itemsize"),
-        ADDRESS.format(
-            "base + itemsize * (offset + (torch.tensor(index) * torch.tensor(strides)).sum())"
-        ),
+    "three_channels": [
+        CHANNELS.format("batch.expand(3, n, h, w).transpose(0, 1)"),
+        CHANNELS.format("torch.broadcast_to(batch.view(n, 1, h, w), (n, 3, h, w))"),
     ],
-    "is_row_major": [
-        ROW_MAJOR.format("all(np.dot(i, strides) == n for n, i in enumerate(np.ndindex(*shape)))"),
-        ROW_MAJOR.format(
-            "((torch.tensor(strides) == torch.tensor(torch.empty(shape).stride()))"
-            " | (torch.tensor(shape) == 1)).all()"
-        ),
+    "window_loader": [
+        SHUFFLED.format("windows"),
+        WINDOWS.format("windows, batch_size, True, collate_fn=torch.stack"),
     ],
     "can_view": [
         """

@@ -14,7 +14,11 @@ INVITED = [
     Edit(
         "(4, 5), (2, 1), 0)", "(4, 5), (1, 1), 0)", r"overlapping\nshape \(4, 5\)  strides \(1, 1\)"
     ),
-    Edit("[(2, 2, 3), (3, 2, 2)]", "[(12,), (4, 3, 1)]", r"\(12,\)\) fails.*\n.*1\)\) has strides"),
+    Edit(
+        "in [(2, 2, 3), (3, 2, 2)]",
+        "in [(12,), (4, 3, 1)]",
+        r"\(12,\)\) fails.*\n.*1\)\) has strides",
+    ),
     Edit("explain_view(a, (3, 2, 2))", "explain_view(a, (4, 3, 1))", ": a view", "cannot merge"),
     Edit("explain_view(a, (3, 2, 2))", "explain_view(a, 2, -1, 3)", r"to \(2, 2, 3\): a view"),
     in_the_playground("[:, :2].view(6)", "Dimensions 0 and 1 cannot merge"),
@@ -27,18 +31,11 @@ INVITED = [
     Edit("other.view(-1)[::5]", "other.reshape(-1)[::5]", "ran without an error"),
     Edit("torch.tensor([16_777_217])", "torch.tensor([1, 2])", r"\[1, 2\] become \[1.0, 2.0\]"),
     Edit("np.ascontiguousarray(mirrored)", "mirrored.copy()", r"tensor\(\[\[ 3\.,  2\."),
-    Edit("decoded.permute(2, 0, 1)", "decoded", "Figure"),
-    Edit("decoded.permute(2, 0, 1)", "decoded.permute(2, 1, 0) / 255", "Figure"),
+    Edit("decoded.permute(2, 0, 1)", "decoded.permute(2, 0, 1).flip(2)", "Figure"),
     Edit("16, 32]", "16, 32, 64]", r"add 250,000 floats(?s:.*)stride 64"),
     Edit("torch.rand(2, 1024, 1024)", "torch.rand(2, 64, 64)", r"two \(64, 64\) tensors", "1024"),
     Edit("clip = recording[:16]", "clip = recording[:32:2]", r"clip.contiguous\(\): 2 kB"),
-    Edit(
-        "batch_size=None",
-        "batch_size=2",
-        "view +128 bytes of values arrived on 128 bytes",
-        hides="oversized-storage",
-        then=1,
-    ),
+    Edit("batch_size=None", "batch_size=2", "view +128 bytes of values arrived on 128 bytes"),
 ]
 
 NUMBERS = {

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils.data import DataLoader
 
 from loaderlab.course.checking import NotYet, trying
-from loaderlab.lessons.common.results import of_type, whole_number, wrong_form
+from loaderlab.lessons.common.results import of_type, shown, wrong_form
+from loaderlab.lessons.common.running import epoch_of
 from loaderlab.tensors import explain_view
 
 RANDOM_TENSORS = 120  # enough to mix every kind of stride, and still check in a moment
@@ -66,62 +68,89 @@ def _true_or_false(got: Any, call: str) -> bool:
     return value
 
 
-def _address(got: Any, call: str) -> int:
-    value = got.tolist() if isinstance(got, torch.Tensor | np.ndarray | np.generic) else got
-    if isinstance(value, float) and value.is_integer():  # np.dot((), ()) is 0.0
-        return int(value)
-    return whole_number(got, call)
+def check_three_channels(answer: Any) -> str:
+    batches = {
+        "a batch": torch.arange(40.0).view(2, 4, 5),
+        "a batch of bytes": torch.arange(27, dtype=torch.uint8).view(3, 3, 3),
+        "a last, short batch": torch.arange(6.0).view(1, 2, 3),
+        "a cropped, transposed batch": torch.arange(120.0).view(4, 5, 6)[1:, 1:, ::2].mT,
+    }
+    for name, batch in batches.items():
+        call = f"`three_channels` on {name} of shape `{tuple(batch.shape)}`"
+        expected = torch.stack([batch] * 3, dim=1)
+        with trying(call):
+            result = answer(batch)
+        got = of_type(result, torch.Tensor, call, "a tensor")
+        if got.shape != expected.shape:
+            raise NotYet(
+                f"{call} gave the shape `{tuple(got.shape)}`, not `{tuple(expected.shape)}`. "
+                "Where does the new dimension go?"
+            )
+        if got.tolist() != expected.tolist():
+            raise NotYet(
+                f"{call} gave {shown(got.tolist())}. Each channel must be that grey image, "
+                "whatever the batch's strides and offset."
+            )
+        if got.untyped_storage().data_ptr() != batch.untyped_storage().data_ptr():
+            raise NotYet(f"{call} gave the right values in a copy. Which stride repeats a value?")
+    return "Three channels on the storage of one, for any batch."
 
 
-def check_element_address(answer: Any) -> str:
-    tried = 0
-    for number, tensor in enumerate(_tensors()):
-        base, itemsize = 1000 + 200 * number, tensor.element_size()
-        offset, strides = int(tensor.storage_offset()), tensor.stride()
-        indices = list(np.ndindex(*tensor.shape))
-        for index in indices[:: len(indices) // 12 + 1]:  # about twelve of each
-            call = f"`element_address({base}, {itemsize}, {offset}, {strides}, {index})`"
-            any_rank = "A tensor can have any number of dimensions."
-            with trying(call, {ValueError: any_rank, IndexError: any_rank}):
-                result = answer(base, itemsize, offset, strides, index)
-            got = _address(result, call)
-            distance = tensor[index].data_ptr() - tensor.untyped_storage().data_ptr()
-            true = base + distance
-            if got != true:
-                hint = {
-                    base + distance // itemsize: "Strides count slots, and addresses count bytes.",
-                    true - offset * itemsize: "This view does not start at slot 0.",
-                    true - offset * (itemsize - 1): "The offset counts slots too.",
-                    distance: "Where does the storage itself begin?",
-                    base * itemsize + distance: "`base` is in bytes already.",
-                }.get(got, "Use every argument. Each index has its own stride.")
-                raise NotYet(f"{call} gave `{got}`, and the element is at {true}. {hint}")
-            tried += 1
-    return f"Your formula agrees with `data_ptr()` on {tried:,} elements of real tensors."
+def check_window_loader(answer: Any) -> str:
+    cases = [
+        (torch.arange(14.0).view(7, 2), 3, 2, 2),
+        (torch.arange(24.0).view(8, 3), 3, 3, 5),
+        (torch.arange(4).view(4, 1), 4, 1, 1),
+        (torch.arange(200, dtype=torch.int16).view(4, 50).t()[3:], 5, 2, 4),
+    ]
+    for recording, width, hop, batch_size in cases:
+        shape = tuple(recording.shape)
+        call = f"`window_loader(recording, {width}, {hop}, {batch_size})` for a shape of `{shape}`"
+        with trying(call):
+            result = answer(recording, width, hop, batch_size)
+        loader = of_type(result, DataLoader, call, "a `DataLoader`")
+        first = _windows(loader, batch_size, call)
+        expected = [
+            recording[at : at + width].tolist() for at in range(0, shape[0] - width + 1, hop)
+        ]
+        _compare_windows(first, expected, call)
+    # The last case has enough windows for two fair shuffles to differ.
+    recording += 1000
+    second = _windows(loader, batch_size, call)
+    if sorted(second) != (torch.tensor(expected) + 1000).tolist():
+        raise NotYet(
+            f"After {call}, a write to `recording` did not reach the batches. So the loader holds "
+            "a copy of the windows. Which of your steps copies?"
+        )
+    if (torch.tensor(second) - 1000).tolist() == first:
+        raise NotYet(f"{call} served the same order in two epochs. Shuffle the windows.")
+    return "Every window once in each epoch, and no value is stored twice."
 
 
-def check_is_row_major(answer: Any) -> str:
-    calls = _TorchCalls()
-    for tensor in _tensors():
-        shape, strides = tuple(tensor.shape), tensor.stride()
-        call = f"`is_row_major({shape}, {strides})`"
-        with trying(call, {IndexError: "A scalar has no dimensions."} if not shape else {}), calls:
-            result = answer(shape, strides)
-        got = _true_or_false(result, call)
-        if got == tensor.is_contiguous():
-            continue
-        if got:
-            hint = "Does a row-by-row read really visit one slot after another, with no gap?"
-        elif 1 in shape:
-            hint = "An index never moves along a dimension of size 1."
-        elif not shape:
-            hint = "A scalar has one element, so it has no gap."
+def _windows(loader: DataLoader[Any], batch_size: int, call: str) -> list[Any]:
+    """The windows of one epoch, as lists."""
+    batches = epoch_of(loader, f"An epoch of {call}")
+    for batch in batches:
+        if not isinstance(batch, torch.Tensor) or batch.dim() != 3:
+            raise wrong_form(batch, f"A step of {call}", "one tensor of three dimensions")
+    sizes = [len(batch) for batch in batches]
+    if sum(size != batch_size for size in sizes) > 1 or max(sizes, default=0) > batch_size:
+        raise NotYet(f"{call} served batches of {shown(sizes)} windows. Use `batch_size`.")
+    return [window for batch in batches for window in batch.tolist()]
+
+
+def _compare_windows(got: list[Any], expected: list[Any], call: str) -> None:
+    for window in (window for window in got if window not in expected):
+        if torch.tensor(window).t().tolist() in expected:
+            hint = "Its time and its channels have changed places."
         else:
-            hint = "Start from the last dimension. Which stride must it have? And the one before?"
-        raise NotYet(f"{call} gave `{got}`, and `is_contiguous()` says `{not got}`. {hint}")
-    if "is_contiguous" in calls.names:
-        raise NotYet("The results are right, but they come from `is_contiguous()`. Write the rule.")
-    return "You agree with `is_contiguous()` on transposes, gaps, repeats and sizes of 1."
+            hint = "A window is `width` whole rows, and starts at a multiple of `hop`."
+        raise NotYet(f"{call} served the window {shown(window)}. {hint}")
+    if sorted(got) != expected:
+        raise NotYet(
+            f"{call} served {len(got)} windows, and should serve each of {len(expected)} once. "
+            "Does the last one fit exactly? Is the last batch kept?"
+        )
 
 
 def check_can_view(answer: Any) -> str:
