@@ -19,6 +19,20 @@ def bytes_held(batch):
             waiting += t
     return sum(sizes.values())
 """
+_EMBED = """
+def embed_texts(model, loader):
+    with torch.set_grad_enabled({grad}):
+        return torch.cat([model(batch){kept} for batch in loader])
+"""
+_FILLED_IN = """
+@torch.inference_mode()
+def embed_texts(model, loader):
+    rows = []
+    for batch in loader:
+        output = model(batch)
+        rows += output[:, 0].tolist()
+    return torch.tensor(rows)
+"""
 _STORAGE = "t.untyped_storage().nbytes()"
 _RIGHT_BYTES = _BYTES_HELD.format(key="t.untyped_storage().data_ptr()", size=_STORAGE)
 
@@ -61,17 +75,13 @@ WRONG = {
         ("with_end_token = lambda s: s['tokens'] + [0]", "which is a dict"),
         ("with_end_token = lambda s: s['tokens'].append(0)", "own list"),
     ],
-    "block_size": [
-        ("block_size = lambda n: (n + 7) // 8 * 8 if n <= 512 else None", "16 bytes apart"),
-        ("block_size = lambda n: (n + 15) // 16 * 16 if n < 512 else None", "512 itself"),
-        ("block_size = lambda n: (n // 16 + 1) * 16 if n <= 512 else None", "exactly"),
-        ("block_size = lambda n: (n + 15) // 16 * 16", "too large"),
-        ("block_size = lambda n: n // 16 * 16 if n <= 512 else None", "round up"),
-        (
-            "block_size = lambda n: 2 ** (n - 1).bit_length() if n <= 512 else None",
-            "every multiple",
-        ),
-        ("block_size = lambda n: print(n)", "`return`"),
+    "embed_texts": [
+        (_EMBED.format(grad=False, kept="[:, 0]"), "a view of the output"),
+        (_EMBED.format(grad=True, kept="[:, 0].detach().cpu()"), "a view of the output"),
+        (_EMBED.format(grad=False, kept="[:, 0].contiguous()"), "in batches of 1"),
+        (_EMBED.format(grad=True, kept="[:, 0].clone()"), "requires gradients"),
+        (_EMBED.format(grad=False, kept=".mean(1)"), "token 0"),
+        (_EMBED.format(grad=False, kept="[0].clone()"), "one vector for each text"),
     ],
     "Crop": [
         (_CROP.format(stored="photo", returned="self._photo"), "still alive"),
@@ -121,10 +131,7 @@ RIGHT = {
         "with_end_token = lambda s: dict(s, tokens=(*s['tokens'], 0))",
         "with_end_token = lambda s: dict(s, tokens=torch.tensor([*s['tokens'], 0]))",
     ],
-    "block_size": [
-        "block_size = lambda n: next((s for s in range(16, 513, 16) if s >= n), None)",
-        "import numpy\nblock_size = lambda n: None if n > 512 else numpy.ceil(n / 16) * 16",
-    ],
+    "embed_texts": [_EMBED.format(grad=True, kept="[:, 0].detach().clone()"), _FILLED_IN],
     "Crop": [
         """
         class Crop:

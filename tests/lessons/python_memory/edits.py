@@ -26,8 +26,7 @@ INVITED = [
         'sample["tokens"].append(0)',
         'sample = {**sample, "tokens": sample["tokens"] + [0]}',
         shows=r"epoch 2: \{'tokens': \[5, 6, 0\],",
-        hides="dataset-mutated",
-        then=2,
+        then=1,
     ),
     Edit("([], price, None, 5)", '("text", (), 1000)', shows="'1000': "),
     Edit("appends = 100_000", "appends = 0", shows=r"(?s)True.*0 appends, 0 resizes", then=1),
@@ -62,7 +61,6 @@ NUMBERS = {
     "larger": [
         (r"\b(250_000|100_000)\b", "400_000"),
         (r"Texts\(4\)", "Texts(9)"),
-        ("batch_size=None", "batch_size=2, num_workers=1"),
         (r"range\(20\)", "range(50)"),
         (r"\[\[\]\] \* 3", "[[]] * 30"),
         (r"\b479\b", "2000"),

@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import nn
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils.data import DataLoader
 
 from loaderlab.course.checking import NotYet, trying
-from loaderlab.lessons.common.results import shown, whole_number, wrong_form
+from loaderlab.lessons.common.results import of_type, shown, whole_number, wrong_form
 
-LARGEST_BLOCK, BLOCK_STEP = 512, 16  # bytes, in a 64-bit CPython
 RANDOM_BATCHES = 40
+MAX_OUTPUTS = 2  # alive at once: a loop's variable holds the last one while the next is made
 
 
 def _plain(value: Any) -> Any:
@@ -28,7 +31,7 @@ def _plain(value: Any) -> Any:
 
 
 def _bytes(result: Any, call: str) -> int:
-    """A number of bytes. ``np.ceil`` and ``np.sum([])`` give whole numbers as floats."""
+    """A number of bytes. ``np.sum([])`` gives a whole number as a float."""
     value = _plain(result)
     is_whole = isinstance(value, float) and value.is_integer()
     return int(value) if is_whole else whole_number(result, call)
@@ -38,7 +41,7 @@ def check_with_end_token(answer: Any) -> str:
     samples: list[dict[str, Any]] = [
         {"tokens": [5, 6], "label": 1},
         {"tokens": [], "label": 0, "source": "news"},
-        {"tokens": [7, 0], "label": 2},
+        {"tokens": [7, 0], "label": np.int64(2), "text": "고양이"},
         {"topics": [3, 4], "tokens": [9, 2, 9, 0, 4]},
         {"tokens": list(range(300, 0, -1))},
     ]
@@ -70,33 +73,6 @@ def check_with_end_token(answer: Any) -> str:
                 hint = "Keep all the tokens in their order, and always add one `0` at the end."
             raise NotYet(f"{call} gave {shown(got)}, not {shown(expected)}. {hint}")
     return "The sample gets its end token, and the dataset's dict and list are unchanged."
-
-
-def check_block_size(answer: Any) -> str:
-    for request in [40, 24, 33, 48, 1, 16, 17, 511, 512, 513, 4096, *range(1, 1100), 10**6]:
-        call = f"`block_size({request})`"
-        with trying(call):
-            got = answer(request)
-        got = None if got is None else _bytes(got, call)
-        expected = -(-request // BLOCK_STEP) * BLOCK_STEP if request <= LARGEST_BLOCK else None
-        if got == expected:
-            continue
-        if expected is None:
-            hint = "Which requests are too large for any pool?"
-        elif got is None and request < LARGEST_BLOCK - BLOCK_STEP:
-            hint = "A request this small gets a block. Does your code `return` its result?"
-        elif got is None:
-            hint = "The pools serve requests of up to 512 bytes, and 512 itself."
-        elif got < request:
-            hint = "The request must fit in the block, so round up."
-        elif got % BLOCK_STEP:
-            hint = "In a 64-bit Python the classes are 16 bytes apart."
-        elif request % BLOCK_STEP:
-            hint = "There is a class for every multiple of 16. Choose the smallest that fits."
-        else:
-            hint = "A request that fits a class exactly needs no larger one."
-        raise NotYet(f"{call} gave `{got}`, and pymalloc's answer is `{expected}`. {hint}")
-    return "That is pymalloc's rule, for small requests and for large ones."
 
 
 class Photo:
@@ -247,3 +223,46 @@ def _random_batches() -> Iterator[_Case]:
             sum(base.nbytes for base in bases),
             "Count each storage once in the whole batch, not once in each container.",
         )
+
+
+class _Encoder(nn.Module):
+    """Gives a vector for each token, and notes how many of its outputs were alive at once."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.Embedding(50, width), nn.Dropout(), nn.Tanh())
+        self.outputs: list[StorageWeakRef] = []
+        self.most_alive = 0
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        output: torch.Tensor = self.layers(tokens)
+        self.outputs.append(StorageWeakRef(output.untyped_storage()))
+        self.most_alive = max(self.most_alive, sum(not seen.expired() for seen in self.outputs))
+        return output
+
+
+def check_embed_texts(answer: Any) -> str:
+    for count, batch_size, width in [(4, 2, 3), (23, 4, 5), (6, 1, 2)]:
+        texts: Any = torch.randint(50, (count, 7))
+        texts[1] = texts[0]
+        model = _Encoder(width).eval()
+        expected = model.layers(texts)[:, 0].detach()
+        call = f"`embed_texts` on {count} texts in batches of {batch_size}"
+        with trying(call):
+            result = answer(model, DataLoader(texts, batch_size))
+        got = of_type(result, torch.Tensor, call, "one tensor")
+        if got.shape != expected.shape:
+            raise NotYet(
+                f"{call} gave the shape `{tuple(got.shape)}`, not `{tuple(expected.shape)}`. "
+                "Keep one vector for each text."
+            )
+        if not torch.allclose(got.detach().float(), expected, atol=1e-5):
+            raise NotYet(f"{call} gave other values. Keep token 0 of each text, in their order.")
+        if model.most_alive > MAX_OUTPUTS:
+            hint = (
+                "Your result still requires gradients, so autograd keeps the outputs."
+                if got.requires_grad
+                else "Is what you keep a view of the output, or does autograd still need it?"
+            )
+            raise NotYet(f"{call} kept {model.most_alive} whole outputs alive at once. {hint}")
+    return "The same vectors, and each batch's output is freed as the loop goes on."
