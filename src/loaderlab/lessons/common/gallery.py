@@ -21,7 +21,8 @@ def show_images(
         title += f" ({len(shown)} of {len(images)} images)"
     columns = min(max(len(shown), 1), COLUMNS)
     rows = max((len(shown) + columns - 1) // columns, 1)
-    figure, axes = plt.subplots(rows, columns, figsize=(4.8, 0.4 + 1.1 * rows), squeeze=False)
+    height = 0.4 + rows * 4.4 / max(columns, 2)  # inches; fewer images get more room
+    figure, axes = plt.subplots(rows, columns, figsize=(4.8, height), squeeze=False)
     for axis in axes.flat:
         axis.axis("off")
     for axis, pixels in zip(axes.flat, shown, strict=False):
