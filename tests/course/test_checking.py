@@ -89,6 +89,12 @@ def test_only_the_learners_own_error_is_blamed_on_the_learner(
     assert verdict.status == status and feedback in verdict.message
 
 
+def test_another_exercises_stub_is_named():
+    source = "def read_photo(): raise NotImplementedError\ndef answer(*_): read_photo()"
+    verdict = check("first_loader", in_a_cell(source))
+    assert verdict.status == "wrong" and "uses `read_photo`" in verdict.message
+
+
 def test_an_interrupt_still_interrupts():
     with pytest.raises(KeyboardInterrupt):
         check("first_loader", raising(KeyboardInterrupt))

@@ -56,7 +56,12 @@ def _test_data(lesson, name):
 def answers(lesson):
     """WRONG maps an exercise to (code, part of its feedback) pairs; RIGHT to other right code."""
     module = _test_data(lesson, "answers.py")
-    return module["WRONG"], module["RIGHT"]
+    subtle = runpy.run_path(str(ROOT / "tests/lessons/subtle_answers.py"))["SUBTLE"]
+    wrong = {
+        name: [*own, *((code, "") for code in subtle.get(name, ()))]
+        for name, own in module["WRONG"].items()
+    }
+    return wrong, module["RIGHT"]
 
 
 def equivalent_mutants(lesson):

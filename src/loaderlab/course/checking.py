@@ -89,6 +89,10 @@ def _judge(exercise: str, checker: Any, answer: Any) -> tuple[Status, str]:
         return "wrong", str(feedback)
     except (Exception, SystemExit) as error:
         if _is_stub(error):
+            *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+            other = frame.f_code.co_qualname.partition(".")[0]
+            if other != exercise and catalog.find("checkers", f"check_{other}"):
+                return "wrong", f"Your code uses `{other}`, which still has its `raise` line."
             advice = f"Write `{exercise}` in the cell above, run it, then run this cell again."
             return "not tried", advice
         if _came_from_the_learner(error):

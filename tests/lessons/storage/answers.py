@@ -148,7 +148,7 @@ WRONG = {
         (fetch(order="sorted(indices)"), "Keep the order"),
         (fetch(order="dict.fromkeys(indices)"), "and its repeats"),
         (fetch(value=""), "not `bytes`"),
-        (fetch(size="reader.metadata.row_group(0).num_rows"), "With row groups of [2, 5, 1]"),
+        (fetch(size="reader.metadata.row_group(0).num_rows"), "With row groups of `[2, 5, 1]`"),
     ],
     "PerProcess": [
         (holder(stale="self.handle is None"), "gave the main process's handle"),

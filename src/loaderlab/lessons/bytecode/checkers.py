@@ -39,6 +39,7 @@ IGNORED = 255  # the class of an id that has none
 _MASKS = [  # ids, their classes, and a hint
     ([[7, 7, 8], [26, 8, 7]], {7: 0, 8: 1, 26: 2}, "Each id becomes its class."),
     ([[7, 0], [9, 255]], {7: 0, 33: 1}, "An id without a class becomes 255."),
+    ([[7, 255]], {7: 0, -1: 3, 300: 4}, "`classes` may hold ids that no byte has."),
     ([[1, 2, 3]], {1: 2, 2: 3, 3: 1}, "Is a pixel that you have changed changed again?"),
     (
         [[0], [255], [200]],
@@ -59,6 +60,7 @@ _CACHES = [  # what happened, the source then and now, seconds later, whether it
     ("a shorter source with the same time", "A = 10", "A = 1", 0, False, _SIZE),
     ("a cache from another Python", "A = 1", "A = 1", 0, False, "What are the first four bytes?"),
     ("a source saved in the next second", "A = 1", "A = 2", 0.5, False, _SECONDS),
+    ("a source saved in the second before", "A = 1", "A = 2", -1, False, _SECONDS),
     ("the same text, saved again later", "A = 1", "A = 1", 60, False, _TIME),
     ("an edit with the same size and second", "A = 1", "A = 2", -0.5, True, "It reads no source."),
     ("an unchanged source with `é` in it", "A = 'é'\r\n", "A = 'é'\r\n", 0, True, _BYTES),
@@ -94,6 +96,10 @@ def check_globals_read(answer: Any) -> str:
                 "One instruction reads all such names: built-ins, and those not yet defined, too."
             )
         raise NotYet(f"{call} gave {_names(got)}, and it reads {_names(expected)}. {hint}")
+    with trying(call := "`globals_read` on a lambda that reads a local of the function around it"):
+        got = answer(lambda: len(call))
+    if got != {"len"}:
+        raise NotYet(f"{call} gave {shown(got)}. Only `len` is a global or a built-in there.")
     return "You found the globals, and left out locals and attributes."
 
 
@@ -170,6 +176,8 @@ def check_cache_is_fresh(answer: Any) -> str:
                 content = cache.read_bytes()
                 cache.write_bytes(bytes([content[0] ^ 1]) + content[1:])
             _save(source, new, _THEN + later)
+            own_time = _THEN + (-1) ** number * 500  # Python ignores it, and a copy changes it
+            os.utime(cache, (own_time, own_time))
             call = f"`cache_is_fresh` on {what}"
             with trying(call):
                 got = answer(cache, source)

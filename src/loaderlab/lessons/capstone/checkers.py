@@ -67,7 +67,7 @@ def _moves_in(part: Any, name: str, wanted: Files, rule: str) -> set[Move | None
         samples = [part[position] for position in range(len(part))]
         same_files = Counter(files) == Counter(wanted)
     if not same_files:
-        missing = sum(file not in files for file in wanted)
+        missing = (Counter(wanted) - Counter(files)).total()
         extra = len(files) + missing - len(wanted)
         raise NotYet(f"{rule} Missing from it: {missing}. Extra in it: {extra}.")
     pairs = [unpack(sample, f"Reading the {name} part", "image", "label") for sample in samples]
@@ -84,6 +84,7 @@ def check_split_photos(answer: Any) -> str:
     cases = [((4, 3, 3), [7, 8, 9]), ((10, 8, 7), [3, 0, 20, 11]), ((5, 2, 2), [0])]
     for class_sizes, held_out in cases:
         photos = make_photos(class_sizes, Transform())
+        photos.files.append(photos.files[0])  # real lists can name a file twice
         files, attributes, given = list(photos.files), dict(vars(photos)), list(held_out)
         call = f"Splitting {len(files)} photos with `held_out={held_out}`"
         with trying(call):
@@ -95,7 +96,8 @@ def check_split_photos(answer: Any) -> str:
         rule = f"With `held_out={held_out}`, the second part must hold exactly those photos."
         validation_moves = _moves_in(validation, "validation", kept, rule)
         rule = "Training must hold each photo that is not held out, once, and no other."
-        if _moves_in(training, "training", [f for f in files if f not in kept], rule) == {NO_MOVE}:
+        rest = [file for index, file in enumerate(files) if index not in held_out]
+        if _moves_in(training, "training", rest, rule) == {NO_MOVE}:
             raise NotYet(
                 "The training photos come out without augmentation. How many `Photos` objects "
                 "do the two parts use?"
@@ -164,6 +166,8 @@ def check_Jitter(answer: Any) -> str:
         raise NotYet(f"`self.rng` {found}. Keep a generator from `np.random.default_rng` there.")
     if not _moves(first) == _moves(second) == moves[:FEW_CALLS]:
         raise NotYet("A second `Jitter(seed=5)` made other moves, so no run could be repeated.")
+    if _moves(_jitter(answer, seed=0)) != _moves(_jitter(answer, seed=0)):
+        raise NotYet("Two of `Jitter(seed=0)` made other moves. 0 is a seed like any other.")
     if _moves(other) == moves[:FEW_CALLS]:
         raise NotYet("`seed=5` and `seed=6` made the same moves. Does the seed reach `self.rng`?")
 

@@ -131,6 +131,8 @@ def check_scoring_loader(answer: Any) -> str:
             raise NotYet(
                 f"Of {size} photos it served {len(served)}. {hint}What happens to a short batch?"
             )
+        if sorted(sum(_Epoch(loader, _files(validation)).batches, [])) != sorted(served):
+            raise NotYet("A second pass served other photos. Can the sampler start again?")
         if set(epoch.moves(-1)) != {NO_MOVE}:
             raise NotYet("The validation photos are augmented. Serve them as they are.")
     return "Every photo is scored once, for any number of photos."

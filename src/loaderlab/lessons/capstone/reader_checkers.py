@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import tracemalloc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from loaderlab.course.checking import NotYet, trying
 from loaderlab.lessons.capstone import repairs
 from loaderlab.lessons.capstone.photos import part_photos
 from loaderlab.lessons.capstone.stand_ins import note_on_workers
+from loaderlab.lessons.common.allocations import allocations
 from loaderlab.lessons.common.images import shapes
 from loaderlab.lessons.common.results import of_type
 
@@ -125,8 +125,9 @@ def _images(answer: Any, paths: list[Path]) -> list[tuple[Path, torch.Tensor]]:
 
 
 def check_read_photo(answer: Any) -> str:
+    sizes = [CAMERA, (20, 12)]
     with _other_photos() as others:
-        for path, image in _images(answer, [*others, shapes(1, CAMERA, seed=11)[0][0]]):
+        for path, image in _images(answer, [*others, *(shapes(1, size)[0][0] for size in sizes)]):
             if not image.is_floating_point() or image.min() >= 0:
                 raise NotYet("No value is negative. Keep the normalising with `MEAN` and `STD`.")
             close = "Keep the normalising and the call of `interpolate` as they were."
@@ -142,29 +143,16 @@ def _byte_images(answer: Any, paths: list[Path]) -> list[tuple[Path, torch.Tenso
     return images
 
 
-def _peak_bytes(answer: Any, path: Path) -> int:
-    """tracemalloc sees NumPy's memory and not Pillow's. That is the difference that we want."""
-    was_tracing = tracemalloc.is_tracing()
-    tracemalloc.start()
-    try:
-        tracemalloc.reset_peak()
-        before, _ = tracemalloc.get_traced_memory()
-        _image(answer, path)
-        return tracemalloc.get_traced_memory()[1] - before
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()
-
-
 def check_read_small(answer: Any) -> str:
     with _other_photos() as others:
         for path, image in _byte_images(answer, _camera_photos() + others):
             _compare(image, path, ROUNDED)
-    with _unseen_photo() as path:
-        if _peak_bytes(answer, path) >= CAMERA[0] * CAMERA[1] * 3:
-            raise NotYet(
-                "The result is right, but a full-size array was made. Let Pillow shrink first."
-            )
+    with _unseen_photo() as path, allocations() as allocated:
+        _image(answer, path)
+    if allocated.peak >= CAMERA[0] * CAMERA[1] * 3:
+        raise NotYet(
+            "The result is right, but a full-size array was made. Let Pillow shrink first."
+        )
     return "It is the same picture, and only the small image becomes an array."
 
 

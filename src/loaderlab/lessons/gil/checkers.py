@@ -149,6 +149,9 @@ def check_fetch_in_threads(answer: Any) -> str:
             if dataset.peak < at_once:
                 hint = f"Give work to all {threads} threads before you wait for any result."
             raise NotYet(f"{call} fetched {dataset.peak} at a time. {hint}")
+    with trying(call := "`fetch_in_threads` with an index that raises"), suppress(IndexError):
+        [got] = _in_threads(partial(answer, ["a", "b"], [0, 5, 1], 2))
+        raise NotYet(f"{call} gave {shown(got)}. The error must reach the caller, as in a loop.")
     return "The fetches overlap, within the limit, and the samples come back in order."
 
 
@@ -173,26 +176,42 @@ def check_SkipsBadFiles(answer: Any) -> str:
             if sample is not None:
                 path.write_bytes(sample)
         paths[4].mkdir()  # so that reading it raises another kind of OSError
-        for workers in (0, 2):
+        _check_one_failure(answer, Path(folder, "late"))
+        _check_other_errors(answer)
+        # Spawn puts any tensor in shared memory by itself, and fork shares what NumPy has mapped.
+        forked = [(2, "fork")] * (sys.platform == "linux")
+        for workers, method in [(0, None), *forked, (1, "spawn")]:
             with trying("`SkipsBadFiles(dataset)`"):
                 wrapped = answer(Files(paths))
             _compare_failed(wrapped, [], "Before any read")
-            _check_skipping(wrapped, samples, workers)
-    with trying("Reading a sample whose code has a bug"), suppress(TypeError):
-        answer(Files([None]))[0]
-        raise NotYet("A `TypeError` did not pass through. A bug is not a bad file.")
+            _check_skipping(wrapped, samples, workers, method)
     return "The main process learns of every bad file, through memory that the workers share."
 
 
-def _check_skipping(wrapped: Any, samples: list[bytes | None], workers: int) -> None:
-    # Fork is the strict test, because spawn would put any tensor in shared memory by itself.
-    method = "fork" if workers and sys.platform == "linux" else None
+def _check_one_failure(answer: Any, path: Path) -> None:
+    with trying("Reading a file before it exists, and again afterwards"):
+        (wrapped := answer(Files([path])))[0]
+        path.write_bytes(b"a")
+        wrapped[0]
+    _compare_failed(wrapped, [0], "After one file had failed once, and was then read")
+
+
+def _check_other_errors(answer: Any) -> None:
+    with trying("Reading a sample whose code has a bug"), suppress(TypeError):
+        answer(Files([None]))[0]
+        raise NotYet("A `TypeError` did not pass through. A bug is not a bad file.")
+
+
+def _check_skipping(
+    wrapped: Any, samples: list[bytes | None], workers: int, method: str | None
+) -> None:
     loader = DataLoader(
         wrapped, 2, collate_fn=list, num_workers=workers, multiprocessing_context=method
     )
     for _ in range(1 if workers else 2):
-        epoch = f"An epoch with `num_workers={workers}`"
-        if (served := sum(epoch_of(loader, epoch), [])) != samples:
+        epoch = f"An epoch with `num_workers={workers}`" + f" under {method}" * bool(method)
+        served = [sample for batch in epoch_of(loader, epoch) for sample in batch]
+        if served != samples:
             raise NotYet(f"{epoch} served {shown(served)}, not {shown(samples)}.")
         bad = [index for index, sample in enumerate(samples) if sample is None]
         _compare_failed(wrapped, bad, f"After a{epoch[1:]}", workers)
@@ -203,7 +222,7 @@ def _compare_failed(wrapped: Any, wanted: list[int], when: str, workers: int = 0
     with trying(call):
         result = of_type(wrapped.failed(), list, call, "a list of indices")
     if (got := [whole_number(index, f"{call}, as an index,") for index in result]) != wanted:
-        hint = "Each dataset keeps its own record, and an index is listed once."
+        hint = "Each dataset keeps its own record. An index stays in it, and is listed once."
         if workers:
             hint = "Each worker writes to its own copy, unless the memory is shared."
         raise NotYet(f"{call} gave {shown(got)}, not `{wanted}`. {hint}")

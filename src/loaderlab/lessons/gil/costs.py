@@ -2,13 +2,13 @@
 
 import gc
 import sys
-import tracemalloc
 from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from loaderlab.lessons.common.allocations import allocations
 from loaderlab.objects import Named, is_a, walk
 
 
@@ -34,17 +34,11 @@ def _held(name: str, thing: Any) -> Iterator[Named]:
 
 def peak_bytes(work: Callable[[], object]) -> int:
     """The most memory that ``work`` takes. The least of three runs: other threads allocate too."""
-    was_tracing, peaks = tracemalloc.is_tracing(), []
-    tracemalloc.start()
-    try:
-        for _ in range(3):
-            tracemalloc.reset_peak()
-            before = tracemalloc.get_traced_memory()[0]
+    peaks = []
+    for _ in range(3):
+        with allocations() as allocated:
             work()
-            peaks.append(tracemalloc.get_traced_memory()[1] - before)
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()
+        peaks.append(allocated.peak)
     return min(peaks)
 
 

@@ -198,6 +198,7 @@ def _chosen_batches() -> Iterator[_Case]:
         80,
         "A subclass of a tuple, a dict or a tensor is one too. `isinstance` knows that.",
     )
+    yield _Case("a set that holds a tensor", {image}, 0, "Go only into dicts, lists and tuples.")
     deep: Any = image
     for _ in range(30):
         deep = [deep]

@@ -67,7 +67,7 @@ def check_batches_from(answer: Any) -> str:
     _resume_loop(answer, 3, [], 0)
     for first in range(1, 10):  # an epoch has three steps
         _resume_loop(answer, 3, [first], 0)
-    for stops in product((1, 2, 3), repeat=2):
+    for stops in product((1, 3, 4, 7), (1, 2, 3)):
         _resume_loop(answer, 4, list(stops), 0)
     _resume_loop(answer, 1, [1], 1)
     return "Wherever it stops, and however often, it serves the batches of the unbroken run."
@@ -83,13 +83,16 @@ def _resume_loop(answer: Any, epochs: int, stops: list[int], workers: int) -> No
         wanted += [batch.tolist() for batch in DataLoader(dataset, 2, sampler=reference)]
     runs = f"stops after {' and then '.join(map(str, stops))} steps" if stops else "never stops"
     what = f"With `epochs={epochs}`, 3 steps in each and `num_workers={workers}`, a run that {runs}"
-    got, saved = [], None
+    got, saved, checkpoint = [], None, None
     for steps in (*stops, len(wanted) + 1):
         sampler = DistributedSampler[int](dataset, 2, rank=1)
         with _stateful(dataset, 2, workers, sampler=sampler) as loader, trying(what):
-            for item in islice(answer(loader, epochs, saved), steps):
+            run = iter(answer(loader, epochs, saved))
+            for item in islice(run, steps):
                 batch, checkpoint = unpack(item, f"{what}, in one step,", "batch", "checkpoint")
                 got.append(of_type(batch, torch.Tensor, what, "the loader's batches").tolist())
+            if steps <= len(wanted):
+                next(run, None)  # a script may go on while its checkpoint is being written
                 saved = _through_a_file(checkpoint)
     if got == wanted:
         return
@@ -102,7 +105,8 @@ def _resume_loop(answer: Any, epochs: int, stops: list[int], workers: int) -> No
     elif workers:
         hint = "Workers read ahead. Save the loader's own state."
     else:
-        hint = "Save the loader's state and the epoch. Load once, and go on in that same epoch."
+        hint = "Save the loader's state and the epoch. Load once, and go on in that same epoch. "
+        hint += "Make a new checkpoint for each step."
     raise NotYet(f"{what} {found}. {hint}")
 
 

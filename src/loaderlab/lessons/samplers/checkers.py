@@ -275,9 +275,8 @@ class _OwnSampler(DistributedSampler[Any]):
 
 def check_start_epoch(answer: Any) -> str:
     dataset: Any = range(12)
-    first, second, third, reference = (
-        kind(dataset, 2, rank=0) for kind in (DistributedSampler, _OwnSampler) * 2
-    )
+    first, third, reference = (DistributedSampler[Any](dataset, 2, rank=0) for _ in range(3))
+    second = _OwnSampler(dataset, 2, rank=0)
     for given, sampler, loader, hint in [
         (
             "a `sampler`",

@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, ge
 
 from loaderlab.course.checking import NotYet, take, trying
 from loaderlab.lessons.common.results import of_type, shown, wrong_form
-from loaderlab.lessons.common.running import epoch_of
+from loaderlab.lessons.common.running import epoch_of, in_a_second_run
 from loaderlab.lessons.several_ranks.pretend_ranks import AllReduce, on_ranks
 
 FIRST_VALUE = 1000  # of sample 0, so that a sample cannot be mistaken for an index
@@ -131,6 +131,9 @@ def check_rank_loader(answer: Any) -> str:
                 raise NotYet(f"Two seeds gave the workers of rank {rank} the same seeds.")
     if _drawn_by_a_worker(answer, 0) == _drawn_by_a_worker(answer, 1):
         raise NotYet("The workers of two ranks drew the same numbers. What seeds them again?")
+    rank_1 = (answer, 24, 4, 3, 1, 2)
+    if in_a_second_run("`rank_loader`", _epoch, *rank_1) != _epoch(*rank_1):
+        raise NotYet("The same seed gave another order, or other seeds, in a second run of Python.")
     return "The ranks agree on the order, and each has random numbers of its own."
 
 

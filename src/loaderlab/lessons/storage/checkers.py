@@ -2,7 +2,6 @@
 
 import multiprocessing
 import pickle
-import tracemalloc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,13 +10,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from torch.utils.data import DataLoader
 
 from loaderlab import draw
 from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.common.allocations import allocations
 from loaderlab.lessons.common.results import of_type, shown
-from loaderlab.lessons.common.running import epoch_of, sent_to_a_worker
-from loaderlab.lessons.storage.handles import UsesItsHandle, open_new_file, opened_here, own_handle
+from loaderlab.lessons.common.running import sent_to_a_worker
+from loaderlab.lessons.storage.handles import in_a_fork, open_new_file, opened_here, own_handle
 from loaderlab.lessons.storage.parquet_checkers import check_fetch_rows, check_parquet_loader
 
 __all__ = ["check_NpyRows", "check_PerProcess", "check_fetch_rows", "check_parquet_loader"]
@@ -65,20 +64,12 @@ def _try_npy_rows(answer: Any, path: Path, array: Any) -> None:
 @contextmanager
 def _without_loading(array: Any, who: str) -> Iterator[None]:
     """Give feedback if the block allocates much of a large array. NumPy's arrays are traced."""
-    was_tracing = tracemalloc.is_tracing()
-    tracemalloc.start()
-    tracemalloc.reset_peak()
-    before = tracemalloc.get_traced_memory()[0]
-    try:
+    with allocations() as allocated:
         yield
-        peak = tracemalloc.get_traced_memory()[1] - before
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()
-    if array.nbytes > 100 * MAX_PICKLE and peak > array.nbytes / 2:
+    if array.nbytes > 100 * MAX_PICKLE and allocated.peak > array.nbytes / 2:
         raise NotYet(
             f"To serve a few rows of a file of {draw.size(array.nbytes)}, {who} allocated "
-            f"{draw.size(peak)}. Map the file, and copy only the row."
+            f"{draw.size(allocated.peak)}. Map the file, and copy only the row."
         )
 
 
@@ -126,9 +117,6 @@ def check_PerProcess(answer: Any) -> str:
 
 
 def _try_elsewhere(holder: Any, folder: Path, when: str) -> None:
-    if CAN_FORK:
-        dataset: Any = UsesItsHandle(holder, folder, f"{when}, in a forked worker")
-        loader = DataLoader(dataset, None, num_workers=1, multiprocessing_context="fork")
-        if feedback := epoch_of(loader, "A forked worker")[0]:
-            raise NotYet(feedback)
+    if CAN_FORK and (feedback := in_a_fork(holder, folder, f"{when}, in a forked process")):
+        raise NotYet(feedback)
     own_handle(sent_to_a_worker(holder), folder, f"{when}, in a pickled copy")

@@ -116,14 +116,16 @@ def _by_group(served: Served, sizes: list[int], call: str) -> dict[int, list[int
 
 def check_fetch_rows(answer: Any) -> str:
     cases = [([4], [1]), ([3, 3], [4]), ([3, 3], [0, 2, 3, 5]), ([3, 3], [5, 0, 4, 0])]
-    cases += [([2, 5, 1], [6, 7, 2, 1])]
+    cases += [([2, 5, 1], [6, 7, 2, 1]), ([2] * 150, [*range(0, 300, 2), *range(1, 300, 2)])]
     rng = random.Random(0)
     for _ in range(15):
         sizes = [rng.randint(1, 6) for _ in range(rng.randint(1, 5))]
         cases.append((sizes, rng.choices(range(sum(sizes)), k=rng.randint(1, 8))))
     for case, (sizes, indices) in enumerate(cases):
-        call = f"With row groups of {sizes} rows, `fetch_rows(reader, {indices})`"
-        images = [f"image {row} of file {case}".encode() for row in range(sum(sizes))]
+        call = f"With row groups of {shown(sizes)} rows and the indices {shown(indices)}, it"
+        images = [
+            b"image %d of file %d" % (row, case) + bytes(row % 2) for row in range(sum(sizes))
+        ]
         table = pa.table({"label": range(len(images)), "image": images, "mask": images[::-1]})
         with CountingFile(_parquet(table, sizes)) as file:
             reader = pq.ParquetFile(file, pre_buffer=False)  # or it may join neighbouring reads

@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.data import DataLoader
 
 from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.common.allocations import allocations
 from loaderlab.lessons.common.results import of_type, shown, wrong_form
 from loaderlab.lessons.common.running import epoch_of
 from loaderlab.tensors import explain_view
@@ -28,7 +29,11 @@ def _tensors() -> Iterator[torch.Tensor]:
     yield from (cube.permute(order) for order in permutations(range(3)))
     yield from (cube[:, :2], cube[:, :, 1:3], m[:, :1].expand(3, 4), m[:1, :1].expand(3, 4))
     yield from (m[:1].t(), m[:1, :2], cube[:, :1], cube.view(2, 1, 12).transpose(0, 1))
-    yield from (cube.as_strided((2, 1, 3), (3, 7, 1)), m[1, 2])
+    yield from (
+        cube.as_strided((2, 1, 3), (3, 7, 1)),
+        m[1, 2],
+        cube.view(-1)[:15].view(3, 5)[:, :3:2],
+    )
     rng = random.Random(0)
     mixtures = [_random_tensor(rng) for _ in range(RANDOM_TENSORS)]
     yield from sorted(mixtures, key=lambda tensor: (tensor.dim(), tensor.numel()))
@@ -268,6 +273,11 @@ def check_mirrored_corner(answer: Any) -> str:
             )
         if not np.array_equal(given, photo):
             raise NotYet(f"{call} changed the photo itself. The next epoch needs it as it was.")
+    tall = np.zeros((100_000, 4, 3), np.uint8)
+    with trying("`mirrored_corner` on a tall photo"), allocations() as allocated:
+        result = answer(tall, 4)
+    if allocated.kept > tall.nbytes / 2:
+        raise NotYet("The corner of a tall photo keeps a whole NumPy array alive. Copy it last.")
     return "The right pixels, as `uint8`, on a storage that holds nothing else."
 
 

@@ -104,6 +104,9 @@ def _require_shuffled(shards: list[list[int]], call: str) -> None:
             f"{call} filled a shard from one part of the sorted list, so it lacks a class. "
             "Shuffle all the samples before you divide them."
         )
+    gaps = Counter(b - a for shard in shards for a, b in pairwise(sorted(shard)))
+    if max(gaps.values()) > gaps.total() / 2:  # in a fair shuffle, one in eight at most
+        raise NotYet(f"{call} dealt the samples in turn. Which shard gets a sample must be random.")
     rising = np.mean([a < b for shard in shards for a, b in pairwise(shard)])
     if not MIN_RISING < rising < MAX_RISING:
         raise NotYet(f"{call} left the inside of the shards in order. The order must be random.")

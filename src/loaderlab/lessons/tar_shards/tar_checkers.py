@@ -7,7 +7,6 @@ import random
 import sys
 import tarfile
 import tempfile
-import tracemalloc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ import psutil
 from torch.utils.data import DataLoader
 
 from loaderlab.course.checking import NotYet, trying
+from loaderlab.lessons.common.allocations import allocations
 from loaderlab.lessons.common.results import shown, unpack, whole_number, wrong_form
 from loaderlab.lessons.common.running import epoch_of
 from loaderlab.lessons.tar_shards.photos import write_tar
@@ -30,7 +30,7 @@ FILES = {
     "b.cls": b"1",
     "a.txt": b"",
     "a.cls": b"0",
-    "c.seg.png": bytes(range(256)) * 2,
+    "c.seg.png": bytes(range(255, -1, -1)) * 2,  # it fills its block, and ends in a zero
     "c.cls": b"2",
 }
 MAX_READS = 1_000  # far more than the headers of any of our tars need
@@ -256,20 +256,13 @@ def _check_that_it_uses_the_index(answer: Any, path: Path) -> None:
 
 
 def _check_how_much_it_reads(answer: Any, path: Path) -> None:
-    dataset = _make(answer, path, {"a.bin": bytes(LARGE), "b.cls": b"1", "c.bin": bytes(LARGE)})
-    was_tracing = tracemalloc.is_tracing()
-    tracemalloc.start()
-    try:
-        tracemalloc.reset_peak()
-        before, _ = tracemalloc.get_traced_memory()
+    files = {"a.bin": bytes(LARGE), "b.cls": b"1", "c.bin": bytes(LARGE), "b.txt": b"2"}
+    dataset = _make(answer, path, files)
+    with allocations() as allocated:
         _read(dataset, 1)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()
-    if peak - before >= LARGE:
+    if allocated.peak >= LARGE:
         raise NotYet(
-            f"To give a sample of one byte, `dataset[1]` loaded {(peak - before) / 2**20:.0f} MiB. "
+            f"To give a sample of two bytes, `dataset[1]` loaded {allocated.peak / 2**20:.0f} MiB. "
             "Read only that sample, and not the rest of the tar."
         )
 

@@ -117,7 +117,7 @@ def check_pair_by_name(answer: Any) -> str:
     for stems in (
         ["1", "2"],
         ["1", "10", "2"],
-        ["a_1", "a", "b.2", "ping", "mask", "café"],
+        ["a_1", "a", "b.2", "ping", "mask", "café", "a-1", "face_mask_1"],
         [],
         ["7"],
     ):
@@ -167,6 +167,7 @@ def check_next_token_loader(answer: Any) -> str:
         texts = [torch.tensor(row) for row in rows]
         with trying(call):
             result = answer(texts, batch_size, pad_id)
+            answer(list(texts), batch_size, pad_id + 1)  # as for validation: the first must stay
         batches = epoch_of(of_type(result, DataLoader, call, "a `DataLoader`"), call)
         if [text.tolist() for text in texts] != rows:
             raise NotYet(f"{call} changed the texts. The next epoch needs them as they were.")
@@ -198,8 +199,8 @@ def _compare_tokens(batch: tuple[Any, ...], rows: list[list[int]], pad_id: int, 
 def check_flip_together(answer: Any) -> str:
     call, flipped = "`flip_together(image, mask)`", []
     samples = [
-        (torch.rand(3, *size), torch.rand(1, *size).argsort().remainder(2).float())
-        for size in ((2, 4), (6, 6), (5, 8))
+        (torch.rand(3, *size), torch.rand(1, *size).argsort().remainder(2).to(dtype))
+        for size, dtype in [((2, 4), torch.float32), ((6, 6), torch.int64), ((5, 8), torch.bool)]
     ]
     for _, marks in samples:
         marks[..., 0, 0], marks[..., 0, -1] = 1, 0  # so that a flip shows
@@ -228,6 +229,10 @@ def _is_flipped(result: Any, original: torch.Tensor, name: str) -> bool:
     got = of_type(result, torch.Tensor, f"`flip_together`, as the {name},", "a tensor")
     for is_flipped, wanted in ((False, original), (True, original.flip(-1))):
         if got.tolist() == wanted.tolist():
+            if got.dtype != wanted.dtype:
+                raise NotYet(
+                    f"The {name} went in as `{wanted.dtype}`, and came out as `{got.dtype}`."
+                )
             return is_flipped
     raise NotYet(
         f"For the {name} of shape `{tuple(original.shape)}`, `flip_together` gave one of shape "
