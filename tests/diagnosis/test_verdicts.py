@@ -26,8 +26,8 @@ def smaller_budgets(monkeypatch):
         (epochs, "SWEEP"),
         (epochs, "STREAM_SWEEP"),
         (alone, "STREAM_SWEEP"),
-        (serving, "MOST_ROWS"),
-        (samplers, "MOST_KEYS"),
+        (serving, "MAX_ROWS"),
+        (samplers, "MAX_KEYS"),
     ):
         monkeypatch.setattr(module, name, getattr(module, name) // 10)
 

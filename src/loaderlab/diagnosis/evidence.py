@@ -95,11 +95,11 @@ class Draw:
     after: int
     kind: str  # the generator's class
     reseeder: str = ""  # the path of a method by which its owner wants to be seeded
-    keys: tuple[Key, ...] = ()  # what was read, if the call cannot be repeated to learn its habit
+    keys: tuple[Key, ...] = ()  # what was read, if the call cannot be repeated to learn its seeding
 
 
 @dataclass(frozen=True)
-class Noticed:
+class Operation:
     """Reading asked which worker it is in, took a lock that spans processes, or can shuffle."""
 
     what: Sign

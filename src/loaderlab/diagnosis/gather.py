@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from loaderlab.diagnosis.bench import Bench, Clock, Step
-from loaderlab.diagnosis.evidence import Evidence, Noticed, Read
+from loaderlab.diagnosis.evidence import Evidence, Operation, Read
 from loaderlab.diagnosis.experiments import alone, epochs, survey
 from loaderlab.diagnosis.experiments.classes import read_classes
 from loaderlab.diagnosis.experiments.relisting import serve_with_listings
@@ -111,7 +111,7 @@ def try_resuming(bench: Bench) -> None:
 
 def _relist(bench: Bench) -> None:
     evidence = bench.evidence
-    lists = evidence.all(Listed) or Noticed("listing") in evidence.all(Noticed)
+    lists = evidence.all(Listed) or Operation("listing") in evidence.all(Operation)
     if lists and forking.can_fork() and bench.is_ready(_LISTINGS):
         for i, name in enumerate(LISTINGS):
             bench.probe(partial(serve_with_listings, name=name), _LISTINGS, 1 / (len(LISTINGS) - i))

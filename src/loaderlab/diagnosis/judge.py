@@ -28,7 +28,7 @@ from loaderlab.diagnosis.topics import (
 )
 from loaderlab.lesson_links import FINDINGS
 
-MOST_OF_A_KIND = 3
+MAX_PER_CODE = 3
 
 RULES: tuple[Callable[[Evidence], Iterator[Finding]], ...] = (
     failures.worker_died,
@@ -113,7 +113,7 @@ def gravest_first(found: list[Finding]) -> tuple[Finding, ...]:
     found = sorted(found, key=lambda f: (LEVELS.index(f.level), list(FINDINGS).index(f.code)))
     kept: dict[tuple[str, str], Finding] = {}
     for finding in found:
-        if Counter(code for code, _ in kept)[finding.code] < MOST_OF_A_KIND:
+        if Counter(code for code, _ in kept)[finding.code] < MAX_PER_CODE:
             kept.setdefault((finding.code, finding.where), finding)
     return tuple(kept.values())
 

@@ -13,14 +13,14 @@ from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.topics.weights import Classes
 from loaderlab.objects import is_a
 
-MOST_SAMPLES = 5_000
+MAX_SAMPLES = 5_000
 
 
 def read_classes(job: Job, journal: Journal) -> None:
     path, sampler = next((p, s) for p, s in samplers(job.loader) if is_a(s, WeightedRandomSampler))
     size = len(sampler.weights)
     keys, columns = [], defaultdict(list)
-    for key in random.Random(0).sample(range(size), min(size, MOST_SAMPLES)):
+    for key in random.Random(0).sample(range(size), min(size, MAX_SAMPLES)):
         if job.time_left < 0:
             break
         try:

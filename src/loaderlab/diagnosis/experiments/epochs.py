@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader
 
 from loaderlab.diagnosis.evidence import Draw, EpochEnded, Raised
 from loaderlab.diagnosis.experiments.observer import Observer
-from loaderlab.diagnosis.experiments.reader import Enough, Quota, Reader
+from loaderlab.diagnosis.experiments.reader import Quota, QuotaReached, Reader
 from loaderlab.diagnosis.experiments.subclasses import has_own_iter, one_epoch
 from loaderlab.diagnosis.experiments.workers import Workers
 from loaderlab.diagnosis.job import Job, call_setters
@@ -63,7 +63,7 @@ class _Run:
                 if self.sends
                 else DataLoader.__iter__(self.loader)
             )
-            complete = not any(isinstance(batch, Enough) for batch in batches)
+            complete = not any(isinstance(batch, QuotaReached) for batch in batches)
         except Exception as error:
             self.workers.report_exits()
             if self.sends:  # the subclass may have tripped over one of our stand-ins

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate, default_convert, get_worker_info
 
-from loaderlab.diagnosis.evidence import Collated, Draw, Noticed
-from loaderlab.diagnosis.experiments import forms, habits
+from loaderlab.diagnosis.evidence import Collated, Draw, Operation
+from loaderlab.diagnosis.experiments import forms, seeding
 from loaderlab.diagnosis.job import Job, far_keys, read_one
 from loaderlab.diagnosis.looking import generators
 from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_global, walk
@@ -141,7 +141,7 @@ class Observer:
             if self.epoch != FROZEN_EPOCH:
                 self.journal.write(draw)
         if stage == "sample":
-            self.say(map(Noticed, self.watcher.noticed))
+            self.say(map(Operation, self.watcher.noticed))
         for descriptor in self.files.newly_moved(self.watcher.descriptors):
             held = (path for path, thing in walk(self.roots) if descriptor_of(thing) == descriptor)
             name = self.files.names[descriptor]
@@ -162,10 +162,10 @@ class Observer:
             self.studies[stage] += 1
             others = self.far_reads() if stage == "sample" else self.earlier_collations
             self.previous = None  # a repeated call may write to the last batch
-            for habit in habits.study(self.watcher, stage, again, others):
-                self.say([habit])
-                if habit.matters and (len(others) >= 2 or habit.seeding == "never"):
-                    self.understood.add((stage, habit.generator))
+            for record in seeding.study(self.watcher, stage, again, others):
+                self.say([record])
+                if record.matters and (len(others) >= 2 or record.kind == "never"):
+                    self.understood.add((stage, record.generator))
         if stage == "collate" and len(self.earlier_collations) < 2 and self.watcher.moves:
             self.earlier_collations.append(again)
 

@@ -35,7 +35,7 @@ from loaderlab.diagnosis.topics import collation
 from loaderlab.diagnosis.topics.streams import StreamEnded
 
 COMPARED = 256  # samples of a map-style dataset that each worker fingerprints in an epoch
-MOST_ERRORS = 20
+MAX_ERRORS = 20
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Quota:
     until: float
 
 
-class Enough:
+class QuotaReached:
     """Takes the place of a batch once a worker has used its quota."""
 
 
@@ -70,7 +70,7 @@ class Reader:
         if self.ended:
             raise StopIteration
         if self._spent():
-            return Enough()
+            return QuotaReached()
         try:
             batch = self._fetch(list(index) if self.batched else [index], index)
         except Exception:  # not SystemExit, for which the call in flight is to blame
@@ -78,12 +78,12 @@ class Reader:
             raise
         self.journal.write(Busy(os.getpid(), None))
         if self.cut_short:
-            return Enough()
-        return batch if self.sends or isinstance(batch, Enough) else None
+            return QuotaReached()
+        return batch if self.sends or isinstance(batch, QuotaReached) else None
 
     def _spent(self) -> bool:
         late = time.monotonic() > self.quota.until and self.count >= 4
-        return late or self.count >= self.quota.samples or self.errors >= MOST_ERRORS
+        return late or self.count >= self.quota.samples or self.errors >= MAX_ERRORS
 
     def _fetch(self, wanted: list[Any], index: Any) -> Any:
         compared = self.count < COMPARED
@@ -99,7 +99,7 @@ class Reader:
                 raise StopIteration
             whole = self.ended or len(samples) == len(wanted)
             if not samples or not (whole or self.collate is default_collate):
-                return Enough() if self._spent() else None
+                return QuotaReached() if self._spent() else None
         return self._collate(keys, samples, compared)
 
     def _read_each(self, wanted: list[Any]) -> tuple[tuple[Key, ...], list[Any], list[Prints]]:

@@ -27,7 +27,7 @@ from loaderlab.diagnosis.topics.order import Order, Ranks, SamplerFacts
 from loaderlab.diagnosis.topics.weights import Weights
 from loaderlab.objects import Named, attributes, class_attribute, is_a
 
-MOST_KEYS = 200_000
+MAX_KEYS = 200_000
 KEYS_TO_READ = 32
 
 _RANK_COUNTS = ("num_replicas", "world_size", "num_ranks", "num_shards", "world", "replicas")
@@ -93,7 +93,7 @@ def _take(steps: Iterator[Any], taken: list[Any], job: Job) -> bool:
     for step in steps:
         taken.append(_frozen(step))
         keys += length(step) or 1 if is_a(step, _LISTS) else 1
-        if keys > MOST_KEYS or (keys > 1000 and job.time_left < allowance):
+        if keys > MAX_KEYS or (keys > 1000 and job.time_left < allowance):
             return False
     return True
 

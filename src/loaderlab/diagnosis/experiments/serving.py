@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from loaderlab.diagnosis.experiments.samplers import MOST_KEYS
+from loaderlab.diagnosis.experiments.samplers import MAX_KEYS
 from loaderlab.diagnosis.experiments.subclasses import one_epoch
 from loaderlab.diagnosis.experiments.workers import Workers
 from loaderlab.diagnosis.job import Job, index_sampler, keys_in, read_one
@@ -30,7 +30,7 @@ from loaderlab.diagnosis.topics import contents
 from loaderlab.diagnosis.topics.splits import class_tables
 from loaderlab.objects import is_a
 
-MOST_ROWS = 10_000  # of one pass
+MAX_ROWS = 10_000  # of one pass
 SPREAD = 48  # samples from all over a dataset
 
 
@@ -91,7 +91,7 @@ class Server:
         name: str,
         epoch: int,
         share: float,
-        most: int = MOST_ROWS,
+        most: int = MAX_ROWS,
         after_step: Callable[[int], None] = lambda _: None,
     ) -> Pass:
         """One epoch, or as much of it as fits in a ``share`` of the time left."""
@@ -166,10 +166,10 @@ class Server:
         count, steps = 0, iter(index_sampler(loader)[1])
         for index in steps:
             listed.append(keys_in(index, batched))
-            if (count := count + len(listed[-1])) > MOST_KEYS:
+            if (count := count + len(listed[-1])) > MAX_KEYS:
                 break
         batches = tuple(tuple(self.listed_row(key) for key in keys) for keys in listed)
-        self.journal.write(Pass("listed", 0, batches, count <= MOST_KEYS))
+        self.journal.write(Pass("listed", 0, batches, count <= MAX_KEYS))
 
     def listed_row(self, key: Any) -> Row:
         if self.job.settings.role == "unknown" or self.job.time_left < 0:
@@ -207,7 +207,7 @@ def serve_epochs(job: Job, journal: Journal, pace: Pace | None = None, *, epochs
     passes = []
     for epoch in range(epochs):
         job.begin_epoch(epoch, journal)
-        passes.append(server.serve("served", epoch, 0.4, MOST_ROWS if compared else 2_000))
+        passes.append(server.serve("served", epoch, 0.4, MAX_ROWS if compared else 2_000))
         if passes[-1].error:
             return
     if compared and (pace or not epochs or not passes[0].complete):

@@ -18,7 +18,7 @@ from loaderlab.diagnosis.looking.values import fingerprint
 from loaderlab.objects import attributes, class_attribute, is_a
 
 _KINDS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
-_MOST_TWISTS = 64
+_MAX_TWISTS = 64
 
 
 def is_generator(thing: Any) -> bool:
@@ -115,7 +115,7 @@ def _twists_into(words: Any, later: Any) -> bool:
     """The Mersenne Twister renews its 624 words once in every 624 draws."""
     bits: Any = np.random.MT19937(0)
     bits.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": 624}}
-    for _ in range(_MOST_TWISTS):
+    for _ in range(_MAX_TWISTS):
         if np.array_equal(bits.state["state"]["key"][:4], later[:4]):
             return True
         bits.random_raw(624)

@@ -26,8 +26,8 @@ from loaderlab.text import printable
 
 SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
 ARRAYS = (torch.Tensor, np.ndarray)
-MOST_OBJECTS = 5_000
-MOST_ITEMS = 48  # of one container: the rest of a long list looks like its start
+MAX_OBJECTS = 5_000
+MAX_ITEMS = 48  # of one container: the rest of a long list looks like its start
 MAX_SCANNED = 1_000
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
@@ -46,7 +46,7 @@ def walk(roots: Mapping[str, Any]) -> Iterator[Named]:
     >>> [path for path, _ in walk({"transform": steps})]
     ['transform', 'transform[0]', 'transform[0].scale']
     """
-    found = objects.walk(roots.items(), _children, limit=MOST_OBJECTS, values=SCALARS)
+    found = objects.walk(roots.items(), _children, limit=MAX_OBJECTS, values=SCALARS)
     return ((printable(path), thing) for path, thing in found)
 
 
@@ -95,11 +95,11 @@ def _children(path: str, thing: Any) -> Iterator[Named]:
 def _items(path: str, thing: Any) -> Iterator[Named]:
     if not is_a(thing, (set, frozenset)):  # no path leads to a set's member
         items = objects.items(thing)
-        start = list(islice(items, MOST_ITEMS))
+        start = list(islice(items, MAX_ITEMS))
         # Further on, only a kind of item that the start does not show can hold something new.
         kinds = {type(value) for _, value in start}
         others = (item for item in islice(items, MAX_SCANNED) if type(item[1]) not in kinds)
-        for key, value in (*start, *islice(others, MOST_ITEMS)):
+        for key, value in (*start, *islice(others, MAX_ITEMS)):
             yield (
                 f"{path}[{repr(plain_key(key)) if is_a(key, (*SCALARS, tuple)) else '...'}]",
                 value,

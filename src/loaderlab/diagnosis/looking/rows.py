@@ -19,7 +19,7 @@ from torch.utils.data import get_worker_info
 from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS
 from loaderlab.diagnosis.looking.values import (
     DEEPEST,
-    MOST_FIELDS,
+    MAX_FIELDS,
     Key,
     Prints,
     Sample,
@@ -69,7 +69,7 @@ def row_of(sample: Any, key: Key | None = None, origin: Mapping[str, Any] | None
     >>> row.bulk, row.classes
     ({"['x']": True}, {"['y']": 3})
     """
-    own = dict(islice(whole_fields(sample), MOST_FIELDS))
+    own = dict(islice(whole_fields(sample), MAX_FIELDS))
     found = own | dict(origin or {})
     arrays = {path: leaf for path, leaf in found.items() if is_a(leaf, ARRAYS) and leaf.ndim}
     bulk = {path: rich for path, leaf in found.items() if (rich := _is_rich(leaf)) is not None}

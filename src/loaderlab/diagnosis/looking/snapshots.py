@@ -15,12 +15,12 @@ from torch.utils.data import Dataset
 
 from loaderlab.diagnosis.looking.generators import is_generator
 from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_proxy, walk
-from loaderlab.diagnosis.looking.values import MOST_BYTES, array_bytes, fingerprint, is_table
+from loaderlab.diagnosis.looking.values import MAX_BYTES, array_bytes, fingerprint, is_table
 from loaderlab.diagnosis.sandbox.isolation import shared_mappings
 from loaderlab.objects import CONTAINERS, attributes, is_a
 
-MOST_VALUES = 20_000
-MOST_HASHED = 2**25
+MAX_VALUES = 20_000
+MAX_HASHED = 2**25
 
 
 class State(NamedTuple):
@@ -39,7 +39,7 @@ class Snapshot:
 
     def __init__(self, roots: Mapping[str, Any], *, ordered: bool, rows_may_move: bool) -> None:
         self.ordered, self.rows_may_move = ordered, rows_may_move
-        self.values_left, self.bytes_left = MOST_VALUES, MOST_HASHED
+        self.values_left, self.bytes_left = MAX_VALUES, MAX_HASHED
         self.partial = self.opaque = False
         self.shared = [range(m.start, m.start + m.length) for m in shared_mappings()]
         self.arrays: dict[int, int] = {}
@@ -123,7 +123,7 @@ class Snapshot:
             return 0
         content = array_bytes(array)
         self.bytes_left -= len(content)
-        self.partial |= len(content) < array.itemsize * np.prod(array.shape) > MOST_BYTES
+        self.partial |= len(content) < array.itemsize * np.prod(array.shape) > MAX_BYTES
         if self.rows_may_move:
             content = np.bincount(np.frombuffer(content, np.uint8)).tobytes()
         return zlib.crc32(content)

@@ -23,11 +23,11 @@ from PIL.Image import Image
 from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_library
 from loaderlab.objects import Named, attributes, is_a, items
 
-MOST_FIELDS = 512
+MAX_FIELDS = 512
 DEEPEST = 8
 MAX_HELD = 2**25  # bytes of samples; a probe that holds this much keeps no more for comparing
 MAX_KEY = 120  # characters of a key that a report shows
-MOST_BYTES = 2**22  # of one array; a larger one is sampled at even steps
+MAX_BYTES = 2**22  # of one array; a larger one is sampled at even steps
 
 _OURS = ("loaderlab.diagnosis", "loaderlab.observing")
 
@@ -59,9 +59,9 @@ def parts(value: Any) -> list[Named]:
     if is_a(value, Sample):
         return list(value.items())
     if is_a(value, Mapping):
-        return [(f"[{key!r}]", part) for key, part in islice(value.items(), MOST_FIELDS)]
+        return [(f"[{key!r}]", part) for key, part in islice(value.items(), MAX_FIELDS)]
     if is_a(value, (list, tuple, deque, UserList, set, frozenset)):
-        return [(f"[{i}]", part) for i, part in enumerate(islice(value, MOST_FIELDS))]
+        return [(f"[{i}]", part) for i, part in enumerate(islice(value, MAX_FIELDS))]
     if is_table(value):
         return []
     module = type(value).__module__
@@ -85,7 +85,7 @@ def is_table(value: Any) -> bool:
 
 
 def leaves(value: Any) -> list[Named]:
-    return parts(value) if is_a(value, Sample) else list(islice(fields(value), 4 * MOST_FIELDS))
+    return parts(value) if is_a(value, Sample) else list(islice(fields(value), 4 * MAX_FIELDS))
 
 
 def bytes_of(value: Any) -> int:
@@ -134,10 +134,10 @@ def array_bytes(array: Any) -> bytes:
         if is_a(array, torch.Tensor):
             array = array.detach()
             array = (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=True)
-        if array.nbytes > MOST_BYTES:
-            array = array.flat[:: array.nbytes // MOST_BYTES * 16 + 1]
+        if array.nbytes > MAX_BYTES:
+            array = array.flat[:: array.nbytes // MAX_BYTES * 16 + 1]
         if array.dtype.hasobject:
-            return repr([fingerprint(item) for item in array.flat[:MOST_FIELDS]]).encode()
+            return repr([fingerprint(item) for item in array.flat[:MAX_FIELDS]]).encode()
         return bytes(array.tobytes())
     except (TypeError, RuntimeError):  # sparse, quantised and meta tensors have no plain bytes
         return b""

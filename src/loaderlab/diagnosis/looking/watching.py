@@ -12,7 +12,7 @@ from loaderlab.diagnosis.looking import generators, makers
 from loaderlab.diagnosis.sandbox import gate
 from loaderlab.diagnosis.sandbox.isolation import descriptor_of
 
-MOST_EVENTS = 4_000  # a profile hook is slow, so a long call is watched only as it begins
+MAX_EVENTS = 4_000  # a profile hook is slow, so a long call is watched only as it begins
 _MOVES = {"seek", "read", "read1", "readinto", "readline", "readlines"}
 SHUFFLES = {"shuffle", "permutation", "permuted", "randperm"}
 _OURS = ("loaderlab.diagnosis", "loaderlab.watching", "loaderlab.observing")
@@ -24,7 +24,7 @@ Move = tuple[int | None, int]
 class Watcher:
     def __init__(self, roots: Mapping[str, Any]) -> None:
         self.roots = roots
-        self.most_events = MOST_EVENTS  # 0: no profile hook
+        self.max_events = MAX_EVENTS  # 0: no profile hook
         self.asks_files = True  # for their descriptors, which may run the user's ``fileno``
         self.generators = generators.find(roots)
         self._resting = {id(g): (g, generators.save(g)) for g in self.generators.values()}
@@ -39,7 +39,7 @@ class Watcher:
         before = {id(g): (g, generators.mark(g)) for g in self.generators.values()}
         self._met, self._events = {}, 0
         makers.listeners.append(self._meet)
-        if self.most_events:
+        if self.max_events:
             sys.setprofile(self._hook)
         try:
             yield
@@ -86,7 +86,7 @@ class Watcher:
 
     def _hook(self, frame: types.FrameType, event: str, argument: Any) -> None:
         self._events += 1
-        if self._events > self.most_events:
+        if self._events > self.max_events:
             sys.setprofile(None)
         elif event == "call":
             if frame.f_code is get_worker_info.__code__:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loaderlab.diagnosis.evidence import Evidence, Noticed
+from loaderlab.diagnosis.evidence import Evidence, Operation
 from loaderlab.diagnosis.findings import Finding
 
 
@@ -55,7 +55,7 @@ def _same_offset(descriptor: int, twin: int) -> bool:
 
 
 def shared_files(evidence: Evidence) -> list[FileMoved]:
-    if Noticed("lock") in evidence.all(Noticed):  # the workers take turns
+    if Operation("lock") in evidence.all(Operation):  # the workers take turns
         return []
     movers = defaultdict(set)
     for moved in evidence.all(FileMoved):

@@ -25,7 +25,7 @@ _SAMPLE = 64
 
 
 @dataclass(frozen=True)
-class Crowd:
+class LargeContainer:
     """A container of many Python objects that reading depends on."""
 
     path: str
@@ -33,23 +33,23 @@ class Crowd:
     nbytes: int
 
 
-def in_use(roots: Mapping[str, Any], read: Callable[[], Any]) -> Iterator[Crowd]:
+def in_use(roots: Mapping[str, Any], read: Callable[[], Any]) -> Iterator[LargeContainer]:
     """Empty each large container, and see whether ``read`` notices. This ruins the dataset."""
-    large: list[tuple[Crowd, Any]] = []
+    large: list[tuple[LargeContainer, Any]] = []
     for path, thing in walk(roots):
-        inside = path.startswith(tuple(crowd.path + "[" for crowd, _ in large))
+        inside = path.startswith(tuple(found.path + "[" for found, _ in large))
         if not inside and _count(thing) >= 100 and (nbytes := page_bytes(thing, set())) >= SMALLEST:
-            large.append((Crowd(path, _count(thing), nbytes), thing))
+            large.append((LargeContainer(path, _count(thing), nbytes), thing))
     usual = read() if large else None
-    for crowd, thing in sorted(large, key=lambda entry: -entry[0].nbytes):
+    for found, thing in sorted(large, key=lambda entry: -entry[0].nbytes):
         if is_a(thing, np.ndarray):
             thing.fill(None)
-        elif hasattr(thing, "clear") and crowd.items < 2_000_000:
+        elif hasattr(thing, "clear") and found.items < 2_000_000:
             thing.clear()
         else:  # it cannot be emptied, or not in good time
             usual = None
         if read() != usual:
-            yield crowd
+            yield found
             return
 
 
@@ -88,14 +88,14 @@ def page_bytes(thing: Any, seen: set[int], depth: int = 0) -> int:
 
 
 def memory_grows(evidence: Evidence) -> Iterator[Finding]:
-    for crowd in evidence.all(Crowd):
+    for found in evidence.all(LargeContainer):
         # random_split makes such a list, and is nobody's mistake.
-        level: Level = "note" if crowd.path.endswith(".indices") else "risk"
+        level: Level = "note" if found.path.endswith(".indices") else "risk"
         yield Finding(
             "worker-memory-grows",
             level,
-            crowd.path,
-            f"It holds {crowd.items:,} Python objects on about {size(crowd.nbytes)} of pages. "
+            found.path,
+            f"It holds {found.items:,} Python objects on about {size(found.nbytes)} of pages. "
             "Reading an object writes its reference count, so each forked worker comes to own a "
             "copy of the pages that it reads.",
             "# Keep each column in one array, whose items have no reference counts:\n"

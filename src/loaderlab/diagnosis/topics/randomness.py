@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Literal
 
-from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed, Read
+from loaderlab.diagnosis.evidence import Draw, Evidence, Operation, Read
 from loaderlab.diagnosis.findings import Finding, listed
 from loaderlab.diagnosis.looking.objects import is_global
 from loaderlab.diagnosis.sandbox.records import Stage
@@ -23,12 +23,12 @@ _NEW_SEED = (
 
 
 @dataclass(frozen=True)
-class Habit:
+class Seeding:
     """How a generator behaves when the same call is repeated."""
 
     stage: Stage
     generator: str
-    seeding: Literal["never", "by sample", "constant"]
+    kind: Literal["never", "by sample", "constant"]
     matters: bool
 
 
@@ -79,8 +79,8 @@ def _uses(evidence: Evidence) -> Iterator[_Use]:
         if settings.stream and stage == "sample":
             yield _Use(name, draws, _seeding_in_stream(draws, evidence), True)
             continue
-        habits = [h for h in evidence.all(Habit) if (h.stage, h.generator) == (stage, name)]
-        kinds = {habit.seeding for habit in habits if habit.matters}
+        records = [h for h in evidence.all(Seeding) if (h.stage, h.generator) == (stage, name)]
+        kinds = {record.kind for record in records if record.matters}
         for seeding in ("constant", "by sample", "never"):
             if seeding in kinds:
                 yield _Use(name, draws, seeding, False)
@@ -130,7 +130,7 @@ def _seeding_as_watched(draws: list[Draw], evidence: Evidence) -> str:
         never_again = len({(d.epoch, d.worker, d.after) for d in draws}) == len(draws)
         if not never_again or sum(len(read[d.after]) > 1 for d in draws) <= len(draws) / 2:
             return "by sample"
-    shuffles = Noticed("shuffle") in evidence.all(Noticed) or streams.only_reordered(evidence)
+    shuffles = Operation("shuffle") in evidence.all(Operation) or streams.only_reordered(evidence)
     return "order" if in_stream and shuffles else "never"
 
 
@@ -285,7 +285,7 @@ def seeded_by_sample(evidence: Evidence) -> Iterator[Finding]:
 
 def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
     for use in _uses(evidence):
-        shuffles = use.seeding == "once" and Noticed("shuffle") in evidence.all(Noticed)
+        shuffles = use.seeding == "once" and Operation("shuffle") in evidence.all(Operation)
         if (shuffles or use.seeding == "order") and use.replayed and streams.repeats(evidence):
             # A library may draw in a shuffle that is switched off.
             meant = evidence.offered("epoch") or not evidence.settings.library
@@ -324,7 +324,7 @@ def stream_not_reshuffled(evidence: Evidence) -> Iterator[Finding]:
     starts = 2 * max(1, evidence.settings.workers)
     once = starts in Counter(draw.generator for draw in evidence.all(Draw)).values()
     once = once and len(passes[0].batches) > starts
-    able = setters or once or Noticed("shuffle") in evidence.all(Noticed)
+    able = setters or once or Operation("shuffle") in evidence.all(Operation)
     if evidence.settings.stream and able and passes[1:] and same_order(*passes[:2]):
         yield Finding(
             "order-repeats-each-epoch",

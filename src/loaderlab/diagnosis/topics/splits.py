@@ -24,7 +24,7 @@ from loaderlab.objects import is_a, items
 from loaderlab.observing.lengths import stored_length
 from loaderlab.observing.plain import bare
 
-_MOST_NAMES = 50_000
+_MAX_NAMES = 50_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def class_tables(dataset: Any, length: Callable[[Any], int | None] = length) -> 
     for path, thing in walk({"dataset": dataset}):
         if is_global(path) or path.endswith("]") or not is_a(thing, (dict, list, tuple)):
             continue
-        if not 0 < (stored_length(thing) or 0) <= _MOST_NAMES:
+        if not 0 < (stored_length(thing) or 0) <= _MAX_NAMES:
             continue
         pairs = [(bare(key), bare(item)) for key, item in items(thing)]
         names = [pair[not is_a(thing, dict)] for pair in pairs]

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from loaderlab.diagnosis.evidence import Draw, Evidence, Noticed, Raised, Read
+from loaderlab.diagnosis.evidence import Draw, Evidence, Operation, Raised, Read
 from loaderlab.diagnosis.findings import Finding, Level
 from loaderlab.diagnosis.looking.values import Prints
 from loaderlab.diagnosis.topics.files import shared_files
@@ -221,7 +221,7 @@ def differs_from_one_process(evidence: Evidence) -> bool:
 
 
 def _tailored(evidence: Evidence) -> bool:
-    return Noticed("worker info") in evidence.all(Noticed) or evidence.settings.has_init
+    return Operation("worker info") in evidence.all(Operation) or evidence.settings.has_init
 
 
 def _overlap_in_part(

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-from loaderlab.diagnosis.evidence import Noticed, Offered, Settings
+from loaderlab.diagnosis.evidence import Offered, Operation, Settings
 from loaderlab.diagnosis.experiments.samplers import asks_to_shuffle, samplers
 from loaderlab.diagnosis.job import epoch_setters
 from loaderlab.diagnosis.looking.objects import is_library, walk
@@ -122,9 +122,9 @@ def _of_stream(loader: DataLoader[Any]) -> list[Any]:
         *(thing.__code__.co_names for _, thing in held if is_a(thing, FunctionType))
     )
     if "get_worker_info" in names:
-        records.append(Noticed("worker info"))
+        records.append(Operation("worker info"))
     if names & SHUFFLES and not any(p.endswith(".shuffle") and t is False for p, t in held):
-        records.append(Noticed("shuffle"))
+        records.append(Operation("shuffle"))
     return records
 
 

@@ -4,7 +4,7 @@ import sys
 from contextlib import AbstractContextManager
 from typing import Any
 
-from loaderlab.diagnosis.evidence import Draw, Noticed
+from loaderlab.diagnosis.evidence import Draw, Operation
 from loaderlab.diagnosis.looking import generators
 from loaderlab.diagnosis.looking.values import Key
 from loaderlab.diagnosis.looking.watching import Watcher
@@ -35,7 +35,7 @@ class Draws:
 
     def begin(self, stage: Stage, fetch: int) -> None:
         watcher, self._stage = self._watcher, stage
-        watcher.most_events = HOOKED_EVENTS * (fetch <= HOOKED and sys.getprofile() is None)
+        watcher.max_events = HOOKED_EVENTS * (fetch <= HOOKED and sys.getprofile() is None)
         watcher.noticed = set()
         self._states = {name: generators.save(watcher.generators[name]) for name in self._seeded}
         self._watching = watcher.watching()
@@ -61,4 +61,4 @@ class Draws:
                 self._seeded[name] = stage
             kind = generators.kind(watcher.generators[name])
             found.append(Draw(0, 0, stage, name, before, after, kind, "", keys))
-        return [*found, *(Noticed(sign) for sign in watcher.noticed if stage == "sample")]
+        return [*found, *(Operation(sign) for sign in watcher.noticed if stage == "sample")]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any, Protocol
 
-from loaderlab.diagnosis.evidence import Draw, Noticed
+from loaderlab.diagnosis.evidence import Draw, Operation
 from loaderlab.diagnosis.looking.origins import Known, home_of
 from loaderlab.diagnosis.looking.rows import SLOT
 from loaderlab.diagnosis.looking.values import plain
@@ -158,7 +158,7 @@ class Epoch:
         for found in seen.records:
             if isinstance(found, Draw):
                 record.draws.append(replace(found, worker=worker))
-            elif isinstance(found, Noticed):
+            elif isinstance(found, Operation):
                 ledger.records.add(found)
             else:
                 ledger.add_contents(found)

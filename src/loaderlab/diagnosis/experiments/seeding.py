@@ -12,36 +12,36 @@ from loaderlab.diagnosis.looking import generators
 from loaderlab.diagnosis.looking.values import prints
 from loaderlab.diagnosis.looking.watching import Watcher
 from loaderlab.diagnosis.sandbox.records import Stage
-from loaderlab.diagnosis.topics.randomness import Habit
+from loaderlab.diagnosis.topics.randomness import Seeding
 
 Call = Callable[[], Any]
 _REPEATS = 8
 
 
-def study(watcher: Watcher, stage: Stage, call: Call, others: Sequence[Call]) -> list[Habit]:
+def study(watcher: Watcher, stage: Stage, call: Call, others: Sequence[Call]) -> list[Seeding]:
     """``call`` has just run and moved generators. ``others`` read samples that are far from it."""
     moves, tracked = watcher.moves, dict(watcher.generators)
     saved = {name: generators.save(generator) for name, generator in tracked.items()}
-    habits = []
+    records = []
     with suppress(Exception):  # some samples can be read only once
-        habits = list(_study(watcher, stage, call, others))
+        records = list(_study(watcher, stage, call, others))
     for name, generator in tracked.items():
         generators.restore(generator, saved[name])
     watcher.moves, watcher.generators = moves, tracked
-    return habits
+    return records
 
 
-def _study(watcher: Watcher, stage: Stage, call: Call, others: Sequence[Call]) -> Iterator[Habit]:
+def _study(watcher: Watcher, stage: Stage, call: Call, others: Sequence[Call]) -> Iterator[Seeding]:
     ends = {name: end for name, (_, end) in watcher.moves.items()}
     result, again = _repeat(watcher, call)
     seeded = {name for name, end in ends.items() if again.get(name) == end}
     elsewhere = [_repeat(watcher, other)[1] for other in others] if seeded else []
     for name in seeded:
         constant = len(others) >= 2 and all(end.get(name) == ends[name] for end in elsewhere)
-        yield Habit(stage, name, "constant" if constant else "by sample", True)
+        yield Seeding(stage, name, "constant" if constant else "by sample", True)
     if ends.keys() - seeded:
         matters = any(_repeat(watcher, call)[0] != result for _ in range(_REPEATS))
-        yield from (Habit(stage, name, "never", matters) for name in ends.keys() - seeded)
+        yield from (Seeding(stage, name, "never", matters) for name in ends.keys() - seeded)
 
 
 def _repeat(watcher: Watcher, call: Call) -> tuple[Any, dict[str, int]]:
