@@ -107,7 +107,7 @@ class Operation:
 
 @dataclass(frozen=True)
 class Offered:
-    """A method that a training loop may call: ``set_epoch`` and its like, or ``state_dict``."""
+    """A method that a training loop may call: ``set_epoch`` or ``state_dict``."""
 
     what: Literal["epoch", "state"]
     path: str

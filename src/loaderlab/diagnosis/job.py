@@ -1,12 +1,12 @@
 """What a probe is given."""
 
-import inspect
 import multiprocessing
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from types import FunctionType
 from typing import Any, cast
 
 from torch.utils.data import (
@@ -23,7 +23,7 @@ from loaderlab.diagnosis.looking.objects import ARRAYS, is_global, shipped, walk
 from loaderlab.diagnosis.looking.values import Key, as_class, explain, length, plain
 from loaderlab.diagnosis.sandbox.journal import Journal
 from loaderlab.diagnosis.sandbox.records import Misuse
-from loaderlab.objects import Named, attributes, is_a
+from loaderlab.objects import Named, attributes, class_attribute, is_a
 from loaderlab.observing.wrappers import loaders_in
 from loaderlab.tracing.traced import Traced
 
@@ -134,21 +134,11 @@ def far_keys(job: Job) -> list[Any]:
 
 
 def epoch_setters(loader: DataLoader[Any]) -> Iterator[Named]:
-    """Methods such as ``set_epoch`` on whatever workers receive. Each takes the epoch."""
+    """Each ``set_epoch`` method on whatever workers receive."""
     for path, thing in walk(shipped(loader)):
-        if is_global(path) or is_a(thing, type):
-            continue
-        for name in dir(type(thing)):
-            method = inspect.getattr_static(type(thing), name, None) if "epoch" in name else None
-            if inspect.isfunction(method) and name.startswith(("set", "update", "on_", "new_")):
-                if method.__code__.co_argcount == 2:
-                    yield f"{path}.{name}", partial(method, thing)
-                elif method.__code__.co_argcount == 1:
-                    yield f"{path}.{name}", partial(_without_epoch, partial(method, thing))
-
-
-def _without_epoch(method: Callable[[], object], _: int) -> None:
-    method()
+        method = class_attribute(type(thing), "set_epoch")
+        if is_a(method, FunctionType) and not is_global(path):
+            yield f"{path}.set_epoch", partial(method, thing)
 
 
 def reads_whole_batches(dataset: Any) -> bool:

@@ -227,14 +227,39 @@ def shuffled_validation(_):
     return loader(Made(jittered), shuffle=True), loader(held_out, shuffle=True)
 
 
-@broken("classes-differ", "classes")
+@broken("classes-differ", "classes", level="risk")
 def classes_in_order_of_appearance(_):
     training, validation = Made(vector), Made(lambda i: vector(99 + i))
     training.classes, validation.classes = ["cat", "dog", "owl"], ["dog", "cat", "owl"]
     return loader(Subset(training, range(20)), 0, shuffle=True), loader(validation, 0)
 
 
+class Animals(Made):
+    def __init__(self, species, first):
+        self.species, self.first, self.size = species, first, 24
+
+    def __getitem__(self, i):
+        return vector(self.first + i), i % len(self.species)
+
+
+@broken("classes-differ", "species")
+def labels_are_positions_in_a_list(_):
+    training, validation = Animals(["cat", "dog", "owl"], 0), Animals(["dog", "owl"], 99)
+    return loader(training, 0, shuffle=True), loader(validation, 0)
+
+
 # Order
+
+
+@broken("poorly-shuffled", "sampler", level="risk")
+def sorted_by_a_field_with_any_name(_):
+    return loader(Made(lambda i: {"x": vector(i), "valence": i // 16}, 128), 0, 8, drop_last=True)
+
+
+@healthy()
+def batches_of_like_lengths(_):
+    data = Made(lambda i: {"x": torch.full((2 + i // 32,), i), "length": 2 + i // 32}, 128)
+    return loader(data, 0, 8, drop_last=True)
 
 
 @broken("poorly-shuffled", level="note")
@@ -304,7 +329,7 @@ class Strided:
         return iter(range(24)[self.rank if self.uses_rank else 0 :: self.world_size])
 
 
-@broken("ranks-overlap")
+@broken("ranks-overlap", level="risk")
 def a_sampler_ignores_its_rank(_):
     return loader(Made(vector), 0, sampler=Strided(False))
 

@@ -149,7 +149,7 @@ def token_budget_that_filters_long_samples(_):
     return DataLoader(DATA, batch_sampler=Budget(flush=True, longest=5))
 
 
-@broken(DROPPED)
+@broken(DROPPED, level="risk")
 def off_by_one(_):
     return DataLoader(DATA, sampler=Steps(lambda: range(1, 50)), batch_size=4)
 
@@ -189,9 +189,61 @@ def custom_undersampling(_):
     return DataLoader(DATA, sampler=Steps(lambda: random.sample(range(50), 30)), batch_size=5)
 
 
+class Limited(Sampler):
+    def __init__(self, limit):
+        self.limit = limit
+
+    def __iter__(self):
+        return iter(range(self.limit))
+
+
 @healthy()
 def custom_limit(_):
-    return DataLoader(DATA, sampler=Steps(lambda: range(45), limit=45), batch_size=5)
+    return DataLoader(DATA, sampler=Limited(45), batch_size=5)
+
+
+@broken(DROPPED, level="risk")
+def off_by_one_beside_an_unrelated_number(_):
+    return DataLoader(DATA, sampler=Steps(lambda: range(49), n=49), batch_size=4)
+
+
+class WholeBatches(Sampler):
+    def __init__(self, keep_tail):
+        self.keep_tail, self.shuffle = keep_tail, False
+
+    def __iter__(self):
+        return iter(chunks(range(50 if self.keep_tail else 48)))
+
+
+@healthy()
+def a_switch_of_its_own_drops_the_tail(_):
+    return DataLoader(DATA, batch_sampler=WholeBatches(keep_tail=False))
+
+
+class Padded(Sampler):
+    def __init__(self, me, n_gpus):
+        self.me, self.n_gpus, self.seed = me, n_gpus, 0
+
+    def __iter__(self):
+        return iter([*range(50), 0, 1][self.me :: self.n_gpus])
+
+
+@broken("ranks-padded", level="risk")
+def padded_by_hand(_):
+    return DataLoader(DATA, sampler=Padded(3, 4))
+
+
+class ForgetsItsRank(DistributedSampler):
+    def __iter__(self):
+        return iter(range(len(self.dataset)))
+
+    def __len__(self):
+        return len(self.dataset)
+
+
+@broken("ranks-overlap")
+def a_sampler_ignores_its_rank(_):
+    return DataLoader(DATA, sampler=ForgetsItsRank(DATA, 2, 1, shuffle=False))
 
 
 @healthy()

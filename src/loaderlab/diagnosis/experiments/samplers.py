@@ -1,11 +1,12 @@
 """Run the sampler for three epochs without reading a sample, and look at how it is put together."""
 
+import math
 import pickle
-import re
 import types
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -17,7 +18,7 @@ from torch.utils import data
 from loaderlab.diagnosis.evidence import Raised, Size
 from loaderlab.diagnosis.job import Job, SomeKeys, index_sampler, keys_in, shuffle_cheaply
 from loaderlab.diagnosis.looking import generators, makers
-from loaderlab.diagnosis.looking.objects import ARRAYS, is_global, walk
+from loaderlab.diagnosis.looking.objects import ARRAYS, calls_any, is_global, is_library, walk
 from loaderlab.diagnosis.looking.values import Key, as_class, explain, length, plain
 from loaderlab.diagnosis.looking.watching import SHUFFLES, Watcher
 from loaderlab.diagnosis.sandbox import collectives
@@ -26,12 +27,11 @@ from loaderlab.diagnosis.sandbox.launching import MAX_RANKS
 from loaderlab.diagnosis.topics.order import Order, Ranks, SamplerFacts
 from loaderlab.diagnosis.topics.weights import Weights
 from loaderlab.objects import Named, attributes, class_attribute, is_a
+from loaderlab.observing.plain import plain_key
 
 MAX_KEYS = 200_000
 KEYS_TO_READ = 32
 
-_RANK_COUNTS = ("num_replicas", "world_size", "num_ranks", "num_shards", "world", "replicas")
-_DROPS = re.compile("drop_?(last|rem|inc|small|short|part|tail)")
 _LISTS = (list, tuple, range, *ARRAYS)
 
 
@@ -63,7 +63,7 @@ def run_sampler(job: Job, journal: Journal) -> None:
                 journal.write(SomeKeys(pickle.dumps(_some_keys(loader, taken))))
             first, draws = order, bool(watcher.moves)
     journal.write(_facts(job, first, draws))
-    for record in (*_weights(loader), *_ranks(job)):
+    for record in (*_weights(loader, first), *_ranks(job)):
         journal.write(record)
 
 
@@ -144,37 +144,43 @@ def _left_behind(frame: types.FrameType, served: set[Key], size: int | None) -> 
     return ""
 
 
-def _facts(job: Job, order: Order, draws: bool) -> SamplerFacts:
-    loader = job.loader
-    found, size = samplers(loader), length(loader.dataset)
-    asked = [path for path, sampler in found if asks_to_shuffle(sampler)]
-    drew = any(generators.is_generator(t) and not generators.is_unused(t) for _, t in chain(loader))
-    shuffler = asked[-1] if asked else found[-1][0] if draws or drew else ""
-    settable = [path for path, sampler in found if hasattr(type(sampler), "set_epoch")]
-    custom = any(
-        not is_a(sampler, _LISTS)
-        and not getattr(type(sampler).__iter__, "__module__", "torch.").startswith("torch.")
-        for _, sampler in found
-        if hasattr(type(sampler), "__iter__")
-    )
-    built_for = None
-    for _, sampler in found if not custom else ():
-        source = attributes(sampler).get("data_source", attributes(sampler).get("dataset"))
-        if is_a(source, data.Dataset) and length(source) != size:
-            built_for = length(source)
-    served = set(order.keys)
-    partial_epoch = custom and order.complete and len(served) < (size or 0)
+def sampler_facts(loader: Any, *methods: str) -> SamplerFacts:
+    """What can be told without running it. One that shuffles does so in one of ``methods``."""
+    found = samplers(loader)
+    shufflers = [path for path, sampler in found if _may_shuffle(sampler, methods)]
+    settable = [path for path, sampler in found if class_attribute(type(sampler), "set_epoch")]
+    iterators = (class_attribute(type(sampler), "__iter__") for _, sampler in found)
     return SamplerFacts(
         path=found[0][0],
-        shuffler=shuffler,
+        shuffler=shufflers[-1] if shufflers else "",
         can_set_epoch=settable[0] if settable else "",
-        custom=custom,
+        custom=any(_is_custom(method) for method in iterators),
         own_batches=type(loader.batch_sampler) is not data.BatchSampler,
+    )
+
+
+def _is_custom(method: Any) -> bool:
+    return is_a(method, types.FunctionType) and not str(method.__module__).startswith("torch.")
+
+
+def _facts(job: Job, order: Order, draws: bool) -> SamplerFacts:
+    loader, facts = job.loader, sampler_facts(job.loader, "__init__")
+    found, size, served = samplers(loader), length(loader.dataset), set(order.keys)
+    drew = any(generators.is_generator(t) and not generators.is_unused(t) for _, t in chain(loader))
+    for _, sampler in found if not facts.custom else ():
+        source = attributes(sampler).get("data_source", attributes(sampler).get("dataset"))
+        if is_a(source, data.Dataset) and length(source) != size:
+            facts = replace(facts, built_for=length(source))
+    if facts.custom and order.complete and len(served) < (size or 0):
+        usual, changed = _with_other_settings(job, len(served))
+        more = any(set(keys) > set(usual) for _, keys in changed)
+        idle = any(value is True and keys == usual for value, keys in changed)
+        facts = replace(facts, chosen=more or _holds_just(loader, served), idle_switch=idle)
+    return replace(
+        facts,
+        shuffler=facts.shuffler or (found[-1][0] if draws or drew else ""),
         informed=any(_is_table(thing) for _, thing in chain(loader)),
-        chosen=partial_epoch and (_holds_just(loader, served) or _drops_on_request(job, served)),
-        hinted=partial_epoch and _hints_at_a_part(loader, served),
-        sorted_by_table=custom and _is_sorted_by_a_table(loader, order.keys),
-        built_for=built_for,
+        sorted_by_table=facts.custom and _is_sorted_by_a_table(loader, order.keys),
     )
 
 
@@ -186,12 +192,22 @@ def _is_table(thing: Any) -> bool:
     return is_a(thing, dict) or len(set(values)) < len(values) or not isinstance(values[0], int)
 
 
-def asks_to_shuffle(sampler: Any) -> bool:
-    """A guess, which only decides how grave an order that never changes is."""
-    if "shuffle" in attributes(sampler):
-        return attributes(sampler)["shuffle"] is True
-    made = type(sampler).__init__
-    return is_a(made, types.FunctionType) and bool(SHUFFLES.intersection(made.__code__.co_names))
+def is_switched_off(thing: Any) -> bool:
+    """Whether its code for shuffling may be unused. Of the user's switches, any may decide that."""
+    held = attributes(thing)
+    if is_library(type(thing).__module__) or is_a(thing, data.DistributedSampler):
+        return held.get("shuffle") is False
+    return {value for value in held.values() if type(value) is bool} == {False}
+
+
+def _may_shuffle(sampler: Any, methods: tuple[str, ...]) -> bool:
+    if is_a(sampler, data.DistributedSampler) and "shuffle" in attributes(sampler):
+        return not is_switched_off(sampler)
+    return not is_switched_off(sampler) and any(
+        calls_any(method.__code__, method.__module__, {*SHUFFLES, "multinomial"})
+        for method in (class_attribute(type(sampler), name) for name in methods)
+        if is_a(method, types.FunctionType)
+    )
 
 
 def _is_sorted_by_a_table(loader: Any, keys: tuple[Key, ...]) -> bool:
@@ -215,42 +231,32 @@ def _holds_just(loader: Any, served: set[Key]) -> bool:
     return any(len(served) <= len(t) < size and served <= set(map(plain, t)) for t in lists)
 
 
-def _drops_on_request(job: Job, served: set[Key]) -> bool:
-    """Whether the samples come back when its own ``drop_last`` is turned off."""
-    outermost = index_sampler(job.loader)[1]
+def _with_other_settings(job: Job, served: int) -> tuple[list[Key], list[tuple[Any, list[Key]]]]:
+    """A plain epoch, and one with each switch flipped or each limit raised, with its old value."""
+    play, changed = partial(_keys_with, job, index_sampler(job.loader)[1]), []
     for _, sampler in samplers(job.loader):
         for name, value in attributes(sampler).items():
-            if value is True and _DROPS.search(name):
-                keys = _keys_with(job, outermost, sampler, name, False)
-                if len(set(keys)) > len(served):
-                    return True
-    return False
+            if type(value) is bool:
+                changed.append((value, play(sampler, {name: not value})))
+            elif type(value) is int and value == served and job.loader.batch_size is not None:
+                changed.append((value, play(sampler, {name: value + 1})))
+    return play(None, {}) if changed else [], changed
 
 
-def _keys_with(job: Job, listed: Any, sampler: Any, name: str, value: Any) -> list[Key]:
-    """An epoch of ``listed`` with one attribute changed, and the same random draws each time."""
-    usual, taken = attributes(sampler)[name], list[Any]()
+def _keys_with(job: Job, listed: Any, sampler: Any, settings: dict[str, Any]) -> list[Key]:
+    """An epoch of ``listed`` with some attributes changed, and the same random draws each time."""
+    usual, taken = attributes(sampler), list[Any]()
     for generator in generators.find({"sampler": listed}).values():
         generators.seed(generator, 0)
-    with suppress(Exception):
-        setattr(sampler, name, value)
-        try:
-            _take(iter(listed), taken, job)
-        finally:
-            setattr(sampler, name, usual)
+    with suppress(Exception), ExitStack() as undo:
+        for name, value in settings.items():
+            setattr(sampler, name, value)
+            undo.callback(setattr, sampler, name, usual[name])
+        _take(iter(listed), taken, job)
     return [plain(key) for step in taken for key in keys_in(step, False)]
 
 
-def _hints_at_a_part(loader: Any, served: set[Key]) -> bool:
-    """A guess from its settings, which only decides how grave the loss is."""
-    held = [item for _, sampler in samplers(loader) for item in attributes(sampler).items()]
-    counted = loader.batch_size is not None and any(
-        type(v) is int and v == len(served) for _, v in held
-    )
-    return counted or any(_DROPS.search(name) and value is True for name, value in held)
-
-
-def _weights(loader: Any) -> Iterator[Weights]:
+def _weights(loader: Any, order: Order) -> Iterator[Weights]:
     found = samplers(loader)
     for position, (path, sampler) in enumerate(found):
         if is_a(sampler, data.WeightedRandomSampler):
@@ -260,38 +266,47 @@ def _weights(loader: Any) -> Iterator[Weights]:
             once = not sampler.replacement and sampler.num_samples == len(weights)
             uneven = bool((weights != weights[0]).any())
             yield Weights(f"{path}.weights", len(weights), direct, once and uneven)
-        else:  # the user's own, unless it also holds the indices that the weights belong to
-            tables = {n: length(v) for n, v in attributes(sampler).items() if is_a(v, _LISTS)}
-            for name, count in tables.items():
-                if "weight" in name and count and list(tables.values()).count(count) == 1:
-                    yield Weights(f"{path}.{name}", count, False, False)
+        elif len(set(order.keys)) < len(order.keys):  # the user's own, with replacement
+            tables = {n: v for n, v in attributes(sampler).items() if is_a(v, _LISTS) and length(v)}
+            sizes = [len(table) for table in tables.values()]
+            for name, table in tables.items():
+                # A second table of its length may hold the indices that the weights belong to.
+                if sizes.count(len(table)) == 1 and type(plain_key(table[0])) is float:
+                    yield Weights(f"{path}.{name}", len(table), False, False)
 
 
 def _ranks(job: Job) -> Iterator[Ranks]:
-    """Play every rank of a sampler that is told the number of ranks."""
+    """Play every rank of a sampler that serves one rank's share."""
     for path, sampler in samplers(job.loader):
-        held = attributes(sampler)
-        count = next((name for name in _RANK_COUNTS if type(held.get(name)) is int), "")
-        if (ranks := held.get(count, 1)) < 2 or type(held.get("rank")) is not int:
-            continue
         if type(sampler).__iter__ is data.DistributedSampler.__iter__:
             size = len(sampler.dataset)
             extra = range(0 if sampler.shuffle else min(size, max(0, sampler.total_size - size)))
-            yield Ranks(path, ranks, sampler.total_size, tuple(extra))
-            continue
-        play = partial(_keys_with, job, sampler, sampler)
-        shares = [play("rank", rank) for rank in range(min(ranks, MAX_RANKS))]
-        counts = Counter(key for share in shares for key in share)
-        repeated = tuple(key for key, times in counts.items() if times > 1)
-        if shares[0] != shares[1]:
-            if 0 < counts.total() - len(counts) < ranks and not held.get("shuffle"):
-                yield Ranks(path, ranks, counts.total(), repeated)
-        elif own := set(shares[0]):
-            # It may have worked out its share when it was made, or from another attribute.
-            whole = len(own) == length(job.loader.dataset)
-            numbers = [name for name, value in held.items() if type(value) is int]
-            aware = any(
-                keys and own.isdisjoint(keys) for keys in (play(n, held[n] + 1) for n in numbers)
-            )
-            if whole or (play(count, 1) != shares[0] and not aware and not collectives.is_live()):
-                yield Ranks(path, ranks, counts.total(), repeated, ignores_rank=True)
+            yield Ranks(path, sampler.num_replicas, sampler.total_size, tuple(extra))
+        elif _is_custom(type(sampler).__iter__):
+            yield from _shares(job, path, sampler)
+
+
+def _shares(job: Job, path: str, sampler: Any) -> Iterator[Ranks]:
+    """The number of ranks divides its dataset, and the rank is a number that picks the share."""
+    numbers = {name: value for name, value in attributes(sampler).items() if type(value) is int}
+    play, size = partial(_keys_with, job, sampler, sampler), length(job.loader.dataset) or 0
+    told = is_a(sampler, data.DistributedSampler) and "rank" in numbers
+    own = play({}) if numbers else []
+    ranks = numbers.get("num_replicas", 1) if told else round(size / (len(own) or math.inf))
+    counts = [name for name, value in numbers.items() if value == ranks]
+    below = ["rank"] if told else [name for name, value in numbers.items() if 0 <= value < ranks]
+    if ranks < 2 or not own or not counts or not below:
+        return
+    for name in numbers:  # it may have worked out another number from its rank when it was made
+        other = set(play({name: numbers[name] + (-1 if numbers[name] else 1)}))
+        if other and len(other & set(own)) <= 1:  # that one is padding
+            shares = [play({name: rank}) for rank in range(min(ranks, MAX_RANKS))]
+            served = Counter(key for share in shares for key in share)
+            repeated = tuple(key for key, times in served.items() if times > 1)
+            if 0 < served.total() - len(served) < ranks and shares[0] == sorted(shares[0]):
+                yield Ranks(path, ranks, served.total(), repeated)
+            return
+    ignored = all(play({name: int(not numbers[name])}) == own for name in below)
+    divides = any(len(play({name: 1})) > len(own) for name in counts) and not collectives.is_live()
+    if ignored and (divides or len(own) == size):
+        yield Ranks(path, ranks, ranks * len(own), (), ignores_rank=True, inferred=not told)

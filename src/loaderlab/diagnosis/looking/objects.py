@@ -11,8 +11,8 @@ import site
 import sys
 import sysconfig
 import types
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterator, Mapping, Set
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -144,6 +144,23 @@ def _globals_used(code: types.CodeType) -> tuple[str, ...]:
         if isinstance(inner, types.CodeType):
             names += _globals_used(inner)
     return tuple(dict.fromkeys(names))
+
+
+def calls_any(code: types.CodeType, module: str | None, functions: Set[str]) -> bool:
+    """Whether code uses one of a library's functions. ``self.shuffle`` is the user's own name.
+
+    >>> calls_any((lambda self: np.random.shuffle(self.rows)).__code__, "__main__", {"shuffle"})
+    True
+    >>> calls_any((lambda self: self.shuffle).__code__, "__main__", {"shuffle"})
+    False
+    """
+    if not (named := functions & set(code.co_names)) or is_library(module):
+        return bool(named)
+    return any(
+        step.opname.startswith("LOAD") and step.argval in named and owner.argval != "self"
+        for owner, step in pairwise(dis.get_instructions(code))
+        if step.opcode in dis.hasname
+    )
 
 
 def is_global(path: str) -> bool:

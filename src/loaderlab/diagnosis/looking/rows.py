@@ -39,11 +39,10 @@ _PROSE = 20  # characters
 class Row(NamedTuple):
     key: Key | None
     prints: Prints
-    bulk: dict[
-        str, bool
-    ]  # fields that hold more than a number or a name; True if too varied to recur by chance
+    bulk: dict[str, bool]  # fields beyond a number or a name; True if too varied to recur by chance
     classes: dict[str, Key]  # the values that could be its class
     worker: int = 0
+    lengths: tuple[str, ...] = ()  # those of ``classes`` that equal the length of another field
 
 
 @dataclass(frozen=True)
@@ -66,24 +65,23 @@ class Pass:
 def row_of(sample: Any, key: Key | None = None, origin: Mapping[str, Any] | None = None) -> Row:
     """
     >>> row = row_of({"x": torch.rand(9), "y": 3, "length": 9})
-    >>> row.bulk, row.classes
-    ({"['x']": True}, {"['y']": 3})
+    >>> row.bulk, row.classes, row.lengths
+    ({"['x']": True}, {"['y']": 3, "['length']": 9}, ("['length']",))
     """
     own = dict(islice(whole_fields(sample), MAX_FIELDS))
     found = own | dict(origin or {})
-    arrays = {path: leaf for path, leaf in found.items() if is_a(leaf, ARRAYS) and leaf.ndim}
     bulk = {path: rich for path, leaf in found.items() if (rich := _is_rich(leaf)) is not None}
-    lengths = {leaf.shape[0] for leaf in arrays.values() if leaf.ndim == 1}
+    sizes = {leaf.shape[0] for leaf in own.values() if is_a(leaf, ARRAYS) and leaf.ndim}
     classes = {
         path: value
         for path, leaf in own.items()
         if path not in bulk and (value := as_class(leaf)) is not None
-        if not (value in lengths and "len" in path)
     }
+    lengths = tuple(path for path, value in classes.items() if value in sizes)
     info = get_worker_info()
     marks = {path: fingerprint(leaf) for path, leaf in found.items()}
     marks |= {path: fingerprint(value) for path, value in classes.items()}  # 3 equals tensor(3)
-    return Row(key, marks, bulk, classes, info.id if info else 0)
+    return Row(key, marks, bulk, classes, info.id if info else 0, lengths)
 
 
 def whole_fields(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from torch.utils.data import get_worker_info
 
 from loaderlab.diagnosis.looking import generators, makers
+from loaderlab.diagnosis.looking.objects import calls_any
 from loaderlab.diagnosis.sandbox import gate
 from loaderlab.diagnosis.sandbox.isolation import descriptor_of
 
@@ -91,7 +92,7 @@ class Watcher:
         elif event == "call":
             if frame.f_code is get_worker_info.__code__:
                 self.noticed.add("worker info")
-            elif SHUFFLES.intersection(frame.f_code.co_names):
+            elif calls_any(frame.f_code, frame.f_globals.get("__name__"), SHUFFLES):
                 self.noticed.add("shuffle")
         elif event == "return":
             if frame.f_code.co_name != "<module>":

@@ -13,6 +13,7 @@ from mmap import PAGESIZE
 from typing import Any
 
 import numpy as np
+from torch.utils.data import Subset
 
 from loaderlab.diagnosis.evidence import Evidence
 from loaderlab.diagnosis.findings import Finding, Level
@@ -31,15 +32,18 @@ class LargeContainer:
     path: str
     items: int
     nbytes: int
+    of_a_subset: bool
 
 
 def in_use(roots: Mapping[str, Any], read: Callable[[], Any]) -> Iterator[LargeContainer]:
     """Empty each large container, and see whether ``read`` notices. This ruins the dataset."""
     large: list[tuple[LargeContainer, Any]] = []
-    for path, thing in walk(roots):
+    held = list(walk(roots))
+    indices = {id(attributes(thing).get("indices")) for _, thing in held if is_a(thing, Subset)}
+    for path, thing in held:
         inside = path.startswith(tuple(found.path + "[" for found, _ in large))
         if not inside and _count(thing) >= 100 and (nbytes := page_bytes(thing, set())) >= SMALLEST:
-            large.append((LargeContainer(path, _count(thing), nbytes), thing))
+            large.append((LargeContainer(path, _count(thing), nbytes, id(thing) in indices), thing))
     usual = read() if large else None
     for found, thing in sorted(large, key=lambda entry: -entry[0].nbytes):
         if is_a(thing, np.ndarray):
@@ -90,7 +94,7 @@ def page_bytes(thing: Any, seen: set[int], depth: int = 0) -> int:
 def memory_grows(evidence: Evidence) -> Iterator[Finding]:
     for found in evidence.all(LargeContainer):
         # random_split makes such a list, and is nobody's mistake.
-        level: Level = "note" if found.path.endswith(".indices") else "risk"
+        level: Level = "note" if found.of_a_subset else "risk"
         yield Finding(
             "worker-memory-grows",
             level,

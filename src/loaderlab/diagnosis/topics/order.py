@@ -30,13 +30,11 @@ class SamplerFacts:
     can_set_epoch: str  # path of a sampler that has ``set_epoch``
     custom: bool  # the user's own code decides which keys are served
     own_batches: bool  # and how they are grouped
-    informed: bool  # it holds a table, such as labels, that may guide its choice
-    chosen: (
-        bool  # a list of indices, or its ``drop_last``, accounts for the samples that it leaves out
-    )
-    hinted: bool  # its settings suggest that it leaves them out on purpose
-    sorted_by_table: bool
-    built_for: int | None  # the length of another dataset that it was given
+    informed: bool = False  # it holds a table, such as labels, that may guide its choice
+    chosen: bool = False  # its indices, a switch or a limit explain the samples that it leaves out
+    idle_switch: bool = False  # one that is on, and may have done its work when it was made
+    sorted_by_table: bool = False
+    built_for: int | None = None  # the length of another dataset that it was given
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,7 @@ class Ranks:
     served: int
     repeated: tuple[Key, ...]
     ignores_rank: bool = False
+    inferred: bool = False  # it is no ``DistributedSampler``, so its numbers may mean other things
 
 
 def order_repeats(evidence: Evidence) -> Iterator[Finding]:
@@ -79,7 +78,9 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     if facts.can_set_epoch:
         fix = f"# At the start of every epoch:\nloader.{facts.can_set_epoch}.set_epoch(epoch)"
     level: Level = "fault" if evidence.settings.has_before_epoch or watched else "risk"
-    if evidence.settings.has_before_epoch:
+    if watched and facts.custom and not facts.can_set_epoch:
+        level = "risk"  # it was not seen to draw
+    elif evidence.settings.has_before_epoch:
         seen += " Calling `before_epoch` did not change that."
     elif not watched:
         seen += " If your loop sees to this, show it with `before_epoch`."
@@ -147,17 +148,16 @@ def never_served(evidence: Evidence) -> Iterator[Finding]:
     missing: list[Key] = [key for key in range(min(size, 4 * len(served))) if key not in served]
     if missing and (cause := _why_missing(facts, orders, missing, size)):
         seen = f"An epoch served {len(served):,} of {size:,} samples, without {listed(missing)}. "
-        level: Level = "note" if facts.hinted else "fault"
-        yield Finding("samples-dropped", level, facts.path, seen + cause[0], cause[1])
+        yield Finding("samples-dropped", cause[0], facts.path, seen + cause[1], cause[2])
 
 
 def _why_missing(
     facts: SamplerFacts, orders: list[Order], missing: list[Key], size: int
-) -> tuple[str, str] | None:
+) -> tuple[Level, str, str] | None:
     """A sampler may filter on purpose, so name only the ways in which samples get forgotten."""
     first = orders[0]
     if first.left_behind:
-        return f"They were still waiting in `{first.left_behind}` when it stopped.", _FLUSH
+        return "fault", f"They were still waiting in `{first.left_behind}` when it stopped.", _FLUSH
     if len(first.keys) <= (size + 1) / 2:  # as one rank's share is
         return None
     always = all(set(order.keys) == set(first.keys) for order in orders)
@@ -165,25 +165,27 @@ def _why_missing(
     full = facts.own_batches and step > 1 and set(first.batch_sizes) == {step}
     if full and (always or (len(missing) == size % step and not facts.informed)):
         return (
+            "note" if facts.idle_switch else "fault",
             "Every batch is full, so the remainder is lost, and no `drop_last` asks for that.",
             "for start in range(0, len(order), batch_size):\n"
             "    yield order[start : start + batch_size]",
         )
     ends = (list(range(len(missing))), list(range(size - len(missing), size)))
     if always and missing in ends and len(missing) <= max(1, size // 8):
-        return "A range stops short.", "order = range(len(dataset))  # every index"
+        return "risk", "Does a range stop short?", "order = range(len(dataset))  # every index"
     return None
 
 
 def ranks_padded(evidence: Evidence) -> Iterator[Finding]:
     for ranks in evidence.all(Ranks):
         if ranks.ignores_rank and evidence.settings.ranks == 1:
+            level: Level = "risk" if ranks.inferred else "fault"
             yield Finding(
                 "ranks-overlap",
-                "note" if evidence.settings.role == "validation" else "fault",
+                "note" if evidence.settings.role == "validation" else level,
                 ranks.path,
-                f"It is made for {ranks.ranks} ranks, and serves the same samples whatever its "
-                "`rank` is.",
+                f"It seems made for {ranks.ranks} ranks, and serves the same samples whatever "
+                "its rank is.",
                 "# In __iter__, after shuffling with a seed that all ranks share:\n"
                 "order = order[self.rank :: world_size]",
             )

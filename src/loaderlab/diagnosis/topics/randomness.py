@@ -178,7 +178,7 @@ def _repair(uses: list[_Use]) -> str:
 
 
 def _is_reachable(use: _Use) -> bool:
-    return use.name.startswith("dataset.") and "<" not in use.name and "__" not in use.name
+    return use.name.startswith("dataset.") and "<" not in use.name and ".__" not in use.name
 
 
 def _one_for_each_cause(

@@ -151,7 +151,7 @@ def lost_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
     if passes is None or not may_lose_samples(ranks):
         return
     for told in ranks[0].all(Ranks):
-        if told.ranks > settings.ranks:
+        if told.ranks > settings.ranks and not told.inferred:
             seen = f"It deals the samples to {told.ranks} ranks, and the job has {settings.ranks}. "
             seen += "No rank serves the other shares."
             yield Finding("samples-dropped", "fault", told.path, seen, _SHARD)

@@ -10,7 +10,7 @@ from loaderlab.diagnosis.evidence import Draw, Evidence
 from loaderlab.diagnosis.findings import Finding
 from loaderlab.diagnosis.topics.order import SamplerFacts
 
-_CLASS_WORDS = ("label", "class", "target", "'y'", ".y", "cls", "categor")
+_MIN_CLASSES = 1.7  # in a shuffled batch. With fewer, a sorted batch looks much the same.
 
 
 @dataclass(frozen=True)
@@ -28,32 +28,31 @@ def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
         if passes[0].complete
         else [r for p in evidence.passes("spread")[:1] for r in p.rows] or rows
     )
-    found = []
+    found, mixed, workers = [], False, [row.worker for row in rows]
     for field in ["label"] if settings.has_label else rows[0].classes:
         values = [row.classes.get(field) for row in rows]
         if None in values or len(set(values)) > len(rows) / 4:
             continue
-        if (
-            len({row.worker for row in rows}) > 1
-            and values == [row.worker for row in rows]
-            and not _is_named(field)
-        ):
+        if all(field in row.lengths for row in rows):  # to batch like lengths saves padding
             continue
         shares = [n / len(usual) for n in Counter(row.classes.get(field) for row in usual).values()]
         expected = mean(sum(1 - (1 - share) ** len(batch) for share in shares) for batch in batches)
         seen = mean(len({row.classes[field] for row in batch}) for batch in batches)
         noise = 3 / math.sqrt(len(batches))
-        if expected > 1.7 and seen - 1 < 0.45 * (expected - 1) and expected - seen > noise / 2:
-            found.append((not _is_named(field), field, seen, expected))
+        if expected <= _MIN_CLASSES:
+            continue
+        if seen - 1 < 0.45 * (expected - 1) and expected - seen > noise / 2:
+            found.append((any(workers) and values == workers, field, seen, expected))
+        else:
+            mixed = True
     if not found:
         return
-    unnamed, field, seen, expected = min(found)
+    names_the_worker, field, seen, expected = min(found, key=lambda entry: entry[0])
     # Augmentation, drop_last, a shuffle and work between epochs are all signs of training.
     trains = settings.role == "training" or settings.drop_last or settings.has_before_epoch
-    trains = trains or bool(evidence.all(Draw)) or bool(facts and facts.shuffler)
-    doubtful = (unnamed and not field[1:2].isdigit()) or bool(
-        facts and facts.own_batches and facts.custom
-    )
+    trains = trains or settings.watched or bool(evidence.all(Draw) or facts and facts.shuffler)
+    # Where another field is well mixed, that one may be the class.
+    doubtful = mixed or names_the_worker or bool(facts and facts.own_batches and facts.custom)
     name = "`label`" if field == "label" else f"`sample{field}`"
     fix = "loader = DataLoader(dataset, shuffle=True, ...)"
     if settings.stream:
@@ -68,8 +67,3 @@ def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
         + ("" if settings.role == "training" else " That matters if you train on it."),
         fix,
     )
-
-
-def _is_named(field: str) -> bool:
-    """A guess, which only decides how grave it is."""
-    return any(word in field.lower() for word in _CLASS_WORDS)

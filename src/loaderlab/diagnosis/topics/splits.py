@@ -9,7 +9,7 @@ from typing import Any
 from loaderlab.diagnosis.evidence import Draw, Evidence
 from loaderlab.diagnosis.findings import Finding, listed
 from loaderlab.diagnosis.looking.objects import is_global, walk
-from loaderlab.diagnosis.looking.rows import FILE, SLOT, STORED, Row
+from loaderlab.diagnosis.looking.rows import FILE, SLOT, STORED, Row, is_rich_text
 from loaderlab.diagnosis.looking.values import length
 from loaderlab.diagnosis.sandbox.records import Skipped, Unchecked
 from loaderlab.diagnosis.topics.matching import (
@@ -25,6 +25,7 @@ from loaderlab.observing.lengths import stored_length
 from loaderlab.observing.plain import bare
 
 _MAX_NAMES = 50_000
+_MAX_RESERVED = 4  # numbers before the first class or word, such as that of padding
 
 
 @dataclass(frozen=True)
@@ -33,53 +34,58 @@ class Numbering:
 
     path: str
     numbers: dict[str, int]
+    is_list: bool = False  # of names, whose positions may be their numbers
 
 
 def class_tables(dataset: Any, length: Callable[[Any], int | None] = length) -> Iterator[Numbering]:
-    for path, thing in walk({"dataset": dataset}):
+    held = dict(walk({"dataset": dataset}))
+    for path, thing in held.items():
         if is_global(path) or path.endswith("]") or not is_a(thing, (dict, list, tuple)):
             continue
-        if not 0 < (stored_length(thing) or 0) <= _MAX_NAMES:
+        size, is_list = stored_length(thing) or 0, not is_a(thing, dict)
+        owner = held.get(path.rpartition(".")[0])
+        # With an entry for each sample, it is an index of the samples.
+        if not 0 < size <= _MAX_NAMES or size in (length(dataset), is_list and length(owner)):
             continue
-        pairs = [(bare(key), bare(item)) for key, item in items(thing)]
-        names = [pair[not is_a(thing, dict)] for pair in pairs]
-        if not all(type(name) is str for name in names):
-            continue
-        thing = dict(pairs) if is_a(thing, dict) else names
-        if not isinstance(thing, dict):
-            if path.endswith(".classes") and len(set(thing)) == len(thing):
-                yield Numbering(path, {str(name): i for i, name in enumerate(thing)})
-        elif all(type(number) is int for number in thing.values()):
-            numbers = sorted(thing.values())
-            counts_up = numbers[0] < 5 and numbers[-1] - numbers[0] + 1 == len(set(numbers)) == len(
-                numbers
-            )
-            # With an entry for each sample, it is an index of the samples.
-            if path.endswith(".class_to_idx") or (counts_up and len(thing) != length(dataset)):
-                yield Numbering(path, {str(name): number for name, number in thing.items()})
+        pairs = [(bare(key), bare(item))[:: -1 if is_list else 1] for key, item in items(thing)]
+        if all(type(name) is str and type(number) is int for name, number in pairs):
+            table = {name: n for name, n in pairs if not (is_list and is_rich_text(name))}
+            numbers = sorted(table.values()) or [0]
+            if numbers[0] <= _MAX_RESERVED and numbers == [*range(numbers[0], numbers[0] + size)]:
+                yield Numbering(path, table, is_list)
 
 
 def classes_differ(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
-    tables = [
+    first, second = (
         {table.path.rpartition(".")[2]: table for table in reversed(side[0].all(Numbering))}
         for side in (training, validation)
-    ]
-    names = tables[0].keys() & tables[1].keys()
-    for name in sorted(names - {"classes"} or names):  # a list may be stale beside a shared dict
-        ours, theirs = (side[name].numbers for side in tables)
+    )
+    pairs = [(first[name], second[name]) for name in reversed(first) if name in second]
+    # A list may be stale beside a shared dict.
+    for one, other in [pair for pair in pairs if not pair[0].is_list] or pairs:
+        ours, theirs = one.numbers, other.numbers
         common = [word for word in theirs if word in ours]
         wrong = [word for word in common if ours[word] != theirs[word]]
-        if wrong and len(common) >= len(theirs) / 2:
+        sure = not one.is_list or _labels_fill(training[0], len(ours))
+        if wrong and len(common) >= len(theirs) / 2 and (sure or ours.keys() == theirs.keys()):
             yield Finding(
                 "classes-differ",
-                "fault",
-                tables[1][name].path,
+                "fault" if sure else "risk",
+                other.path,
                 f"{wrong[0]!r} is number {ours[wrong[0]]} in training, and {theirs[wrong[0]]} in "
-                f"validation. Of {len(common):,} names in both, {len(wrong):,} differ.",
+                f"validation. Of {len(common):,} names in both, {len(wrong):,} differ."
+                + ("" if sure else " Does anything go by the positions in this list?"),
                 "# Number the classes once, and make the validation labels from that table:\n"
-                f"numbers = training.{tables[0][name].path}",
+                f"numbers = training.{one.path}",
             )
             return
+
+
+def _labels_fill(evidence: Evidence, classes: int) -> bool:
+    """Whether some field's highest number is the last position in a list of so many names."""
+    served = {pair for one in evidence.passes() for row in one.rows for pair in row.classes.items()}
+    beyond = {field for field, value in served if isinstance(value, int) and value >= classes}
+    return any(value == classes - 1 and field not in beyond for field, value in served)
 
 
 def _ways(

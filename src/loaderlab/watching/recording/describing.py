@@ -12,11 +12,10 @@ import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from loaderlab.diagnosis.evidence import Offered, Operation, Settings
-from loaderlab.diagnosis.experiments.samplers import asks_to_shuffle, samplers
+from loaderlab.diagnosis.experiments.samplers import is_switched_off, sampler_facts, samplers
 from loaderlab.diagnosis.job import epoch_setters
-from loaderlab.diagnosis.looking.objects import is_library, walk
+from loaderlab.diagnosis.looking.objects import calls_any, is_library, walk
 from loaderlab.diagnosis.looking.watching import SHUFFLES
-from loaderlab.diagnosis.topics.order import SamplerFacts
 from loaderlab.diagnosis.topics.splits import class_tables
 from loaderlab.objects import attributes, class_attribute, is_a
 from loaderlab.observing.lengths import known_length, stored_length
@@ -99,7 +98,7 @@ def describe(loader: DataLoader[Any]) -> Description:
         watched=True,
     )
     records: list[Any] = [*class_tables(dataset, known_length)]
-    records += _of_stream(loader) if stream else [_of_sampler(loader)]
+    records += _of_stream(loader) if stream else [sampler_facts(loader, "__init__", "__iter__")]
     size, line = None if stream else known_length(dataset), nearest_own_line(_frames()[0])
     return Description(_name(dataset), size, line, settings, likeness(dataset), tuple(records))
 
@@ -117,47 +116,14 @@ def _name(dataset: Any) -> str:
 def _of_stream(loader: DataLoader[Any]) -> list[Any]:
     """An ``__iter__`` that is no generator runs before the first fetch, where nobody watches."""
     records: list[Any] = [Offered("epoch", path) for path, _ in epoch_setters(loader)]
-    held = list(walk({"dataset": loader.dataset}))
-    names = _names_in_iter(loader.dataset).union(
-        *(thing.__code__.co_names for _, thing in held if is_a(thing, FunctionType))
-    )
-    if "get_worker_info" in names:
+    held = [thing for _, thing in walk({"dataset": loader.dataset})]
+    own = class_attribute(type(loader.dataset), "__iter__")
+    codes = [(f.__code__, f.__module__) for f in (own, *held) if is_a(f, FunctionType)]
+    if any(calls_any(*code, {"get_worker_info"}) for code in codes):
         records.append(Operation("worker info"))
-    if names & SHUFFLES and not any(p.endswith(".shuffle") and t is False for p, t in held):
+    if any(calls_any(*code, SHUFFLES) for code in codes) and not any(map(is_switched_off, held)):
         records.append(Operation("shuffle"))
     return records
-
-
-def _of_sampler(loader: DataLoader[Any]) -> SamplerFacts:
-    found = samplers(loader)
-    shufflers = [
-        path
-        for path, sampler in found
-        if asks_to_shuffle(sampler)
-        or "shuffle" not in attributes(sampler)
-        and _names_in_iter(sampler) & {*SHUFFLES, "multinomial"}
-    ]
-    settable = [path for path, sampler in found if class_attribute(type(sampler), "set_epoch")]
-    return SamplerFacts(
-        path=found[0][0],
-        shuffler=shufflers[-1] if shufflers else "",
-        can_set_epoch=settable[0] if settable else "",
-        custom=any(
-            not is_a(sampler, _TABLES) and not type(sampler).__module__.startswith("torch.")
-            for _, sampler in found
-        ),
-        own_batches=loader.batch_size is None,
-        informed=False,
-        chosen=False,
-        hinted=False,
-        sorted_by_table=False,
-        built_for=None,
-    )
-
-
-def _names_in_iter(thing: Any) -> set[str]:
-    method = class_attribute(type(thing), "__iter__")
-    return set(method.__code__.co_names) if is_a(method, FunctionType) else set()
 
 
 def likeness(dataset: Any) -> int:

@@ -22,7 +22,8 @@ WIDTH = 509  # words in a row of the fold. It is prime, so it is not in step wit
 STRETCHES, STRETCH = 16, 32  # so many, of so many values each, tell how varied a large array is
 MAX_STORED = 2**20  # bytes. A dataset may read only a corner of a larger entry, so we read none.
 
-NUMBER, WORD, OTHER, POOR, RICH = range(5)  # the last two hold more than a number or a name
+# A LENGTH is a number that equals another field's length. The last two hold more than one value.
+NUMBER, LENGTH, WORD, OTHER, POOR, RICH = range(6)
 Layout = tuple[tuple[str, int], ...]  # each field's path and kind
 Mark = tuple[Layout, tuple[int, ...]]  # with each field's fingerprint
 
@@ -82,6 +83,8 @@ class Marker:
         marked = []
         for path, leaf in fields.items():
             kind, mark = self._field(path, leaf)
+            if type(leaf) is int and leaf > 1 and leaf in map(_length, fields.values()):
+                kind = LENGTH
             marked.append(((path, kind), mark))
         if rest := marked[MAX_FIELDS:]:
             kind = max(OTHER, *(kind for (_, kind), _ in rest))
@@ -115,6 +118,10 @@ class Marker:
         if path not in self._names_files and len(self._names_files) < 256:
             self._names_files[path] = os.sep in text and os.path.isfile(text)
         return self._names_files.get(path, False)
+
+
+def _length(leaf: Any) -> int:
+    return len(leaf) if type(leaf) is list else (getattr(leaf, "shape", ()) or (0,))[0]
 
 
 def _array(array: Any) -> tuple[int, int]:

@@ -83,11 +83,12 @@ def _row(sample: Marked) -> Row:
     fields = [(name, kind, mark) for (name, kind), mark in zip(layout, prints, strict=True)]
     bulk = {name: kind == marks.RICH for name, kind, _ in fields if kind >= marks.POOR}
     classes = {
-        name: marks.gather(mark) if kind == marks.NUMBER else f"{mark:x}"
+        name: marks.gather(mark) if kind < marks.WORD else f"{mark:x}"
         for name, kind, mark in fields
-        if kind in (marks.NUMBER, marks.WORD) and not kind_of(name) and "len" not in name
+        if kind <= marks.WORD and not kind_of(name)
     }
-    return Row(key, {name: mark for name, _, mark in fields}, bulk, classes, worker)
+    lengths = tuple(name for name, kind, _ in fields if kind == marks.LENGTH)
+    return Row(key, {name: mark for name, _, mark in fields}, bulk, classes, worker, lengths)
 
 
 def steps_of(loader: Loader) -> list[Evidence]:

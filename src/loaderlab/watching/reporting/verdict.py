@@ -85,8 +85,6 @@ def _has_overlap(found: list[Finding | Unchecked]) -> bool:
 
 
 def _for_an_unknown_role(finding: Finding) -> Finding:
-    if finding.code == "poorly-shuffled":
-        return replace(finding, level="risk")
     if finding.code not in _BY_ROLE or finding.level != "fault":
         return finding
     doubt = _IF_TRAINING
