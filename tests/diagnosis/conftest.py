@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from loaderlab.diagnosis import bench, job, on_ranks
-from loaderlab.diagnosis.experiments import epochs, reader, serving
+from loaderlab.diagnosis.experiments import alone, epochs, reader, samplers, serving
 from loaderlab.diagnosis.sandbox import forking
 
 GIVE_UP = 600  # real seconds, after which the clock runs, so that a broken test ends too
@@ -57,3 +57,16 @@ def small_heap():
     gc.freeze()
     yield
     gc.unfreeze()
+
+
+@pytest.fixture
+def smaller_budgets(monkeypatch):
+    """A tenth of the samples, so that a "large" or endless dataset is read in a moment."""
+    for module, name in (
+        (epochs, "SWEEP"),
+        (epochs, "STREAM_SWEEP"),
+        (alone, "STREAM_SWEEP"),
+        (serving, "MAX_ROWS"),
+        (samplers, "MAX_KEYS"),
+    ):
+        monkeypatch.setattr(module, name, getattr(module, name) // 10)

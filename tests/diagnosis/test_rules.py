@@ -4,12 +4,15 @@ import random
 
 import pytest
 
-from loaderlab.diagnosis.evidence import Evidence, Offered, Read, Settings
+from loaderlab.diagnosis.evidence import Draw, Evidence, Offered, Raised, Read, Settings
 from loaderlab.diagnosis.judge import judge
+from loaderlab.diagnosis.limits import is_blind, not_checked
 from loaderlab.diagnosis.looking.rows import Pass, Row
 from loaderlab.diagnosis.topics.contents import NotFinite
+from loaderlab.diagnosis.topics.ranks import DataParallel
 from loaderlab.diagnosis.topics.resume import Saved, Stopped
 from loaderlab.diagnosis.topics.speed import Pool, straggler
+from loaderlab.diagnosis.topics.streams import StreamEnded, WholeStream
 
 
 def served(samples, name="served", epoch=0, complete=True, label=lambda sample: sample % 2):
@@ -129,3 +132,63 @@ def test_a_straggler_in_a_stream(slow_in_each_epoch, expected):
     ]
     found = straggler(Evidence(Settings(stream=True, workers=2), reads))
     assert [(finding.code, finding.level) for finding in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("shares", "records", "level"),
+    [
+        ((range(32), range(32)), [], "risk"),
+        ((range(32), range(32)), [DataParallel()], "fault"),
+        ((range(32), range(31, -1, -1)), [], "fault"),
+        ((range(32), range(32), range(32, 64), range(32, 64)), [DataParallel()], "note"),
+        ((range(32), range(32), range(16, 48), range(16, 48)), [], "fault"),
+    ],
+)
+def test_watched_ranks_with_equal_batches_may_share_one_model(shares, records, level):
+    settings = {"stream": True, "watched": True, "ranks": len(shares)}
+    ranks = [
+        Evidence(Settings(rank=rank, **settings), [served(share), *records])
+        for rank, share in enumerate(shares)
+    ]
+    (finding,) = judge(ranks)
+    assert (finding.code, finding.level) == ("ranks-overlap", level)
+    assert "accelerator.prepare(loader)" in finding.fix
+
+
+@pytest.mark.parametrize(
+    ("epochs", "expected"),
+    [
+        ((("ab", "cd"), ("da", "cb")), []),
+        ((("ab", "cd"), ("da", "ab")), [("stream-duplicated", "risk")]),
+        ((("ab", "bd"), ("da", "cb")), [("stream-duplicated", "risk")]),
+    ],
+)
+def test_workers_take_their_shards_from_a_shuffled_list(epochs, expected):
+    noise = random.Random(0)
+
+    def read(shards):
+        return tuple({"x": noise.random(), "y": (s, i)} for s in shards for i in range(8))
+
+    records = [WholeStream(read("abcd"), True), WholeStream(read("cadb"), True)]
+    records += [Draw(0, 0, "sample", "dataset.rng", 1, 2, "Random")]
+    for epoch, shares in enumerate(epochs):
+        for worker, shards in enumerate(shares):
+            records += [Read(epoch, worker, tuple(range(16)), (0,) * 16, True, read(shards))]
+            records += [StreamEnded(epoch, worker)]
+    assert verdicts(Evidence(Settings(stream=True, workers=2), records)) == expected
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "RuntimeError: Cannot re-initialize CUDA in forked subprocess.",
+        "AcceleratorError: CUDA error: initialization error",
+    ],
+)
+def test_cuda_fails_in_our_fork_and_is_a_fault_only_in_the_loaders_own(error):
+    in_a_read, in_the_loop = Raised("sample", (0,), error), Pass("served", 0, (), error=error)
+    for workers, record in ((0, in_a_read), (0, in_the_loop), (2, in_the_loop)):
+        gathered = [Evidence(Settings(workers=workers, wrapped=True), [record])]
+        assert verdicts(*gathered) == [] and is_blind(gathered)
+        assert "cannot use CUDA. `loaderlab watch`" in not_checked(gathered)[0].why
+    assert verdicts(Evidence(Settings(workers=2), [in_a_read])) == [("sample-fails", "fault")]

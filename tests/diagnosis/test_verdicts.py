@@ -10,26 +10,15 @@ from diagnosis_cases import all_cases
 from diagnosis_cases.failures import an_open_archive
 
 from loaderlab import diagnose
-from loaderlab.diagnosis.experiments import alone, epochs, samplers, serving
 from loaderlab.lesson_links import FINDINGS
 
-pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning"),
+    pytest.mark.usefixtures("smaller_budgets"),
+]
 
 FOLDER = Path(__file__).parents[1] / "loader_faults"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
-
-
-@pytest.fixture(autouse=True)
-def smaller_budgets(monkeypatch):
-    """A tenth of the samples, so that a "large" or endless dataset is read in a moment."""
-    for module, name in (
-        (epochs, "SWEEP"),
-        (epochs, "STREAM_SWEEP"),
-        (alone, "STREAM_SWEEP"),
-        (serving, "MAX_ROWS"),
-        (samplers, "MAX_KEYS"),
-    ):
-        monkeypatch.setattr(module, name, getattr(module, name) // 10)
 
 
 def alarms(report):

@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, Subset
 from loaderlab import watch
 
 SHARED = "rng-shared-by-workers", "fault"
-BROKEN = {SHARED, ("splits-overlap", "fault"), ("validation-random", "risk")}
+BROKEN = {SHARED, ("splits-overlap", "risk"), ("validation-random", "risk")}
 
 
 def alarms(run):

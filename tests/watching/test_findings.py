@@ -86,3 +86,13 @@ def test_a_stream_that_asks_for_its_worker_and_still_serves_everything():
 
 def test_each_exception_names_a_case():
     assert BEYOND_A_WATCH.keys() <= {case.make.__name__ for case in all_cases()}
+
+
+@pytest.mark.parametrize(("replicas", "level"), [(False, "risk"), (True, "fault")])
+def test_ranks_with_equal_batches_are_a_fault_if_each_has_the_whole_model(replicas, level):
+    def work(_):
+        model = torch.nn.Linear(1, 1)
+        model = torch.nn.parallel.DistributedDataParallel(model) if replicas else model
+        fit(import_module("ranks_same_data").broken())
+
+    assert alarms(watched(on_ranks, work)) == {("ranks-overlap", level)}

@@ -97,8 +97,38 @@ def test_passes_over_the_training_data_on_purpose_are_notes(data):
     assert [(f.code, f.level) for f in run.report.findings] == [("splits-overlap", "note")] * 2
 
 
-def test_validating_on_nothing_but_the_training_data_is_a_fault(data):
-    assert alarms(watched(fit, part(data, 0, 100, shuffle=True), part(data, 0, 100))) == LEAK
+def test_validating_on_nothing_but_the_training_data_is_a_risk(data):
+    for stop in (100, 30):
+        run = watched(fit, part(data, 0, 100, shuffle=True), part(data, 0, stop))
+        assert alarms(run) == {("splits-overlap", "risk")}
+
+
+def test_a_loader_built_anew_with_another_setting_is_no_second_split():
+    with watch() as run:
+        for epoch in range(3):
+            dataset = Made(lambda i: torch.arange(20.0) + i)
+            dataset.epoch = epoch
+            list(DataLoader(dataset, 4))
+    assert run.report.findings == ()
+
+
+@pytest.mark.launches  # the first compilation takes seconds
+def test_a_compiled_step_trains_and_is_compiled_as_without_us(data):
+    def train():
+        graphs, optimizer = [], new_optimizer()
+        optimizer.param_groups[0]["params"][0].grad = torch.ones(1)
+        torch.compiler.reset()
+        step = torch.compile(lambda: optimizer.step(), backend=lambda g, _: graphs.append(g) or g)
+        for _ in range(2):
+            for _ in part(data, 0, 100):
+                step()
+            list(part(data, 90, 120))
+        return [len(graph.graph.nodes) for graph in graphs]
+
+    with watch() as run:
+        graphs = train()
+    assert roles(run) == [("training", 2), ("validation", 2)] and alarms(run) == LEAK
+    assert graphs and graphs == train()
 
 
 def test_a_peek_and_a_second_run_from_one_seed_are_no_repeated_epochs(data):

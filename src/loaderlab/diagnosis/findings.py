@@ -13,7 +13,7 @@ LEVELS: tuple[Level, ...] = ("fault", "risk", "note")
 
 @dataclass(frozen=True)
 class Finding:
-    """A fault was observed. A risk depends on the training loop or the platform. A note is advice.
+    """A fault is wrong whatever was meant. A risk may be meant, or harmless. A note is advice.
 
     >>> Finding("straggler", "note", "dataset[0]", "It is slow.", "# Make it faster.").lesson
     '04_workers_and_seeds'

@@ -140,9 +140,8 @@ def _assumptions(evidence: Evidence) -> Iterator[Unchecked]:
 def _blind_spots(evidence: Evidence) -> Iterator[Unchecked]:
     """Each of these makes a report without a fault inconclusive."""
     yield from evidence.all(Crashed)
-    yield from filter(None, (our_doing(raised, evidence) for raised in evidence.all(Raised)))
-    errors = (Raised("start", (), one.error) for one in evidence.passes() if one.error)
-    yield from filter(None, (our_doing(raised, evidence) for raised in errors))
+    yield from filter(None, (our_doing(raised.error, evidence) for raised in evidence.all(Raised)))
+    yield from filter(None, (our_doing(p.error, evidence, in_loop=True) for p in evidence.passes()))
     served = any(one.batches for one in evidence.passes())
     if (declined := evidence.first(Declined)) and not (served and declined.collective):
         yield Unchecked("samples and their order", declined.why)

@@ -123,7 +123,7 @@ def fresh_constant(i):
     return ramp(i) + default_rng(42).random()
 
 
-@broken(SHARED)
+@broken(SHARED, level="risk")
 def constant_seed_in_every_read(_):
     return loader(Made(fresh_constant))
 
@@ -133,7 +133,7 @@ def global_constant(i):
     return ramp(i) + np.random.rand()
 
 
-@broken(SHARED, "NumPy")
+@broken(SHARED, "NumPy", level="risk")
 def global_reseeded_in_every_read(_):
     return loader(Made(global_constant), shuffle=True)
 
@@ -179,7 +179,7 @@ def seeded_collate(samples):
     return default_collate(samples)[:, order]
 
 
-@broken(REPEATS, "seeded_collate")
+@broken(REPEATS, "seeded_collate", level="risk")
 def constant_seed_in_every_collation(_):
     return loader(Made(ramp), workers=0, collate_fn=seeded_collate)
 
@@ -320,6 +320,6 @@ def legacy_constant(i):
     return ramp(i) + np.random.RandomState(5).rand()
 
 
-@broken(SHARED, "legacy_constant")
+@broken(SHARED, "legacy_constant", level="risk")
 def a_temporary_with_a_constant_seed(_):
     return loader(Made(legacy_constant))

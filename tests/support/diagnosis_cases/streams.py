@@ -151,7 +151,7 @@ for make in (generated_by_record, buffered, partial(noisy, torch.initial_seed)):
 _case(broken("samples-dropped"), remainder_lost)
 _case(broken("order-repeats-each-epoch", level="risk"), always_the_same_shuffle)
 _case(broken("rng-shared-by-workers"), partial(noisy, int))
-_case(broken("rng-repeats-each-epoch"), partial(noisy, worker_number))
+_case(broken("rng-repeats-each-epoch", level="risk"), partial(noisy, worker_number))
 
 
 @broken(DUPLICATED)
@@ -251,6 +251,18 @@ def one_dict():
 @broken("samples-aliased")
 def yields_one_dict(_):
     return loader(Flow(one_dict), workers=0)
+
+
+def random_with_a_counter():
+    return ((torch.randn(3), i) for i in range(30))
+
+
+def random_with_classes_in_turn():
+    return ((torch.randn(3) + i % 3, i % 3) for i in range(30))
+
+
+for make in (random_with_a_counter, random_with_classes_in_turn):
+    _case(broken(DUPLICATED, level="risk"), make)
 
 
 def tagged():

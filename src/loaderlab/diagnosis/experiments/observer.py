@@ -19,7 +19,7 @@ from loaderlab.diagnosis.experiments import forms, seeding
 from loaderlab.diagnosis.job import Job, far_keys, read_one
 from loaderlab.diagnosis.looking import generators
 from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_global, walk
-from loaderlab.diagnosis.looking.rows import row_of
+from loaderlab.diagnosis.looking.rows import row_of, whole_numbers
 from loaderlab.diagnosis.looking.snapshots import is_handle
 from loaderlab.diagnosis.looking.values import (
     Key,
@@ -40,7 +40,7 @@ from loaderlab.diagnosis.topics import contents, speed
 from loaderlab.diagnosis.topics.files import FileMoved, InheritedFiles
 from loaderlab.diagnosis.topics.shuffling import Labelled
 from loaderlab.diagnosis.topics.state import Overwritten
-from loaderlab.diagnosis.topics.streams import FROZEN_EPOCH, NUDGED_EPOCH, Swallowed
+from loaderlab.diagnosis.topics.streams import FROZEN_EPOCH, NUDGED_EPOCH, Swallowed, WholeNumbers
 from loaderlab.objects import is_a
 from loaderlab.observing.meter import seconds_queued
 
@@ -210,6 +210,7 @@ class Observer:
                 self.journal.write(record)
         if not closely:
             return
+        self.say(WholeNumbers(whole_numbers(row_of(one))) for one in (samples or [batch])[:1])
         if Labelled() not in self.said and self._may_be_sorted(samples or [batch]):
             self.say([Labelled()])
         if settings.workers and self.calls["collate"] in (2, 8):

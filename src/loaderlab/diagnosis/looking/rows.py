@@ -84,6 +84,10 @@ def row_of(sample: Any, key: Key | None = None, origin: Mapping[str, Any] | None
     return Row(key, marks, bulk, classes, info.id if info else 0, lengths)
 
 
+def whole_numbers(row: Row) -> frozenset[str]:
+    return frozenset(field for field, value in row.classes.items() if isinstance(value, int))
+
+
 def whole_fields(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:
     """Like ``values.fields``, but a list of numbers or words, such as tokens, is one field."""
     if is_a(value, Sample):

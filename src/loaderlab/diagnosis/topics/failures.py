@@ -1,5 +1,6 @@
 """Checks for what stops an epoch, or garbles what it reads."""
 
+import re
 import signal
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,10 +11,11 @@ from loaderlab.diagnosis.findings import Finding, Level, listed, place
 from loaderlab.diagnosis.looking.pickling import Unpicklable
 from loaderlab.diagnosis.looking.values import Key
 from loaderlab.diagnosis.sandbox.records import Busy, Crashed, Died, Protected, Stalled
-from loaderlab.diagnosis.sandbox.ties import refusal_behind
+from loaderlab.diagnosis.sandbox.ties import USE_WATCH, refusal_behind
 from loaderlab.diagnosis.topics.weights import Weights
 
 _LONG_WAIT = 3.0
+_CUDA_AFTER_FORK = re.compile("in forked subprocess|CUDA (error: |driver )initialization")
 _OPEN_LATE = (
     "# Open it in each worker, on first use, and not in __init__:\n"
     "if self.pid != os.getpid():  # None in __init__\n"
@@ -84,11 +86,12 @@ def sample_hangs(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def our_doing(raised: Raised, evidence: Evidence) -> Crashed | None:
+def our_doing(error: str, evidence: Evidence, *, in_loop: bool = False) -> Crashed | None:
     """What went unchecked, if this error comes from reading a copy and not from the loader."""
-    if "in forked subprocess" in raised.error and not evidence.settings.forks:
-        return Crashed("samples that use the GPU", "A forked copy cannot use CUDA.")
-    if why := refusal_behind(raised.error, evidence.all(Protected)):
+    # Forked workers would lose CUDA without us too, but the loop's own process would not.
+    if _CUDA_AFTER_FORK.search(error) and (in_loop or not evidence.settings.forks):
+        return Crashed("what uses the GPU", f"A forked copy cannot use CUDA. {USE_WATCH}")
+    if why := refusal_behind(error, evidence.all(Protected)):
         return Crashed("samples that use what you have open", why)
     return None
 
@@ -97,7 +100,7 @@ def grouped(evidence: Evidence, *stages: str) -> list[tuple[Raised, list[Key]]]:
     """Failures of one sort together, so that the report does not depend on the shuffle."""
     groups = defaultdict(list)
     for raised in evidence.all(Raised):
-        if raised.stage in stages and not our_doing(raised, evidence):
+        if raised.stage in stages and not our_doing(raised.error, evidence):
             sort = raised.field if raised.stage == "collate" else raised.error.split(":")[0]
             groups[raised.stage, sort, len(raised.keys) == 1].append(raised)
     named = any(single for _, _, single in groups)
@@ -151,7 +154,7 @@ def sample_raises(evidence: Evidence) -> Iterator[Finding]:
 def loop_raises(evidence: Evidence) -> Iterator[Finding]:
     """What only a plain loop meets, such as an error in a wrapper."""
     for one in [one for one in evidence.passes() if one.error][:1]:
-        if not our_doing(Raised("start", (), one.error), evidence):
+        if not our_doing(one.error, evidence, in_loop=True):
             seen = f"Step {len(one.batches)} of epoch {one.epoch} raised {one.error}."
             fix = (
                 "# For the whole traceback:\nfor epoch in range(2):\n    for batch in loader: pass"
@@ -165,7 +168,7 @@ def _only_on_second_reading(raised: Raised, evidence: Evidence) -> bool:
 
 def not_picklable(evidence: Evidence) -> Iterator[Finding]:
     settings = evidence.settings
-    for found in evidence.all(Unpicklable):
+    for found in (one for one in evidence.all(Unpicklable) if not our_doing(one.error, evidence)):
         level: Level = "fault"
         effect = f"Workers start by {settings.start_method}, so they cannot start."
         if settings.forks:

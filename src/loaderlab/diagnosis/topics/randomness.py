@@ -15,11 +15,6 @@ from loaderlab.diagnosis.topics.matching import same_order
 from loaderlab.diagnosis.topics.order import SamplerFacts
 
 _FEWEST = 3
-_NEW_SEED = (
-    "# Seed the shuffle with a number that is new in each epoch, and equal in all workers:\n"
-    "info = torch.utils.data.get_worker_info()\n"
-    "seed = info.seed - info.id if info else int(torch.randint(2**31, ()))"
-)
 
 
 @dataclass(frozen=True)
@@ -194,9 +189,21 @@ def _one_for_each_cause(
         where, seen = uses[0].name, said[uses[0].name]
         if others := [f"`{use.name}`" for use in uses[1:]]:
             seen += f" Likewise for {listed(list(others), 3)}."
-        if unsure := evidence.settings.watched and uses[0].in_stream and not evidence.passes()[1:]:
-            seen += " If it only shuffles, that does no harm. A second epoch would tell."
-        yield Finding(code, "risk" if unsure else "fault", where, seen, _repair(uses))
+        doubt = _doubt(code, uses[0], evidence)
+        yield Finding(code, "risk" if doubt else "fault", where, seen + doubt, _repair(uses))
+
+
+def _doubt(code: str, use: _Use, evidence: Evidence) -> str:
+    """How a reasonable design could give the same draws."""
+    settings = evidence.settings
+    if use.seeding == "constant":
+        return " Should they vary? That suits a fixed mask, and defeats an augmentation."
+    if use.in_stream and settings.watched and not evidence.passes()[1:]:
+        return " If it only shuffles, that does no harm. A second epoch would tell."
+    unseen = not settings.watched and not settings.has_before_epoch
+    if use.in_stream and unseen and code == "rng-repeats-each-epoch":
+        return " If your loop tells the stream its epoch, show that with `before_epoch`."
+    return ""
 
 
 def _drifted_apart(use: _Use, evidence: Evidence) -> bool:
@@ -295,7 +302,7 @@ def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
                 "fault" if sure else "risk",
                 use.name,
                 "The stream shuffles with it, and served the same order in both epochs.",
-                _NEW_SEED,
+                streams.NEW_SEED,
             )
             return
 
@@ -333,7 +340,7 @@ def stream_not_reshuffled(evidence: Evidence) -> Iterator[Finding]:
             "Two epochs had the same order, though the stream seems able to change it.",
             f"# Shuffle it, and at the start of every epoch:\nloader.{setters[0]}(epoch)"
             if setters
-            else _NEW_SEED,
+            else streams.NEW_SEED,
         )
 
 

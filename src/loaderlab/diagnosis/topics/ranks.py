@@ -19,9 +19,11 @@ from loaderlab.diagnosis.topics.randomness import shared_between
 
 _SHARD = (
     "# Split once, with a seed that all ranks share:\n"
-    "sampler = torch.utils.data.DistributedSampler(dataset)  # and call sampler.set_epoch(epoch)"
+    "sampler = torch.utils.data.DistributedSampler(dataset)  # and call sampler.set_epoch(epoch)\n"
+    "# With Accelerate, leave that out and call: loader = accelerator.prepare(loader)"
 )
 _STRIDE = (
+    "# With Accelerate, call: loader = accelerator.prepare(loader)\n"
     "# In __iter__, split once, by rank and by worker. Shuffle with a seed that all ranks share.\n"
     "info = torch.utils.data.get_worker_info()\n"
     "worker, workers = (info.id, info.num_workers) if info else (0, 1)\n"
@@ -32,6 +34,11 @@ _STRIDE = (
 @dataclass(frozen=True)
 class OneDataset:
     """It is known that a key means the same sample on every rank."""
+
+
+@dataclass(frozen=True)
+class DataParallel:
+    """Each rank trains a copy of the whole model, so each needs samples of its own."""
 
 
 def _epochs(ranks: list[Evidence]) -> list[tuple[Pass, ...]]:
@@ -112,9 +119,23 @@ def overlap_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
                 f"The ranks serve the same samples: of {total:,} that {len(passes)} ranks served "
             )
             seen += f"in epoch {passes[0].epoch}, {extra:,} are repeats of another rank's."
-            level: Level = "note" if settings.role == "validation" else "fault"
-            yield Finding("ranks-overlap", level, _where(settings), seen, _fix(settings))
+            level, doubt = _on_purpose(ranks, passes)
+            yield Finding("ranks-overlap", level, _where(settings), seen + doubt, _fix(settings))
             return
+
+
+def _on_purpose(ranks: list[Evidence], passes: tuple[Pass, ...]) -> tuple[Level, str]:
+    """Ranks that each hold a part of one model must get the same batches."""
+    if ranks[0].settings.role == "validation":
+        return "note", ""
+    signature = signature_of(ranks, passes) or by_fields([])
+    groups = {tuple(map(signature, one.rows)): one for one in passes}
+    doubt = " That is right if ranks with equal batches share one model, as in tensor parallelism."
+    if 1 < len(groups) <= len(passes) / 2 and not _shared(ranks, tuple(groups.values())):
+        return "note", doubt
+    if len(groups) == 1 and ranks[0].settings.watched and not ranks[0].all(DataParallel):
+        return "risk", doubt
+    return "fault", ""
 
 
 def _where(settings: Settings) -> str:

@@ -133,7 +133,8 @@ def _equal_by_chance(
     return bool(repeats) and len(shared) <= 3 * rate * len(sides[1]) * len(held)
 
 
-def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
+def overlap(training: list[Evidence], validation: list[Evidence]) -> tuple[list[Row], int, str]:
+    """The validation samples that are trained on, of how many, and how they were known again."""
     found = []
     for name in ("served", "listed"):
         for how, signature, trained, held in _ways(training, validation, name):
@@ -142,9 +143,13 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
             if how == "content" and any(any(row.bulk.values()) for row in held):
                 shared = [row for row in shared if any(row.bulk.values())]  # not the blank ones
             if shared and not _equal_by_chance(how, signature, trained, held, shared):
-                found.append((len(shared), len(held), how, shared))
-    if found:
-        number, total, how, shared = max(found, key=lambda entry: entry[0])
+                found.append((shared, len(held), how))
+    return max(found, key=lambda entry: len(entry[0]), default=([], 0, ""))
+
+
+def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
+    shared, total, how = overlap(training, validation)
+    if shared:
         means = {
             FILE: "They are read from equal files.",
             SLOT: "Both splits take them from the same dataset.",
@@ -156,7 +161,7 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
             "splits-overlap",
             "fault",
             "validation",
-            f"{number:,} of {total:,} validation samples are also trained on. "
+            f"{len(shared):,} of {total:,} validation samples are also trained on. "
             f"{means.get(how, 'Their values are equal.')}{seen_at}",
             "# Remove duplicates, shuffle once with a fixed seed, and cut both splits from that:\n"
             "generator = torch.Generator().manual_seed(0)\n"

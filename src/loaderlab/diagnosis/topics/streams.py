@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
 from loaderlab.diagnosis.evidence import Draw, Evidence, Operation, Raised, Read
 from loaderlab.diagnosis.findings import Finding, Level
@@ -13,6 +13,11 @@ from loaderlab.draw import count
 
 NUDGED_EPOCH = 2  # a stream's third epoch shows what its draws decide
 FROZEN_EPOCH = 3  # in its fourth, every sample gets the same draws
+NEW_SEED = (
+    "# Seed the shuffle with a number that is new in each epoch, and equal in all workers:\n"
+    "info = torch.utils.data.get_worker_info()\n"
+    "seed = info.seed - info.id if info else int(torch.randint(2**31, ()))"
+)
 _SPLIT = (
     "# In __iter__, give each worker its own share of the records or the files:\n"
     "info = torch.utils.data.get_worker_info()\n"
@@ -33,6 +38,13 @@ class WholeStream:
 
     contents: tuple[Prints, ...]
     complete: bool
+
+
+@dataclass(frozen=True)
+class WholeNumbers:
+    """The fields of a sample that hold one whole number, as a counter does."""
+
+    fields: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -129,7 +141,50 @@ def duplicated(evidence: Evidence) -> Iterator[Finding]:
         fix = _SPLIT
         if evidence.settings.library == "webdataset":
             fix = "# Put this stage straight after the list of shards:\nwds.split_by_worker"
-        yield Finding("stream-duplicated", "fault", "dataset.__iter__", seen, fix)
+        sure = _copies_hold_data(evidence)
+        seen += "" if sure else " Only whole numbers were equal. Does it draw its samples?"
+        yield Finding(
+            "stream-duplicated", "fault" if sure else "risk", "dataset.__iter__", seen, fix
+        )
+    elif found := _split_apart(evidence):
+        yield found
+
+
+def _copies_hold_data(evidence: Evidence) -> bool:
+    """A stream of random samples may number them. Then workers agree on nothing but the counter."""
+    numbers = {field for record in evidence.all(WholeNumbers) for field in record.fields}
+    for epoch in (0, FROZEN_EPOCH):
+        for one, other in combinations(filter(None, _shares(evidence, epoch)), 2):
+            for field in one[0].keys() - numbers:
+                common = set(_column(one, field)) & set(_column(other, field))
+                if len(common) > min(len(one), len(other)) / 2:
+                    return True
+    wholes = (set(_column(share, None)) for share in _shares(evidence, 0))
+    return not evidence.all(Draw) or any(a & b for a, b in combinations(wholes, 2))
+
+
+def _split_apart(evidence: Evidence) -> Finding | None:
+    """Workers that shuffle apart before they split serve some samples twice, and others never."""
+    wholes = [whole.contents for whole in evidence.all(WholeStream) if whole.complete]
+    if len(wholes) < 2 or not wholes[0] or not evidence.all(Draw):
+        return None
+    counts = {f: [Counter(_column(whole, f)) for whole in wholes] for f in wholes[0][0]}
+    steady = {f: usual for f, (usual, *rest) in counts.items() if all(c == usual for c in rest)}
+    for epoch in (epoch for epoch in (0, 1) if _total(evidence, epoch) is not None):
+        lost = []
+        for field, usual in steady.items():
+            first, *others = (_column(share, field) for share in _shares(evidence, epoch))
+            served = Counter(chain(first, *others))
+            own_counter = all(one[: len(first)] == first[: len(one)] for one in others)
+            if len(usual) > 1 and served.keys() <= usual.keys() and not own_counter:
+                lost += [(len(usual), (usual - served).total(), (served - usual).total())]
+        # The field with the most values tells the samples apart best.
+        _, missing, extra = max(lost, key=lambda entry: (entry[0], -entry[1]), default=(0, 0, 0))
+        if missing and extra:
+            seen = f"In one epoch, the workers served {extra:,} samples again and {missing:,} not "
+            seen += "at all. Does each worker shuffle in its own way before it takes its share?"
+            return Finding("stream-duplicated", "risk", "dataset.__iter__", seen, NEW_SEED)
+    return None
 
 
 def _overlap_when_frozen(evidence: Evidence, alone: WholeStream | None, total: int | None) -> str:

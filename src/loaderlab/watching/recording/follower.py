@@ -29,7 +29,7 @@ from loaderlab.watching.recording.epoch import Epoch
 from loaderlab.watching.recording.guard import guarded
 from loaderlab.watching.recording.ledger import Ledger, Process
 from loaderlab.watching.recording.pulse import Doing, Pulse
-from loaderlab.watching.recording.roles import Roles
+from loaderlab.watching.recording.roles import Roles, compiled
 
 MAX_LOADERS = 32  # in one process
 MAX_DATASETS = 4096  # that are known again, such as the parts of a ``ConcatDataset``
@@ -241,7 +241,7 @@ def stop(outer: Follower | None) -> None:
 
 def _follow(follower: Follower | None) -> None:
     global _follower, _step_hook
-    _follower = follower
+    _follower, compiled.optimizer = follower, None
     if _step_hook:
         _step_hook.remove()
     _step_hook = follower and register_optimizer_step_post_hook(_stepped)
@@ -250,7 +250,9 @@ def _follow(follower: Follower | None) -> None:
 
 
 def _stepped(optimizer: Any, *_: Any) -> None:
-    if not torch.compiler.is_compiling() and _follower:
+    if torch.compiler.is_compiling():
+        compiled.optimizer = optimizer
+    elif _follower:
         _follower.stepped(optimizer)
 
 

@@ -1,12 +1,16 @@
 """Tell training from validation, by whose batches lead to the steps of an optimizer."""
 
+import gc
 import itertools
 from collections import Counter
 from typing import Any, NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
 import torch
+from torch.nn.parallel import DistributedDataParallel
 
+from loaderlab.diagnosis.topics.ranks import DataParallel
+from loaderlab.objects import is_a
 from loaderlab.watching.recording.ledger import EpochRecord, Ledger
 
 MAX_OPTIMIZERS = 64  # that are remembered for an epoch
@@ -23,6 +27,15 @@ class _Asked(NamedTuple):
     with_gradients: bool
 
 
+class Compiled:
+    """A call of ours would break a compiled step's graph. An assignment does not."""
+
+    optimizer: Any = None  # that has stepped since the last batch
+
+
+compiled = Compiled()
+
+
 class Roles:
     def __init__(self) -> None:
         self._numbers: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
@@ -31,10 +44,14 @@ class Roles:
         self._fed: list[Epoch] = []  # the last step
         self._recent: set[int] = set()  # loaders that have trained since the last validation
         self._steps = 0
+        self._has_replica: bool | None = None
         self._shared: Counter[Ledger] = Counter()  # steps that other loaders may have fed too
         self._since: dict[Ledger, int] = {}
 
     def asked(self, epoch: Epoch) -> None:
+        if (optimizer := compiled.optimizer) is not None:
+            compiled.optimizer = None
+            self.stepped(optimizer)
         ledger = epoch.ledger
         self._fresh.pop(ledger, None)
         self._fresh[ledger] = _Asked(epoch, torch.is_grad_enabled())
@@ -51,6 +68,10 @@ class Roles:
                 self._recent = set()
         for epoch in self._fed:
             self._recent.add(epoch.ledger.number)
+            if epoch.ledger.process.ranks > 1:
+                if self._has_replica is None:
+                    self._has_replica = _has_replica()
+                epoch.ledger.records.update([DataParallel()] * self._has_replica)
             if len(epoch.record.optimizers) < MAX_OPTIMIZERS:
                 epoch.record.optimizers.add(self._numbers[optimizer])
 
@@ -66,3 +87,9 @@ class Roles:
             if len(epochs) == 1 or self._shared[ledger] > max(2, possible / 2):
                 ledger.trains = True
         return epochs
+
+
+def _has_replica() -> bool:
+    """Whether a ``DistributedDataParallel`` exists. This walks the heap, so ask only once."""
+    kinds = DistributedDataParallel, *DistributedDataParallel.__subclasses__()
+    return any(is_a(thing, DistributedDataParallel) for thing in gc.get_referrers(*kinds))

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from loaderlab.diagnosis.evidence import Draw, Evidence, Read, Size
-from loaderlab.diagnosis.looking.rows import SLOT, Pass, Row
+from loaderlab.diagnosis.looking.rows import SLOT, Pass, Row, whole_numbers
 from loaderlab.diagnosis.topics.matching import kind_of, steady_fields
 from loaderlab.diagnosis.topics.order import Order
 from loaderlab.diagnosis.topics.ranks import OneDataset
-from loaderlab.diagnosis.topics.streams import StreamEnded
+from loaderlab.diagnosis.topics.streams import StreamEnded, WholeNumbers
 from loaderlab.watching.recording import marks
 from loaderlab.watching.recording.ledger import EpochRecord, Ledger, Marked
 from loaderlab.watching.reporting.loaders import Loader
@@ -63,6 +63,7 @@ def _records(loader: Loader, ledger: Ledger) -> Iterator[Any]:
             yield Order(keys, tuple(map(len, batches)), whole, (), "")
         if ledger.about.settings.stream:
             for batch in batches:
+                yield WholeNumbers(whole_numbers(batch[0]))
                 prints = tuple(row.prints for row in batch)
                 yield Read(number, batch[0].worker, tuple(range(len(batch))), (), False, prints)
             workers = range(max(1, ledger.about.settings.workers) * whole)

@@ -30,6 +30,15 @@ class Loader:
         return f"loader {self.number}"
 
     @property
+    def samples(self) -> int:
+        """Of its longest epoch, on the first rank."""
+        return max(epoch.samples for epoch in self.ledgers[0].epochs)
+
+    @property
+    def origin(self) -> object:
+        return self.ledgers[0].about.dataset, self.ledgers[0].about.line, self.samples
+
+    @property
     def title(self) -> str:
         about = self.ledgers[0].about
         role = "role unknown" if self.role == "unknown" else self.role

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
+from typing import TypeGuard
 
 from loaderlab.diagnosis.evidence import Draw, Evidence
-from loaderlab.diagnosis.findings import Finding
+from loaderlab.diagnosis.findings import Finding, Level
 from loaderlab.diagnosis.judge import ONLY_IN_TRAINING
 from loaderlab.diagnosis.looking.rows import STORED
 from loaderlab.diagnosis.sandbox.records import Skipped, Unchecked
@@ -36,20 +37,27 @@ _OF_SAMPLES = (
 )
 _OF_CONTENTS = (contents.not_finite, contents.value_range, contents.padding)
 _BY_ROLE = (*ONLY_IN_TRAINING, "ranks-overlap", "ranks-uneven", "splits-overlap", "classes-differ")
+NEARLY_ALL = 0.9  # of the training samples are served in an epoch, in spite of `drop_last`
 _IF_TRAINING = " That matters if you train on it, and no optimizer was seen to."
 
 
 def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
     gathered = {loader: evidence.evidence_of(loader) for loader in loaders}
     against = {
-        (loader, other): list(_across_splits(other, gathered[other], gathered[loader]))
+        (loader, other): list(_across_splits(loader, other, gathered))
         for loader in loaders
         for other in _to_compare(loader, loaders)
     }
+    leaks = {pair for pair, found in against.items() if any(map(_is_overlap, found))}
+    tested = {other for one, other in against.keys() - leaks if one.role == "validation"}
     for loader, each in gathered.items():
         found = [*_of_one(loader, each), *_across_ranks(loader, each)]
         for other in _to_compare(loader, loaders):
-            found += [_excused(one, loader, other, against) for one in against[loader, other]]
+            excuse = _excuse(loader, other, other in tested)
+            found += [
+                _lowered(one, "note", excuse) if excuse and _is_overlap(one) else one
+                for one in against[loader, other]
+            ]
         for one in found:
             if isinstance(one, Unchecked):
                 yield replace(one, what=f"{one.what}, in {loader.name}") if loaders[1:] else one
@@ -58,30 +66,21 @@ def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
                 yield replace(one, where=f"{loader.name}: {one.where}") if loaders[1:] else one
 
 
-def _excused(
-    found: Finding | Unchecked,
-    loader: Loader,
-    training: Loader,
-    against: dict[tuple[Loader, Loader], list[Finding | Unchecked]],
-) -> Finding | Unchecked:
+def _excuse(loader: Loader, training: Loader, has_held_out: bool) -> str:
     """Programs also pass over their training data on purpose."""
-    if not isinstance(found, Finding) or found.code != "splits-overlap":
-        return found
     if loader.role == "unknown" and training.role == "training":
-        seen = " It ran only before training, so it may be for statistics or for a first look."
-        return replace(found, level="note", evidence=found.evidence + seen)
-    ours, theirs = (max(e.samples for e in one.ledgers[0].epochs) for one in (loader, training))
-    if ours >= theirs and any(
-        other is training and one.role == "validation" and not _has_overlap(findings)
-        for (one, other), findings in against.items()
-    ):
-        seen = " Another loader has held-out data, so this one may score the training set."
-        return replace(found, level="note", evidence=found.evidence + seen)
-    return found
+        return " It ran only before training, so it may be for statistics or for a first look."
+    if has_held_out and loader.samples >= training.samples:
+        return " Another loader has held-out data, so this one may score the training set."
+    return ""
 
 
-def _has_overlap(found: list[Finding | Unchecked]) -> bool:
-    return any(isinstance(one, Finding) and one.code == "splits-overlap" for one in found)
+def _is_overlap(found: Finding | Unchecked) -> TypeGuard[Finding]:
+    return isinstance(found, Finding) and found.code == "splits-overlap"
+
+
+def _lowered(finding: Finding, level: Level, why: str) -> Finding:
+    return replace(finding, level=level, evidence=finding.evidence + why)
 
 
 def _for_an_unknown_role(finding: Finding) -> Finding:
@@ -90,7 +89,7 @@ def _for_an_unknown_role(finding: Finding) -> Finding:
     doubt = _IF_TRAINING
     if finding.code in ("splits-overlap", "classes-differ"):
         doubt = " That matters if this loader is for validation, which could not be told."
-    return replace(finding, level="risk", evidence=finding.evidence + doubt)
+    return _lowered(finding, "risk", doubt)
 
 
 def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecked]:
@@ -140,7 +139,7 @@ def _across_ranks(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Un
     for finding in ranks.overlap_on_ranks(each):
         if loader.role == "training" and all(e.skipped > e.steps / 4 for e in epochs):
             seen = " The loop passes over many batches. If each rank keeps others, all is well."
-            finding = replace(finding, level="risk", evidence=finding.evidence + seen)
+            finding = _lowered(finding, "risk", seen)
         yield finding
     yield from ranks.same_draws(each)
     for finding in ranks.uneven(evidence.steps_of(loader)):
@@ -165,18 +164,27 @@ def _to_compare(loader: Loader, loaders: list[Loader]) -> list[Loader]:
         return trained_before(loader, loaders) if loader.role == "validation" else []
     job = [other for other in loaders if other.job == loader.job]
     training = [other for other in job if other.role == "training"]
-    return training or [one for one, other in combinations(job[:4], 2) if other is loader]
+    # One line may build a loader anew for each epoch, round a dataset with another setting.
+    earlier = [one for one, other in combinations(job[:4], 2) if other is loader]
+    return training or [one for one in earlier if one.origin != loader.origin]
 
 
 def _across_splits(
-    other: Loader, training: list[Evidence], validation: list[Evidence]
+    loader: Loader, other: Loader, gathered: dict[Loader, list[Evidence]]
 ) -> Iterator[Finding | Unchecked]:
+    training, validation = gathered[other], gathered[loader]
     some = any(not one.complete for e in (*training, *validation) for one in e.passes()[:1])
     training, validation = evidence.without_augmented([training, validation])
     training, validation = ([_listed(one) for one in side] for side in (training, validation))
     yield from splits.classes_differ(training, validation)
     for finding in splits.splits_overlap(training, validation):
         seen = finding.evidence + " Only some samples were compared, so there may be more." * some
+        shared, total, _ = splits.overlap(training, validation)
+        # Of a long epoch only some samples are kept, and then its length must tell.
+        whole = len(shared) / total > NEARLY_ALL or some and loader.samples >= other.samples
+        if whole and loader.role == "validation":
+            finding = replace(finding, level="risk")
+            seen += " Is this loader meant to score the training set?"
         yield replace(finding, where=f"samples of {other.name}", evidence=seen)
     if not (ways := splits.ways_to_compare(training, validation)):
         yield _cannot_compare("whether the splits overlap", other)
