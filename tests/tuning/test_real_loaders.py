@@ -6,6 +6,7 @@ import os
 import pickle
 import random
 import socket
+import sys
 import threading
 from functools import partial
 
@@ -208,7 +209,10 @@ def test_subclasses_and_wrappers(make, first, left_out):
     assert seen == {first} and ("without the code of" in " ".join(result.notes)) == left_out
 
 
-def test_it_shows_its_progress_and_a_picture(capsys):
+def test_it_shows_its_progress_and_a_picture(capsys, monkeypatch):
+    search._show("A log gets no progress.")
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     result = tune(DataLoader(range(8)))
     assert "Trying num_workers=1" in capsys.readouterr().err
     assert "chosen" in result._repr_mimebundle_()["text/html"]

@@ -118,7 +118,7 @@ class Search:
         )
 
     def _try_the_users(self) -> None:
-        if self.now.workers <= self._most_workers()[0]:
+        if self.now.workers <= self._max_workers()[0]:
             self._try(self.now)
 
     def _compare(self) -> None:
@@ -135,8 +135,8 @@ class Search:
 
     def _climb(self) -> None:
         """Double the workers while that helps, then look between the best and the one before."""
-        most, reason = self._most_workers()
-        ladder = sorted({min(2**power, most) for power in range(most.bit_length() + 1)})
+        limit, reason = self._max_workers()
+        ladder = sorted({min(2**power, limit) for power in range(limit.bit_length() + 1)})
         fastest, misses = math.inf, 0
         for workers in ladder:
             settings = self._try(Settings(workers)) or self._try_with_less_memory(workers)
@@ -148,7 +148,7 @@ class Search:
             if misses == 2 or self._keeps_up(workers, trial):
                 break
         else:
-            self.limits.append(f"More than {count(most, 'worker')} were not tried: {reason}.")
+            self.limits.append(f"More than {count(limit, 'worker')} were not tried: {reason}.")
         for _ in range(4 if self.trials else 0):
             best = self.best()
             tried = {settings.workers for settings in (*self.trials, *self.failures)}
@@ -182,7 +182,7 @@ class Search:
             for settings in sorted(close) if len(close) > 1 else ():
                 self._try(settings, times=repeat)
 
-    def _most_workers(self) -> tuple[int, str]:
+    def _max_workers(self) -> tuple[int, str]:
         cores = resources.cores() / self._ranks
         busy = self.trials[NO_WORKERS][0].busy if NO_WORKERS in self.trials else 0
         # Workers that wait take turns on a core, though never perfectly.
@@ -252,7 +252,8 @@ def describe(settings: Settings) -> str:
 
 
 def _show(text: str) -> None:
-    """One line that rewrites itself, in a terminal and in a notebook."""
+    """One line that rewrites itself, in a terminal and in a notebook. A log would keep each."""
     in_a_notebook = type(sys.stdout).__module__.startswith("ipykernel")  # where stderr is red
     stream = sys.stdout if in_a_notebook else sys.stderr
-    print(f"\r{text:<99}", end="" if text else "\r", file=stream, flush=True)
+    if in_a_notebook or (stream and stream.isatty()):
+        print(f"\r{text:<99}", end="" if text else "\r", file=stream, flush=True)
