@@ -1,7 +1,12 @@
 """The advice follows from the measurements."""
 
-import pytest
+import time
 
+import pytest
+from diagnosis_cases import Made
+from torch.utils.data import DataLoader
+
+from loaderlab import trace
 from loaderlab.lesson_links import LESSONS
 from loaderlab.observing import Fetch, Source
 from loaderlab.tracing.advice import advise
@@ -11,18 +16,22 @@ from loaderlab.tracing.payload import Payload
 
 MiB = 2**20
 SLOW_WAY = {"step": 1, "wait": 9, "fetch": 1, "handover": 8}
+RESTARTS = {"epochs": 2, "startup": 5, "first_start": 2.5}
+STREAMED = Fetch(None, 2, None, (0, 0.1, 0.1), 0.1, 0, ())
 
 
 def advice(workers, cores=8, persistent=False, cuda=False, hot=(), seen=None, **given):
     """Of 100 batches whose building is all computing, unless ``given`` says otherwise."""
-    usual = {
-        "computing": given.get("fetch", 0) + given.get("collate", 0),
+    work = given.get("fetch", 0) + given.get("collate", 0)
+    usual = dict.fromkeys(("batches", "taken", "fetches", "steady_fetches"), 100) | {
+        "epochs": 1,
+        "computing": work,
+        "steady_work": work,
         "inner_wait": given.get("wait", 0),
         "source": Source(workers, persistent),
         "workers_seen": set(range(workers if seen is None else seen)),
     }
-    totals = Totals(epochs=1, batches=100, taken=100, fetches=100, workers=workers, **usual | given)
-    tips = advise(totals, list(hot), cores, cuda)
+    tips = advise(Totals(workers=workers, **usual | given), list(hot), cores, cuda)
     assert all(tip.topic is None or tip.topic in LESSONS for tip in tips)
     return " ".join(tip.text for tip in tips)
 
@@ -42,17 +51,21 @@ def advice(workers, cores=8, persistent=False, cuda=False, hot=(), seen=None, **
             {"step": 1, "wait": 9, "fetch": 80, "computing": 20, "queueing": 60, "cores": 2},
             "CPU",
         ),
-        (4, {"step": 1, "wait": 9, "fetch": 10, "seen": 1}, "delivered nothing"),
+        (4, {"step": 1, "wait": 9, "fetch": 10, "seen": 1}, "would deliver nothing"),
         (0, {"step": 1, "wait": 9, "fetch": 1}, "sampling and pinning"),
         (2, {"step": 1, "wait": 9, "fetch": 1}, "sampling and pinning"),
         (2, {"step": 1, "wait": 9, "fetch": 1, "inner_wait": 1}, "outside the `DataLoader`"),
         (2, {"step": 9, "wait": 3, "fetch": 9}, "`prefetch_factor`"),
         (2, {"step": 0.01, "wait": 0.05, "fetch": 0.01}, "so cheap"),
-        (2, {"step": 5, "startup": 5, "fetch": 1}, "`persistent_workers=True`"),
-        (2, {"step": 5, "startup": 5, "fetch": 1, "persistent": True}, "start once"),
+        (0, {"step": 0.01, "wait": 0.05, "fetch": 0.05}, "many small calls. Try larger"),
+        (2, {"step": 5, "fetch": 1, **RESTARTS}, "takes 2.49 s. With `persistent_workers=True`"),
+        (2, {"step": 5, "fetch": 1, "persistent": True, **RESTARTS}, "Look at `__iter__`"),
+        (0, {"step": 1, "wait": 90, "fetch": 90, "computing": 54, "cores": 2}, "num_workers=2`"),
+        (0, {"step": 1, "wait": 90, "fetch": 90, "computing": 1, "epochs": 25}, "num_workers=4`"),
+        (0, {"step": 1, "wait": 9, "fetch": 9, "slowest": STREAMED}, "its own part of the stream"),
         (0, {"step": 0.01, "startup": 0.004}, "keeps up"),
         (0, {"wait": 5, "fetch": 5}, "the loader alone"),
-        (2, {"step": 5, "fetch": 1, "cuda": True}, "synchronize"),
+        (2, {"step": 5, "wait": 5, "fetch": 20, "cuda": True}, "synchronize"),
         (0, {"step": 301, "longest_step": 300, "wait": 9, "fetch": 9}, "Try `num_workers"),
         (0, {"step": 1, "wait": 9, "fetch": 9, "hot": [HotSpot("Blur", 0.8, [], None)]}, "`Blur`"),
     ],
@@ -80,3 +93,45 @@ def test_advice_names_a_straggling_sample():
     slowest = Fetch((40, 41), 2, (20, 20.1, 25), (20, 25, 25), 5, 0, ())
     said = advice(2, step=5, wait=5, fetch=9, slowest=slowest, longest_fetch=5)
     assert "index 41" in said and "in_order=False" in said
+
+
+KEEPS_UP = "Once an epoch is under way, the loader keeps up."
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"step": 10, "wait": 0.1, "cuda": True}, KEEPS_UP),
+        ({"step": 5, "startup": 5}, KEEPS_UP),
+        ({"step": 5, "wait": 5, "first_wait": 5, "first_start": 5, "epochs": 2}, KEEPS_UP),
+        ({"step": 1, "wait": 9, "batches": 5}, "These are too few batches to judge the speed."),
+        (
+            {"step": 1, "wait": 9, "first_batches": 98},
+            "The epochs are too short to judge: most batches are a worker's first.",
+        ),
+    ],
+    ids=["no wait", "one start", "warm-up", "a handful", "a handful after warm-up"],
+)
+def test_no_change_is_advised(given, expected):
+    assert advice(2, fetch=1, **given) == expected
+
+
+def test_new_workers_that_warm_up_in_each_epoch_should_persist():
+    given = {"wait": 1.6, "first_wait": 1.6, "first_start": 0.8, "steady_work": 0.01, "fetch": 3.2}
+    assert "takes 800 ms. With `persistent_workers=True`" in advice(2, epochs=2, step=2.4, **given)
+
+
+def traced_advice(seconds_of, step):
+    traced = trace(DataLoader(Made(lambda i: time.sleep(seconds_of(i)) or i, 40)))
+    for _ in traced:
+        time.sleep(step)
+    return " ".join(traced.summary().as_dict()["advice"])
+
+
+def test_the_first_read_is_blamed_on_no_index(clock):
+    assert traced_advice(lambda i: 0.001 if i else 2, step=0.05) == KEEPS_UP
+
+
+def test_a_few_slow_batches_are_no_reason_for_workers(clock):
+    said = traced_advice(lambda i: {9: 0.5, 20: 0.6, 31: 0.5}.get(i, 0.002), step=0.005)
+    assert "index 20" in said and "num_workers" not in said

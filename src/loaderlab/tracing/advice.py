@@ -11,7 +11,11 @@ from loaderlab.tracing.hot_spots import HotSpot
 from loaderlab.tracing.log import Totals
 
 WORTH_MENDING = 0.1  # of the loop's time
+MIN_BATCHES = 5  # steady ones. Among fewer, a hiccup cannot be told from a slow loader.
 NOTICEABLE_SECONDS = 0.02  # for starting one epoch
+PAUSE = 3  # times all the other steps together: such a step is a compilation or a validation
+STRAGGLER = 5  # times as long as the other fetches. Photos of mixed sizes differ less.
+UNEVEN = 4  # the work is as if one batch in so many did all of it. Workers cannot share that out.
 HANDOVER_SECONDS = 0.001  # roughly what it costs to send a small batch from a worker
 LARGE_BATCH = 2**20  # bytes; below this, a batch's size hardly affects its journey
 MANY_TENSORS = 16  # each travels in a piece of shared memory of its own
@@ -22,37 +26,40 @@ MAX_WORKERS = 32  # beyond the cores, for a loader that waits. Each costs memory
 class Tip(NamedTuple):
     text: str
     topic: str | None = None  # a key of ``lesson_links.LESSONS``
+    lost: float = 0  # the seconds that it is about. 0 for a remark, which asks for no change.
 
 
 def advise(totals: Totals, hot: list[HotSpot], cores: float, cuda: bool = False) -> list[Tip]:
     """The weightiest advice comes first."""
-    if not totals.batches:
-        return []
+    if totals.batches <= MIN_BATCHES:
+        return [Tip("These are too few batches to judge the speed.")] if totals.batches else []
     step, remarks = _without_a_pause(totals)
-    whole = totals.startup + totals.wait + step
-    starts_slowly = totals.startup > NOTICEABLE_SECONDS * totals.epochs
-    causes = [
-        (totals.wait, _on_waiting(totals, step, hot, cores)),
-        (totals.startup, [_on_startup(totals)] if starts_slowly else []),
-    ]
-    causes.sort(key=lambda cause: -cause[0])
-    tips = [tip for seconds, tips in causes if seconds > WORTH_MENDING * whole for tip in tips]
-    if not tips and step > 0.5 * whole:
-        tips = [Tip("The loader keeps up. To go faster, work on the training step.")]
-    if step < 0.02 * whole:
+    worth_mending = WORTH_MENDING * (totals.startup + totals.wait + step)
+    tips = [tip for tip in _on_startup(totals) if tip.lost > worth_mending]
+    if totals.steady_wait > worth_mending and is_long_enough(totals):
+        tips += [t._replace(lost=totals.steady_wait) for t in _on_waiting(totals, step, hot, cores)]
+        if cuda:
+            remarks.append(
+                "CUDA calls return before the GPU has finished, so it may have worked during a "
+                "wait. End the step with `torch.cuda.synchronize()` while you measure."
+            )
+    elif not tips and is_long_enough(totals):
+        remarks.insert(0, "Once an epoch is under way, the loader keeps up.")
+    elif not tips:
+        remarks.insert(0, "The epochs are too short to judge: most batches are a worker's first.")
+    if step < 0.02 * totals.whole:
         remarks.append("The loop did almost nothing with its batches, so this is the loader alone.")
-    if cuda:
-        remarks.append(
-            "CUDA calls return before the GPU has finished, so it may have worked during a wait. "
-            "End the step with `torch.cuda.synchronize()` while you measure."
-        )
-    return [*tips, *map(Tip, remarks)] or [Tip("This run was too short to judge. Trace more.")]
+    return [*sorted(tips, key=lambda tip: -tip.lost), *map(Tip, remarks)]
+
+
+def is_long_enough(totals: Totals) -> bool:
+    return totals.batches - totals.first_batches >= MIN_BATCHES
 
 
 def _without_a_pause(totals: Totals) -> tuple[float, list[str]]:
     """One pause, or one validation in mid-epoch, must not hide that the loop is starved."""
     others = totals.step - totals.longest_step
-    if totals.batches < 4 or totals.longest_step < max(3 * others, 0.1):
+    if totals.longest_step < max(PAUSE * others, 0.1):
         return totals.step, []
     remark = (
         f"One step took {duration(totals.longest_step)}, far more than all the others together. "
@@ -61,41 +68,54 @@ def _without_a_pause(totals: Totals) -> tuple[float, list[str]]:
     return others, [remark]
 
 
-def _on_startup(totals: Totals) -> Tip:
-    if not (totals.source and totals.source.workers):
-        return Tip("Starting and ending an epoch is slow. Look at `__iter__`, also the sampler's.")
-    if totals.source.persistent:
-        return Tip("Persistent workers start once, so start-up shrinks as a share of a longer run.")
-    return Tip(
-        f"Starting and stopping workers costs {duration(totals.startup / totals.epochs)} an "
-        "epoch. `persistent_workers=True` pays that once.",
-        "workers",
-    )
+def _on_startup(totals: Totals) -> list[Tip]:
+    """Only what later epochs pay again counts. The first one also warms up."""
+    if totals.epochs < 2:
+        return []
+    again = (totals.startup + totals.first_wait - totals.first_start) / (totals.epochs - 1)
+    if totals.workers:  # any worker needs this long for its first batch
+        again -= _usual_work(totals)
+    cure = "Look at `__iter__`, also the sampler's."
+    if totals.source and totals.source.workers and not totals.source.persistent:
+        cure = (
+            "With `persistent_workers=True`, a loader pays that once. Its workers then miss what "
+            "you change in the dataset between epochs."
+        )
+    text = f"Starting and ending an epoch takes {duration(again)}. {cure}"
+    return [Tip(text, "workers", again * totals.epochs)] if again > NOTICEABLE_SECONDS else []
+
+
+def _usual_work(totals: Totals) -> float:
+    """Seconds to fetch and collate one batch, without warm-up if that can be told."""
+    if totals.steady_fetches:
+        return totals.steady_work / totals.steady_fetches
+    return (totals.fetch + totals.collate) / max(totals.fetches, 1)
 
 
 def _on_waiting(totals: Totals, step: float, hot: list[HotSpot], cores: float) -> list[Tip]:
-    source, work = totals.source, totals.fetch + totals.collate
-    if source is None or not work:
+    source, wait, usual = totals.source, totals.steady_wait, _usual_work(totals)
+    if source is None or not usual:
         return [Tip("The loop waits for data. The trace could not see how that is made.")]
-    if totals.inner_wait < 0.5 * totals.wait and totals.wait > totals.batches * HANDOVER_SECONDS:
+    if totals.inner_wait < 0.5 * wait and wait > totals.batches * HANDOVER_SECONDS:
         return [Tip("Most of the wait is outside the `DataLoader`. Look at the code around it.")]
     if straggler := _on_straggler(totals, source):
         return [straggler]
-    if source.workers and totals.handover > 0.5 * totals.wait and (tip := _on_handover(totals)):
+    if source.workers and totals.handover > 0.5 * wait and (tip := _on_handover(totals)):
         return [tip]
-    if work + totals.handover < 0.5 * totals.wait - totals.fetches * HANDOVER_SECONDS:
+    if totals.steady_work + totals.handover < 0.5 * wait - totals.fetches * HANDOVER_SECONDS:
         return [
             Tip("Most of the wait is neither fetch nor collate. That leaves sampling and pinning.")
         ]
-    if work / totals.fetches < HANDOVER_SECONDS:
-        alone = " `num_workers=0`," if source.workers else ""
-        text = (
-            "Each batch is so cheap to build that workers cost more than they save. Try larger "
-            f"batches,{alone} or `__getitems__` for data in memory."
-        )
-        return [Tip(text, "per-item-fetch")]
+    if usual < HANDOVER_SECONDS:
+        text = "Each batch is cheap to build, so the wait comes from the many small calls. Try "
+        if source.workers:
+            text = "Each batch is so cheap that workers cost more than they save. Try "
+            text += "`num_workers=0`, "
+        return [Tip(f"{text}larger batches, or `__getitems__`.", "per-item-fetch")]
     tips = [_on_workers(totals, step, source, cores)]
-    if hot:
+    work = totals.fetch + totals.collate
+    warm_up = work - usual * totals.fetches
+    if hot and warm_up < 0.5 * hot[0].share * work:
         name = printable(hot[0].name).replace("`", "'")
         where = "one line of " if name.endswith("__") else ""
         tips.append(
@@ -125,11 +145,12 @@ def _on_handover(totals: Totals) -> Tip | None:
 
 
 def _on_straggler(totals: Totals, source: Source) -> Tip | None:
-    slowest, longest = totals.slowest, totals.longest_fetch
-    if slowest is None or totals.fetches < 4:
+    slowest, longest, fetches = totals.slowest, totals.longest_fetch, totals.steady_fetches
+    if slowest is None or fetches < MIN_BATCHES:
         return None
-    usual = (totals.fetch - longest) / (totals.fetches - 1)
-    if longest < max(5 * usual, 0.5 * totals.wait):
+    others = (totals.steady_work - longest) / (fetches - 1)
+    is_uneven = fetches * totals.steady_squares > UNEVEN * totals.steady_work**2
+    if longest < STRAGGLER * others or not (is_uneven or longest > 0.5 * totals.steady_wait):
         return None
     where = ""
     if slowest.indices:
@@ -139,8 +160,8 @@ def _on_straggler(totals: Totals, source: Source) -> Tip | None:
         if seconds and max(seconds) > 0.5 * longest:
             where = f": index {slowest.indices[seconds.index(max(seconds))]!r:.80}"
     text = (
-        f"One fetch took {duration(longest)}, where a batch usually takes "
-        f"{duration(usual)}{printable(where).replace('`', chr(39))}. Find out why."
+        f"The slowest batch took {duration(longest)} to build, where the others average "
+        f"{duration(others)}{printable(where).replace('`', chr(39))}. Find out why."
     )
     if source.workers > 1 and source.in_order:
         text += " With `in_order=False`, finished batches can pass a slow one."
@@ -149,19 +170,23 @@ def _on_straggler(totals: Totals, source: Source) -> Tip | None:
 
 def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Tip:
     """In a steady state, n workers deliver a batch in 1/n of the time that one needs."""
-    work = max(totals.fetch + totals.collate - totals.queueing, 1e-9)
-    needed = math.ceil(work / max(step, 1e-9) * (1 - WORTH_MENDING))  # a small lack is no reason
-    busy = max(totals.computing / work, 1e-3)  # the share of a core that one worker needs
-    room = min(max(round(cores / busy), 1), max(MAX_WORKERS, math.ceil(cores)))
-    if 0 < len(totals.workers_seen) < totals.workers:
+    seconds = totals.fetch + totals.collate
+    work = max(seconds - totals.queueing, 1e-9)
+    steady = work * _usual_work(totals) * totals.fetches / seconds  # as if nothing had warmed up
+    needed = math.ceil(steady / max(step, 1e-9) * (1 - WORTH_MENDING))  # a small lack is no reason
+    busy = max(totals.computing / steady, 1e-3)  # the share of a core that one worker needs
+    room = max(1, int(cores) if busy > 0.5 else round(cores / busy))
+    room = min(room, max(MAX_WORKERS, int(cores)))
+    batches = max(1, totals.taken // totals.epochs)
+    if 0 < len(totals.workers_seen) < totals.workers or batches <= source.workers:
         text = (
-            "Some workers delivered nothing, so more will not help. An epoch has fewer batches "
-            "than there are workers, or the stream has fewer shards."
+            "More workers would deliver nothing. An epoch has no more batches than there are "
+            "workers, or the stream has fewer shards."
         )
     elif needed <= source.workers and totals.queueing < WORTH_MENDING * work:
         text = (
-            "On average the workers are fast enough, so the waits come from each epoch's first "
-            "batch or from uneven ones. For uneven ones, try a larger `prefetch_factor`."
+            "On average the workers are fast enough, so the waits come from uneven batches. "
+            "Try a larger `prefetch_factor`."
         )
     elif needed <= source.workers or (source.workers >= room and busy > 0.5):
         text = (
@@ -172,8 +197,10 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
         text = "The workers mostly wait, and they are many. Read from faster storage, or in bulk."
     else:
         text = "The workers cannot keep up" if source.workers else "The loop builds every batch"
-        text += f". Try `num_workers={min(needed, room)}`"
-        if min(needed, room) > math.ceil(cores):
+        text += f". Try `num_workers={(workers := min(needed, room, batches))}`"
+        if totals.slowest and totals.slowest.indices is None:
+            text += ", if each worker reads its own part of the stream"
+        elif workers > math.ceil(cores):
             text += ": a worker that waits needs no core"
         text += ". `loaderlab.tune(loader)` measures the best number."
     return Tip(text, "workers")

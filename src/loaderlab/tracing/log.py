@@ -26,6 +26,11 @@ class Totals:
     wait: float = 0
     step: float = 0
     longest_step: float = 0
+    # A worker's first batch of an epoch may warm it up, and cannot be built ahead. The same holds
+    # for the very first batch without workers. All others are "steady".
+    first_batches: int = 0
+    first_wait: float = 0  # the part of ``wait`` for them
+    first_start: float = 0  # ``startup`` and ``first_wait`` of the first epoch
     # The rest is about the DataLoaders inside. A wrapper may make more or fewer batches of theirs.
     source: Source | None = None  # the latest
     workers: int = 0  # that were started
@@ -40,12 +45,23 @@ class Totals:
     collate: float = 0
     computing: float = 0
     queueing: float = 0
-    slowest: Fetch | None = None
+    steady_fetches: int = 0
+    steady_work: float = 0  # fetching and collating
+    steady_squares: float = 0  # of each one's seconds, which tells how uneven they are
+    slowest: Fetch | None = None  # of the steady ones
     longest_fetch: float = 0
     places: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))
     looks: int = 0
     loop_line: tuple[str, int] | None = None  # the user's line that asked for the latest epoch
     missing: set[str] = field(default_factory=set)  # private names of torch
+
+    @property
+    def whole(self) -> float:
+        return self.startup + self.wait + self.step
+
+    @property
+    def steady_wait(self) -> float:
+        return self.wait - self.first_wait
 
     def add_taken(self, taken: Taken, worker: int | None, is_first: bool) -> None:
         source, own_id, fetch, asked, arrived, received = taken
@@ -58,19 +74,24 @@ class Totals:
         if worker is not None and own_id is not None:
             self.workers_seen.add(worker)
             self.workers = max(self.workers, worker - own_id + source.workers)
-            if not is_first:  # a worker's first batch also has to open the way
-                self.handover += max(0, arrived - max(collated, asked))
         self.fetches += 1
         self.samples += fetch.size or 0
         self.fetch += fetched - began
         self.collate += collated - fetched
         self.computing += fetch.computing
         self.queueing += fetch.queueing
-        if fetched - began > self.longest_fetch:
-            self.slowest, self.longest_fetch = fetch, fetched - began
         for place, seconds in fetch.places:
             self.places[place] += seconds
             self.looks += 1
+        if is_first:
+            return
+        self.steady_fetches += 1
+        self.steady_work += collated - began
+        self.steady_squares += (collated - began) ** 2
+        if worker is not None:
+            self.handover += max(0, arrived - max(collated, asked))
+        if collated - began > self.longest_fetch:
+            self.slowest, self.longest_fetch = fetch, collated - began
 
 
 class Latest(deque[BatchRecord]):

@@ -55,8 +55,11 @@ class Recorder:
         self._epoch: int | None = None
         self._served = self._taken = 0
         self._starting = 0.0  # the part of this wait in which a worker was not up yet
+        self._is_first = False  # this wait is for a worker's first batch
         self._longest_step = 0.0
         self._workers: dict[Source, tuple[int, set[int]]] = {}  # its first id, and those seen
+        if log.totals.epochs == 1:
+            log.totals.first_start = log.totals.startup + log.totals.first_wait
         log.open.add(self)
 
     def opened(self, now: float) -> None:
@@ -117,7 +120,8 @@ class Recorder:
             self._starting += max(0, fetch.built[0] - max(self._asked, self._last_taken))
             opened = None if self._restarted else self._opened
         self._last_taken = taken.received
-        self.log.totals.add_taken(taken, worker, is_new)
+        self._is_first |= is_new
+        self.log.totals.add_taken(taken, worker, is_new or not self.log.totals.taken)
         if fetch and (fetch.places or not self._served):
             self.interval = _interval(self.log)
         return worker, opened, fetch
@@ -141,12 +145,15 @@ class Recorder:
 
     def _received(self, now: float, origin: _Origin) -> None:
         totals = self.log.totals
+        waited = now - self._asked
+        starting = min(self._starting, waited)
+        totals.startup += starting
+        totals.wait += waited - starting
+        if self._is_first or not totals.batches:
+            totals.first_batches += 1
+            totals.first_wait += waited - starting
         totals.batches += 1
-        totals.wait += now - self._asked
-        if self._starting:
-            starting, self._starting = min(self._starting, now - self._asked), 0
-            totals.startup += starting
-            totals.wait -= starting
+        self._starting, self._is_first = 0, False
         if not self._served:
             origin = origin[0], self._opened, origin[2]
         self._held = self._fields(self._served, origin), self._asked, now

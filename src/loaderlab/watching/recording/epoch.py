@@ -50,7 +50,8 @@ class Epoch:
     def __init__(self, owner: Owner, ledger: Ledger, probe: Probe, dataset: Any) -> None:
         self.owner, self.ledger, self.record = owner, ledger, ledger.begin()
         self.closed = False
-        self.given = -math.inf  # the latest batch, unless an optimizer has stepped since
+        self.stepped = 0.0  # when an optimizer last stepped on the latest batch
+        self._given = -math.inf  # that batch
         self.length: Callable[[], int | None] = lambda: None
         self.looks = self.together = 0  # since the last batch
         examined = self.record.examined
@@ -89,7 +90,7 @@ class Epoch:
 
     @guarded
     def asking(self) -> None:
-        self.record.skipped += perf_counter() - self.given < SKIPPED
+        self.record.skipped += not self.stepped and perf_counter() - self._given < SKIPPED
         if self._opened is not None:
             self._recorder.opened(self._opened)
             self._opened = None
@@ -130,11 +131,12 @@ class Epoch:
         record.ended = record.steps == self.length()  # Lightning does not ask for one more
         first_nan = was_finite and ledger.not_finite > 0
         self._say("step", urgent=first_nan)  # the step may end the process
-        self.given = perf_counter()
+        self.stepped, self._given = 0, perf_counter()
 
     def close(self) -> None:
         if not self.closed:
-            self._recorder.asked(perf_counter(), after_a_pause=True)
+            # Nobody tells us of a ``break``. The last step lasted at least until the optimizer's.
+            self._recorder.asked(self.stepped or perf_counter(), after_a_pause=not self.stepped)
             self.closed, self._dataset, self._known = True, None, {}
 
     def _examine(self, fetch: Fetch, worker: int) -> Fetch:

@@ -1,7 +1,6 @@
 """Follow the loaders of one process, and keep their ledgers in the folder up to date."""
 
 import atexit
-import math
 import multiprocessing.util
 import os
 import pickle
@@ -159,7 +158,7 @@ class Follower:
         self._close_left()
         self.roles.stepped(optimizer)
         if self._current:
-            self._current.given = -math.inf
+            self._current.stepped = perf_counter()
             self._changed.add(self._current.ledger)
 
     @guarded
