@@ -20,7 +20,7 @@ from loaderlab.observing import hooks
 def state():
     hooked = [getattr(getattr(module, kind), name) for module, kind, name, _ in hooks._HOOKS]
     ours = [thread for thread in threading.enumerate() if "loaderlab" in thread.name]
-    return hooked, sys.getswitchinterval(), ours
+    return [*hooked, dataloader.warnings], sys.getswitchinterval(), ours
 
 
 def test_torch_has_every_private_name_that_we_use():

@@ -115,6 +115,18 @@ def test_the_length_of_a_sampler_is_never_asked_for():
     assert watched(fit, DataLoader(range(3), batch_sampler=Batches())).report.ok
 
 
+@pytest.mark.parametrize("wrap", [iter, trace])
+def test_a_warning_of_torch_points_at_the_users_line(wrap):
+    class TooLong(Flow):
+        def __len__(self):
+            return 1
+
+    made = DataLoader(TooLong(lambda: iter(range(2))))
+    with watch(), pytest.warns(UserWarning, match="Length of IterableDataset") as caught:
+        assert len(made) == 1 and len([batch for batch in wrap(made)]) == 2
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_the_users_profiler_goes_on():
     def later():
         pass

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from torch.distributed.algorithms.join import Join
 from torch.utils.data import DataLoader, dataloader
 
+from loaderlab.observing import patching
 from loaderlab.observing.hooks import Observer
 
 
@@ -49,10 +50,7 @@ class _Local(threading.local):
 def listen(listener: Listener | None) -> set[str]:
     """Replace the listener. Return the private names that we need and this torch lacks."""
     global _listener, _keeper
-    for (owner, name), (original, ours) in list(_installed.items()):
-        if getattr(owner, name) is ours:  # else someone has wrapped ours, which must then stay
-            setattr(owner, name, original)
-            del _installed[owner, name]
+    patching.uninstall(_installed)
     if _keeper is not None:
         _keeper.close()
     _listener, _keeper = listener, None
@@ -69,10 +67,7 @@ def listen(listener: Listener | None) -> set[str]:
             (DataLoader, "__len__", _len),
             (Join, "__enter__", _join),
         ):
-            if (owner, name) not in _installed:
-                original = getattr(owner, name)
-                _installed[owner, name] = original, _wrap(hook, original)
-                setattr(owner, name, _installed[owner, name][1])
+            patching.install(_installed, owner, name, functools.partial(_wrap, hook))
     return _keeper.missing
 
 
@@ -171,5 +166,5 @@ _UNKNOWN = None, None
 _local = _Local()
 _listener: Listener | None = None
 _keeper: Observer | None = None
-_installed: dict[tuple[Any, str], tuple[Any, Any]] = {}  # torch's function, and ours
+_installed: patching.Installed = {}
 _epochs: weakref.WeakKeyDictionary[Any, tuple[Epoch | None, Any]] = weakref.WeakKeyDictionary()

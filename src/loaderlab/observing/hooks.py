@@ -21,6 +21,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from torch.utils.data import dataloader
 from torch.utils.data._utils import fetch as fetchers
 
+from loaderlab.observing import patching
 from loaderlab.observing.meter import Meter
 from loaderlab.observing.plain import plain_keys
 from loaderlab.observing.profiler import Profiler
@@ -283,21 +284,16 @@ def _wrap(hook: Callable[..., Any], original: Callable[..., Any]) -> Callable[..
 
 def _install() -> list[str]:
     """Put in all the hooks or none. Return the names that are missing."""
-    found = [(getattr(module, kind, None), name, hook) for module, kind, name, hook in _HOOKS]
     missing = [f"{k}.{n}" for m, k, n, _ in _HOOKS if not hasattr(getattr(m, k, None), n)]
-    for owner, name, hook in [] if missing else found:
-        if (owner, name) not in _installed:
-            original = getattr(owner, name)
-            _installed[owner, name] = original, _wrap(hook, original)
-            setattr(owner, name, _installed[owner, name][1])
+    for module, kind, name, hook in [] if missing else _HOOKS:
+        patching.install(_installed, getattr(module, kind), name, functools.partial(_wrap, hook))
+    if not missing and hasattr(dataloader, "warnings"):
+        patching.install(_installed, dataloader, "warnings", lambda _: patching.Warnings())
     return missing
 
 
 def _uninstall() -> None:
-    for (owner, name), (original, ours) in list(_installed.items()):
-        if getattr(owner, name) is ours:  # else someone has wrapped ours, which must then stay
-            setattr(owner, name, original)
-            del _installed[owner, name]
+    patching.uninstall(_installed)
     for iterator, tap in list(_taps.items()):
         tap.interval = 0
         _tap_queues(iterator, None)
@@ -317,7 +313,7 @@ def _forget_the_parent() -> None:
 _lock = threading.RLock()
 _local = _Local()
 _observers: list[Observer] = []
-_installed: dict[tuple[Any, str], tuple[Any, Any]] = {}  # torch's function, and ours
+_installed: patching.Installed = {}
 _orders_for_threads: dict[int, tuple[Any, Any]] = {}  # by the id of their list of keys
 _numbers = itertools.count()
 _taps: WeakKeyDictionary[Any, _Tap] = WeakKeyDictionary()
