@@ -123,7 +123,7 @@ def test_a_warning_of_torch_points_at_the_users_line(wrap):
 
     made = DataLoader(TooLong(lambda: iter(range(2))))
     with watch(), pytest.warns(UserWarning, match="Length of IterableDataset") as caught:
-        assert len(made) == 1 and len([batch for batch in wrap(made)]) == 2
+        assert len(made) == 1 and len(list(wrap(made))) == 2
     assert [warning.filename for warning in caught] == [__file__]
 
 

@@ -90,6 +90,8 @@ def test_a_broken_script_runs_as_without_it_and_gets_its_report(capfd):
     assert (training["rank"], training["dataset"]) == (0, "Subset(Points)")
     assert (training["batches"], training["workers"], validation["batches"]) == (16, 2, 10)
     page = Path("page.html").read_text(encoding="utf-8")
+    assert page.index("<h1>") < page.index("It ended well") < page.index("FAULT")
+    assert page.index("FAULT") < page.index("Who did what") < page.index("validation step")
     assert "Who did what, when" in page and not re.search("https?:|<script|<link", page)
     events = json.loads(Path("trace.json").read_bytes())["traceEvents"]
     assert sum(event["name"] == "fetch" for event in events) == 26
@@ -104,7 +106,9 @@ def test_workers_under_the_other_start_methods(method, capfd):
 
 def test_healthy_ranks_under_torchrun(capfd):
     files = "--json", "report.json", "--trace", "trace.json"
-    status, _, err = here(capfd, *files, "--strict", "--", *TORCHRUN, TRAIN, "no-workers")
+    status, _, err = here(
+        capfd, *files, "--strict", "--verbose", "--", *TORCHRUN, TRAIN, "no-workers"
+    )
     loaders, findings = saved()
     assert (status, findings) == (0, {"ranks-overlap": "note"}), err  # both validate everything
     assert [entry["rank"] for entry in loaders] == [0, 1] * 2
@@ -151,6 +155,7 @@ def test_ctrl_c_in_a_hang_says_where_each_process_stood(tmp_path):
         os.killpg(process.pid, signal.SIGINT)
         _, err = process.communicate(timeout=120)
     assert process.returncode and "KeyboardInterrupt" in err
+    assert re.search(r"\nloaderlab watch\nRun +It (may have hung|was stopped)", err)
     assert re.search(r"The loop was waiting for batch \d of epoch 0", err)
     assert re.search(r"worker \d was fetching .* at index 40, at train.py:\d+: `time.sleep", err)
     assert re.search(r"worker \d had no batch to build", err)

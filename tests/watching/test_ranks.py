@@ -106,6 +106,8 @@ def test_the_slow_rank_is_named(slow, clock):
     entries = run.as_dict()["loaders"]
     assert {e["rank"]: e["waited_for"] for e in entries} == {0: False, 1: True}, run
     assert f"The others wait for rank 1: its {slow} is slower" in str(run)
+    assert entries[0]["advice"][0].startswith("The others wait for rank 1")
+    assert len(entries[0]["advice"]) == 1 and "training step" not in str(run)
     if slow == "loader":
         assert entries[1]["hot"][0]["name"] == "sample"
         assert "clock.sleep(follower.RANKS_BEAT)" in str(run)

@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="exit with 1 if the report is not clean"
     )
+    parser.add_argument("--verbose", action="store_true", help="print the whole report")
     parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
@@ -57,8 +58,10 @@ def run(options: argparse.Namespace) -> int:
         try:
             from loaderlab.watching.reporting.result import read  # only now, since it needs torch
 
-            result = read(folder, ended_well=status == 0 and not stopped)
-            _print(f"\n{result}")
+            result = read(
+                folder, "signal" if stopped or status < 0 else "error" if status else "well"
+            )
+            _print(f"\n{result.picture(options.verbose)}")
             saved = [_save(result, name, output) for name, output in outputs.items()]
             failed = not all(saved) or not result.report.ok
         except Exception as error:

@@ -27,30 +27,30 @@ def draw_report(
         partly = any(gap.what == THE_REST for gap in not_checked)
         clean = f"no fault found in the {read:,} samples read" if partly else "no fault found"
         counts.insert(0, clean if status == "clean" else status)
-    amount = f"{read:,} of {total:,} samples" if total and read <= total else f"{read:,} samples"
     lines = [
-        f"Took fingerprints of {amount} served." if watched else f"Read {amount}.",
-        *(
-            f"Not checked: {gap.what}. {gap.why}"
-            for gap in not_checked
-            if not isinstance(gap, Assumed)
-        ),
+        describe_amount(read, total, watched),
+        *(describe_gap(gap) for gap in not_checked if not isinstance(gap, Assumed)),
     ]
     if assumed := [gap.what for gap in not_checked if isinstance(gap, Assumed)]:
-        lines.append(
-            f"Not checked either: {'; '.join(assumed)}."
-            if lines[1:]
-            else f"Not checked: {'; '.join(assumed)}."
-        )
+        lines.append(f"Not checked{' either' * bool(lines[1:])}: {'; '.join(assumed)}.")
     footer = draw.element(
         *(draw.element(draw.muted(draw.prose(line)), text=_wrapped(line, "")) for line in lines),
         joiner="\n",
     )
     footer = draw.element(footer, text=("\n" if findings else "") + footer.text)
-    return draw.picture(f"Diagnosis: {', '.join(counts)}", *map(_card, findings), footer)
+    return draw.picture(f"Diagnosis: {', '.join(counts)}", *map(draw_finding, findings), footer)
 
 
-def _card(finding: Finding) -> draw.Piece:
+def describe_amount(read: int, total: int | None, watched: bool) -> str:
+    amount = f"{read:,} of {total:,} samples" if total and read <= total else f"{read:,} samples"
+    return f"Took fingerprints of {amount} served." if watched else f"Read {amount}."
+
+
+def describe_gap(gap: Unchecked) -> str:
+    return f"Not checked: {gap.what}. {gap.why}"
+
+
+def draw_finding(finding: Finding) -> draw.Piece:
     colour = _COLOURS[finding.level]
     badge = draw.element(
         finding.level.upper(),

@@ -36,6 +36,9 @@ class Listener(Protocol):
 
     def begin(self, loader: DataLoader[Any]) -> Epoch | None: ...
 
+    def built(self, loader: DataLoader[Any]) -> None:
+        """Its ``__init__`` is running."""
+
     def miss(self, cause: str) -> None:
         """Some batches belong to no epoch: their loader was "nested", or had "begun" before."""
 
@@ -64,6 +67,7 @@ def listen(listener: Listener | None) -> set[str]:
             (iterator, "__init__", _open),
             (iterator, "_reset", _reopen),
             (iterator, "__next__", _next),
+            (DataLoader, "__setattr__", _set),
             (DataLoader, "__len__", _len),
             (Join, "__enter__", _join),
         ):
@@ -148,6 +152,13 @@ def _next(listener: Listener, original: Any, iterator: Any) -> Any:
         _local.inside = False
     epoch.answered(batch, None)
     return batch
+
+
+def _set(listener: Listener, original: Any, loader: Any, name: str, value: Any) -> None:
+    """In place of ``__init__``, whose first call has begun before a watched program gets hooks."""
+    if name == "collate_fn":
+        listener.built(loader)
+    original(loader, name, value)
 
 
 def _len(listener: Listener, original: Any, loader: Any) -> Any:

@@ -34,6 +34,7 @@ def timeline(
     total: int,
     inner: Sequence[BatchRecord] = (),
     zoom: bool = True,
+    step: Kind = STEP,
 ) -> draw.Picture:
     if not records:
         return draw.notice(*map(draw.prose, NOTHING_YET))
@@ -45,11 +46,14 @@ def timeline(
     if len(records) > 100 and zoom:
         note = "Hover for details. To zoom in: timeline(epoch=0, batches=slice(0, 40))."
     title = f"Who did what, when: {shown} in {epochs}"
-    return draw.picture(title, draw.lanes(lanes(records, workers, inner)), note=note)
+    return draw.picture(title, draw.lanes(lanes(records, workers, inner, step)), note=note)
 
 
 def lanes(
-    records: Sequence[BatchRecord], workers: int, inner: Sequence[BatchRecord] = ()
+    records: Sequence[BatchRecord],
+    workers: int,
+    inner: Sequence[BatchRecord] = (),
+    step: Kind = STEP,
 ) -> list[Lane]:
     """A lane for each worker, idle or not, then the loop's. The loop never got ``inner``."""
     spans: defaultdict[int | None, list[Span]] = defaultdict(list)
@@ -59,12 +63,12 @@ def lanes(
     for served, group in ((True, records), (False, inner)):
         for i, record in enumerate(group):
             if i % every == 0 or record.opened:
-                _add_spans(spans, record, served)
+                _add_spans(spans, record, step if served else None)
             else:
                 times = (*(record.built or _UNSEEN), *record.served)
                 rest.append((builder_of(record, served), served, record.origin, *times))
     if rest:
-        _add_bulk(bulk, np.array(rest, dtype=float))
+        _add_bulk(bulk, np.array(rest, dtype=float), step)
     found = {*range(workers), *spans, *bulk} - {None}
     ids = sorted(found, key=lambda lane: (lane == WRAPPER, lane))
     return [Lane(lane_title(i), spans[i], _colour(i), bulk[i]) for i in (*ids, None)]
@@ -74,7 +78,8 @@ def _colour(lane: int | None) -> draw.Colour:
     return draw.GREY if lane is None or lane == WRAPPER else draw.tone(lane)
 
 
-def _add_spans(spans: dict[int | None, list[Span]], record: BatchRecord, served: bool) -> None:
+def _add_spans(spans: dict[int | None, list[Span]], record: BatchRecord, step: Kind | None) -> None:
+    served = step is not None
     label = str(record.number) if served else ""
     hover = record.describe() if served else f"{record.describe()}, as the wrapper got it"
     builder, loop = spans[builder_of(record, served)], spans[None]
@@ -87,7 +92,7 @@ def _add_spans(spans: dict[int | None, list[Span]], record: BatchRecord, served:
         builder.append(Span(*record.collate, COLLATE, hover=hover))
     if ready := record.ready:
         builder.append(Span(*ready, READY, hover=hover))
-    if not served:
+    if step is None:
         return
     if builder is loop and record.fetch and record.collate:
         # The loop is its own worker. What is left of its wait is sampling and pinning.
@@ -95,17 +100,17 @@ def _add_spans(spans: dict[int | None, list[Span]], record: BatchRecord, served:
         loop.append(Span(record.collate.end, record.wait.end, WAIT, hover=hover))
     else:
         loop.append(Span(*record.wait, WAIT, hover=hover))
-    loop.append(Span(*record.step, STEP, label, hover))
+    loop.append(Span(*record.step, step, label, hover))
 
 
-def _add_bulk(bulk: dict[int | None, dict[Kind, Any]], rows: Any) -> None:
+def _add_bulk(bulk: dict[int | None, dict[Kind, Any]], rows: Any, step: Kind) -> None:
     """The same spans as ``_add_spans`` makes, for a whole table of records at once."""
     lane, served = rows[:, 0], rows[:, 1] > 0
     times = rows[:, 3:] - rows[:, 2:3]  # fetch, collate, built; asked, received, left
     seen = ~np.isnan(times[:, 0])
     own = np.isnan(lane) & seen
     waits = times[served & ~own][:, 3:5], times[own][:, [3, 0]], times[own][:, [2, 4]]
-    bulk[None] |= {WAIT: np.concatenate(waits), STEP: times[served][:, 4:]}
+    bulk[None] |= {WAIT: np.concatenate(waits), step: times[served][:, 4:]}
     builders = [(int(i), (lane == i) & seen) for i in np.unique(lane[~np.isnan(lane)])]
     for builder, chosen in [(None, own), *builders]:
         built = times[chosen]

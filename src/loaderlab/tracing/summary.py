@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from loaderlab import draw, resources
+from loaderlab import draw
 from loaderlab.draw import count, duration
 from loaderlab.lesson_links import pointer
 from loaderlab.text import printable
 from loaderlab.tracing import pictures
-from loaderlab.tracing.advice import Tip, advise
+from loaderlab.tracing.advice import Tip
 from loaderlab.tracing.hot_spots import HotSpot, Line, rank
 from loaderlab.tracing.log import Totals
 
@@ -21,6 +21,12 @@ MIN_LOOKS = 10  # fewer say nothing
 SURE_LOOKS = 100  # from here on, chance moves a share by about five points at most
 MAX_SHOWN = 6
 SMALL_SHARE = 0.02
+# For each role of a loader: the name of its loop's step, and what that does with a batch.
+STEPS = {
+    "training": ("training step", "to train on"),
+    "validation": ("validation step", "to evaluate"),
+    "unknown": ("step", "to use"),
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,11 +38,9 @@ class Summary(draw.Picture):
         return copy.deepcopy(self._facts)
 
 
-def summarise(totals: Totals, cuda: bool) -> Summary:
-    hot = rank(totals.places.copy()) if totals.looks >= MIN_LOOKS else []
-    tips = advise(totals, hot, resources.cores(), cuda)
-    unseen = _unseen(totals)
-    whole, work = totals.startup + totals.wait + totals.step, totals.fetch + totals.collate
+def summarise(totals: Totals, tips: list[Tip], role: str = "training") -> Summary:
+    hot, unseen = hot_spots(totals), _unseen(totals)
+    whole, work = totals.whole, totals.fetch + totals.collate
     samples = totals.samples * totals.taken / totals.fetches if totals.samples else None
     seconds = {name: getattr(totals, name) for name in ("startup", "wait", "step")}
     facts = {
@@ -59,10 +63,15 @@ def summarise(totals: Totals, cuda: bool) -> Summary:
     if not totals.batches:
         picture = draw.notice(*map(draw.prose, unseen))
     else:
-        parts = [*_loop(totals, facts), *_loader(totals, facts, hot), *map(draw.prose, unseen)]
+        parts = [*_loop(totals, facts, role), *_loader(totals, facts, role)]
+        parts += [*draw_hot_spots(totals, MAX_SHOWN), *map(draw.prose, unseen)]
         advice = draw.stack(draw.bold("What to try next"), *map(_tip, tips))
         picture = draw.picture("Where the loop's time went", *parts, advice)
     return Summary(picture.html, picture.text, facts)
+
+
+def hot_spots(totals: Totals) -> list[HotSpot]:
+    return rank(totals.places.copy()) if totals.looks >= MIN_LOOKS else []
 
 
 def _as_dict(spot: HotSpot, loop_line: Line | None) -> dict[str, Any]:
@@ -101,11 +110,10 @@ def _unseen(totals: Totals) -> list[str]:
     return unseen
 
 
-def _loop(totals: Totals, facts: dict[str, Any]) -> list[draw.Piece | str]:
-    whole = sum(facts["seconds"].values())
+def _loop(totals: Totals, facts: dict[str, Any], role: str) -> list[draw.Piece | str]:
     run = (
         f"{count(totals.batches, 'batch', 'batches')} in {count(totals.epochs, 'epoch')} took "
-        f"{duration(whole)}"
+        f"{duration(totals.whole)}"
     )
     if totals.source and totals.fetches:
         run += f", with {count(totals.workers, 'worker')}"
@@ -113,10 +121,10 @@ def _loop(totals: Totals, facts: dict[str, Any]) -> list[draw.Piece | str]:
             run += f" ({idle} delivered nothing)"
     rate, unit = facts["samples_per_second"], "samples"
     if not (rate and totals.source):
-        rate, unit = totals.batches / whole, "batches"
+        rate, unit = totals.batches / totals.whole, "batches"
     elif not totals.source.batched and totals.samples == totals.fetches:
         unit = "of the dataset's items"  # each may be a whole batch
-    names = "starting and stopping", "waiting for data", "training step"
+    names = "starting and stopping", "waiting for data", STEPS[role][0]
     colours = [pictures.STARTUP.colour, pictures.WAIT.colour, pictures.STEP.colour]
     return [
         f"{run}. That is {rate:,.{0 if rate >= 100 else 1}f} {unit} a second.",
@@ -124,7 +132,7 @@ def _loop(totals: Totals, facts: dict[str, Any]) -> list[draw.Piece | str]:
     ]
 
 
-def _loader(totals: Totals, facts: dict[str, Any], hot: list[HotSpot]) -> list[draw.Piece | str]:
+def _loader(totals: Totals, facts: dict[str, Any], role: str) -> list[str]:
     if not totals.fetches:
         return []
     seconds, work = facts["loader_seconds"], totals.fetch + totals.collate
@@ -134,21 +142,24 @@ def _loader(totals: Totals, facts: dict[str, Any], hot: list[HotSpot]) -> list[d
     ]
     if seconds["queueing"] > SMALL_SHARE * work:
         kinds.append(f"had no free core for {seconds['queueing'] / work:.0%}")
-    times = (
+    return [
         f"An average batch took {duration(totals.fetch / totals.fetches)} to fetch, "
         f"{duration(totals.collate / totals.fetches)} to collate and "
-        f"{duration(totals.step / totals.batches)} to train on. Of its time, the loader "
+        f"{duration(totals.step / totals.batches)} {STEPS[role][1]}. Of its time, the loader "
         f"{', '.join(kinds[:-1])} and {kinds[-1]}."
-    )
-    if not hot:
-        return [times]
-    shown = [spot for spot in hot[:MAX_SHOWN] if spot.share >= SMALL_SHARE] or hot[:1]
+    ]
+
+
+def draw_hot_spots(totals: Totals, limit: int, whose: str = "the loader") -> list[draw.Piece]:
+    if not (hot := hot_spots(totals)):
+        return []
+    shown = [spot for spot in hot[:limit] if spot.share >= SMALL_SHARE] or hot[:1]
     rows = [_hot_spot(spot, totals.loop_line) for spot in shown]
-    if (rest := 1 - sum(spot.share for spot in shown)) >= 0.005:
+    if limit == MAX_SHOWN and (rest := 1 - sum(spot.share for spot in shown)) >= 0.005:
         rows.append(draw.muted(f"Everything else: {rest:.0%}"))
     if totals.looks < SURE_LOOKS:
         rows.append(draw.muted("The run was short, so these shares are rough."))
-    return [times, draw.stack(draw.bold("Where the loader's time went"), *rows)]
+    return [draw.stack(draw.bold(f"Where {whose}'s time went"), *rows)]
 
 
 def _hot_spot(spot: HotSpot, loop_line: Line | None) -> draw.Piece:

@@ -7,15 +7,17 @@ from typing import Any, cast
 
 import torch
 
+from loaderlab import resources
 from loaderlab.draw import Picture
 from loaderlab.objects import class_attribute, is_a
 from loaderlab.text import printable
 from loaderlab.tracing import chrome, pictures
+from loaderlab.tracing.advice import advise
 from loaderlab.tracing.epoch import Epoch
 from loaderlab.tracing.log import Log
 from loaderlab.tracing.records import BatchRecord
 from loaderlab.tracing.standin import StandIn
-from loaderlab.tracing.summary import Summary, summarise
+from loaderlab.tracing.summary import Summary, hot_spots, summarise
 
 
 class Traced(StandIn):
@@ -59,7 +61,8 @@ class Traced(StandIn):
 
     def summary(self) -> Summary:
         """Say where the loop's and the loader's time went, and what to try next."""
-        return summarise(self._trace_log.totals_so_far(), torch.cuda.is_initialized())
+        totals, cuda = self._trace_log.totals_so_far(), torch.cuda.is_initialized()
+        return summarise(totals, advise(totals, hot_spots(totals), resources.cores(), cuda))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the records as Chrome trace JSON, which Perfetto opens."""

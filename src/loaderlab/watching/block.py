@@ -9,6 +9,7 @@ from loaderlab import draw
 from loaderlab.diagnosis import Report
 from loaderlab.watching.folder import new_folder, python_path
 from loaderlab.watching.recording import follower
+from loaderlab.watching.reporting.opening import Ending
 from loaderlab.watching.reporting.result import Result, read
 
 _NOT_YET = "The report is made when the `with` block ends."
@@ -17,6 +18,7 @@ _NOT_YET = "The report is made when the `with` block ends."
 class Run(draw.Displayable):
     """What the loaders did in the block. It shows itself as a picture."""
 
+    verbose = False  # whether that has every loader's times, the notes and what was not checked
     _result: Result | None = None
     _why_not = _NOT_YET
 
@@ -30,7 +32,9 @@ class Run(draw.Displayable):
         return self._finished().as_dict()
 
     def picture(self) -> draw.Picture:
-        return self._result.picture() if self._result else draw.notice(draw.prose(self._why_not))
+        if self._result is None:
+            return draw.notice(draw.prose(self._why_not))
+        return self._result.picture(self.verbose, option="run.verbose = True")
 
     def _finished(self) -> Result:
         if self._result is None:
@@ -39,7 +43,7 @@ class Run(draw.Displayable):
 
 
 @contextmanager
-def watch() -> Iterator[Run]:
+def watch(*, verbose: bool = False) -> Iterator[Run]:
     """Follow every DataLoader that the block iterates, also in the processes that it starts.
 
     >>> from torch.utils.data import DataLoader
@@ -48,19 +52,24 @@ def watch() -> Iterator[Run]:
     >>> [(finding.code, finding.where) for finding in run.report.findings]
     [('not-finite', 'dataset[2]')]
     """
-    run, before, ended_well = Run(), os.environ.get("PYTHONPATH"), False
+    run, before = Run(), os.environ.get("PYTHONPATH")
+    run.verbose = verbose
+    ending: Ending = "error"
     with new_folder() as folder:
         os.environ["PYTHONPATH"] = ours = python_path(folder)
         outer = follower.start(folder)
         try:
             yield run
-            ended_well = True
+            ending = "well"
+        except KeyboardInterrupt:
+            ending = "signal"
+            raise
         finally:
             follower.stop(outer)
             entries = os.environ.pop("PYTHONPATH", ours).split(os.pathsep)
             if (rest := [entry for entry in entries if entry != str(folder)]) or before is not None:
                 os.environ["PYTHONPATH"] = os.pathsep.join(rest)
             try:
-                run._result = read(folder, ended_well, in_a_block=True)
+                run._result = read(folder, ending, in_a_block=True)
             except Exception as error:  # it must not take the place of the block's own result
                 run._why_not = f"The report could not be made: {error!r}"

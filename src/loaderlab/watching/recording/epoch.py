@@ -12,14 +12,16 @@ from loaderlab.diagnosis.looking.rows import SLOT
 from loaderlab.diagnosis.looking.values import plain
 from loaderlab.observing import Fetch, Observer, Taken
 from loaderlab.observing.lengths import known_length
-from loaderlab.observing.plain import WithoutModes
+from loaderlab.observing.plain import ARRAYS, WithoutModes
 from loaderlab.tracing.recorder import USUAL, Recorder
 from loaderlab.watching.recording.examiner import Probe, Seen
+from loaderlab.watching.recording.fields import Fields
 from loaderlab.watching.recording.guard import guarded
 from loaderlab.watching.recording.ledger import (
     MAX_NOT_FINITE,
     MAX_SHARED,
     MAX_UNREAD,
+    Batch,
     Ledger,
     Marked,
 )
@@ -32,6 +34,7 @@ FIRST_LOOKS, RAREST = 20, 0.15
 SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
 TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
 TIMELINE_BATCHES = range(50, 2001)
+MAX_SHAPES = 12  # parts of a batch: more would not fit a line of the report
 
 
 class Owner(Protocol):
@@ -118,7 +121,7 @@ class Epoch:
         was_finite = not ledger.not_finite
         if taken:
             with WithoutModes():
-                fetch = taken.fetch and self._examine(taken.fetch, taken.worker or 0)
+                fetch = taken.fetch and self._examine(taken.fetch, taken.worker or 0, batch)
             recorder.note(taken._replace(fetch=fetch), batch)
             record.workers.add(taken.worker or 0)
         recorder.turn(self._asked, False, batch)
@@ -139,7 +142,7 @@ class Epoch:
             self._recorder.asked(self.stepped or perf_counter(), after_a_pause=not self.stepped)
             self.closed, self._dataset, self._known = True, None, {}
 
-    def _examine(self, fetch: Fetch, worker: int) -> Fetch:
+    def _examine(self, fetch: Fetch, worker: int, batch: Any) -> Fetch:
         """Keep what the examiner saw. Return the fetch without it, and with plain keys."""
         ledger, record = self.ledger, self.record
         keys = fetch.indices and tuple(map(plain, fetch.indices))
@@ -151,6 +154,9 @@ class Epoch:
             ledger.log.records.keep = min(max(batches, TIMELINE_BATCHES[0]), TIMELINE_BATCHES[-1])
         record.samples += seen.samples
         ledger.served += seen.samples
+        fields = Fields.of(batch, room=MAX_SHAPES).items()
+        shapes = {path: tuple(leaf.shape) for path, leaf in fields if type(leaf) in ARRAYS}
+        ledger.latest.append(Batch(seen.samples, shapes))
         for kept, parts in ((ledger.unread, seen.unread), (ledger.unmarked, seen.unmarked)):
             kept.update(parts[: MAX_UNREAD - len(kept)])
         if ledger.not_finite < MAX_NOT_FINITE:

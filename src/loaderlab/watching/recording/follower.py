@@ -4,10 +4,12 @@ import atexit
 import multiprocessing.util
 import os
 import pickle
+import sys
 import threading
 import weakref
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter, thread_time
@@ -20,6 +22,7 @@ from torch.utils.data import DataLoader
 from loaderlab.files import atomic_write
 from loaderlab.objects import attributes
 from loaderlab.observing import everywhere
+from loaderlab.observing.places import nearest_own_line
 from loaderlab.observing.plain import WithoutModes
 from loaderlab.tracing.log import Log
 from loaderlab.watching.recording import examiner
@@ -44,6 +47,7 @@ class Follower:
         self.lock = threading.RLock()
         self.process = Process(os.getpid(), perf_counter())
         self._lengths: dict[int, int] = {}  # by id: a loader's own ``__hash__`` must not run
+        self._lines: dict[int, tuple[str, int] | None] = {}  # that built them
         self.joins = False
         self._missed: set[str] = set()
         self.roles = Roles()
@@ -91,10 +95,12 @@ class Follower:
             with suppress(OSError):  # the report notices if the folder has gone
                 (self.folder / f"{cause}.missed").touch()
 
+    def built(self, loader: DataLoader[Any]) -> None:
+        if id(loader) not in self._lines:
+            _note(self._lines, loader, nearest_own_line(sys._getframe()))
+
     def measured(self, loader: DataLoader[Any], length: int) -> None:
-        if id(loader) not in self._lengths:
-            weakref.finalize(loader, self._lengths.pop, id(loader), None).atexit = False
-        self._lengths[id(loader)] = length
+        _note(self._lengths, loader, length)
 
     def _ledger_of(self, loader: DataLoader[Any]) -> Ledger | None:
         for ledger, identity in self._ledgers.items():
@@ -112,6 +118,7 @@ class Follower:
                 return None
             found = Ledger(self.process, len(self._ledgers), describe(loader), Log(keep=1))
             found.log.totals.loop_line = found.about.line
+            found.about = replace(found.about, line=self._lines.get(id(loader)) or found.about.line)
         examiner.forget(str(self.folder), found.number)
         weakref.finalize(loader, examiner.forget, str(self.folder), found.number).atexit = False
         self._ledgers[found] = new
@@ -209,6 +216,12 @@ class Follower:
             note.write_text(text, encoding="utf-8", errors="backslashreplace")
             self._changed.update(self._ledgers)
             self._write()
+
+
+def _note(table: dict[int, Any], loader: DataLoader[Any], value: Any) -> None:
+    if id(loader) not in table:
+        weakref.finalize(loader, table.pop, id(loader), None).atexit = False
+    table[id(loader)] = value
 
 
 def _find_rank(process: Process) -> None:

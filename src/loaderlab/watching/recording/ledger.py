@@ -1,8 +1,8 @@
 """All that one process keeps about one loader. It stays small, however long the run is."""
 
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from loaderlab.diagnosis.evidence import Draw, Settings
 from loaderlab.diagnosis.looking.values import Key
@@ -18,6 +18,7 @@ MAX_SHARED = 2_000_000  # samples from which a loader's share is chosen
 MAX_REPEATS = 4  # of one value in a share
 MAX_NOT_FINITE = 1000  # samples
 MAX_UNREAD = 8  # parts that are named as unread; one is enough to say so
+LATEST = 32  # batches whose shapes are kept: enough to show which of them vary
 
 Marked = tuple[Key | None, Layout, tuple[int, ...], int]  # a key, a mark, and the worker
 
@@ -107,13 +108,18 @@ class EpochRecord:
         self.marked += len(batch)
 
 
+class Batch(NamedTuple):
+    size: int
+    shapes: dict[str, tuple[int, ...]]  # of its first tensors and arrays, by path
+
+
 @dataclass(frozen=True)
 class Description:
     """What could be told of a loader without iterating it."""
 
     dataset: str  # its class
     size: int | None
-    line: tuple[str, int] | None  # the user's, which first iterated it
+    line: tuple[str, int] | None  # the user's, which built it or else first iterated it
     settings: Settings
     likeness: int  # equal for datasets that seem to hold the same
     records: tuple[Any, ...]  # evidence about its sampler and its dataset
@@ -147,6 +153,7 @@ class Ledger:
     records: set[Any] = field(default_factory=set)
     contents: list[Any] = field(default_factory=list)  # of ``topics.contents``
     served: int = 0  # samples
+    latest: deque[Batch] = field(default_factory=lambda: deque(maxlen=LATEST))
     unread: set[str] = field(default_factory=set)  # parts of batches, each with the reason
     unmarked: set[str] = field(default_factory=set)  # the same of samples
     not_finite: int = 0

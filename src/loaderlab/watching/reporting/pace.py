@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from loaderlab import draw
 from loaderlab.draw import duration
+from loaderlab.tracing.advice import is_long_enough
 from loaderlab.watching.recording.ledger import Ledger
 
 NOTABLE = 0.15  # of a turn of the loop
@@ -32,12 +33,17 @@ class Pace(NamedTuple):
 
 def pace_of(ledger: Ledger) -> Pace:
     totals, looks = ledger.log.totals, ledger.looks
-    wait, step = (seconds / max(1, totals.batches) for seconds in (totals.wait, totals.step))
+    wait = totals.steady_wait / max(1, totals.batches - totals.first_batches)
+    step = totals.step / max(1, totals.batches)
     if looks < MIN_LOOKS:
         return Pace(ledger.process.rank, wait, step, None, step)
     share = ledger.together / looks
     doubt = 3 * math.sqrt(max(share * (1 - share), 1 / looks) / looks) * (wait + step)
     return Pace(ledger.process.rank, wait, step, min(step, share * (wait + step)), doubt)
+
+
+def slowest(ledgers: list[Ledger]) -> tuple[int, str] | None:
+    return waited_for([pace_of(one) for one in ledgers if is_long_enough(one.log.totals)])
 
 
 def waited_for(paces: list[Pace]) -> tuple[int, str] | None:
@@ -60,7 +66,7 @@ def waited_for(paces: list[Pace]) -> tuple[int, str] | None:
     return slow.rank, f"The others wait for rank {slow.rank}: {sentence}"
 
 
-def table(ledgers: list[Ledger], paces: list[Pace]) -> draw.Piece:
+def table(ledgers: list[Ledger]) -> draw.Piece:
     rows = [
         (
             f"rank {pace.rank}",
@@ -69,7 +75,7 @@ def table(ledgers: list[Ledger], paces: list[Pace]) -> draw.Piece:
             duration(pace.step),
             "too short to tell" if pace.together is None else duration(pace.together),
         )
-        for ledger, pace in zip(ledgers, paces, strict=True)
+        for ledger, pace in zip(ledgers, map(pace_of, ledgers), strict=True)
     ]
     header = "", "batches", "wait for a batch", "step", "of that: backward pass and collectives"
     return draw.table(rows, header=header)

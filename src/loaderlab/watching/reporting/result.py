@@ -8,20 +8,23 @@ from typing import Any, BinaryIO
 
 from loaderlab import draw
 from loaderlab.diagnosis import Finding, Report
+from loaderlab.diagnosis.drawing import describe_amount, describe_gap, draw_finding
 from loaderlab.diagnosis.judge import gravest_first
 from loaderlab.diagnosis.sandbox.records import Assumed, Crashed, Skipped, Unchecked
-from loaderlab.tracing import chrome, pictures
-from loaderlab.tracing.summary import Summary, summarise
+from loaderlab.tracing import chrome
+from loaderlab.tracing.advice import WORTH_MENDING
+from loaderlab.tracing.summary import draw_hot_spots
 from loaderlab.watching.folder import notes
 from loaderlab.watching.outputs import PAGE_START
 from loaderlab.watching.recording.follower import MAX_LOADERS
 from loaderlab.watching.recording.ledger import MAX_EPOCHS, Ledger
-from loaderlab.watching.reporting import pace, verdict
-from loaderlab.watching.reporting.last_seen import last_seen
+from loaderlab.watching.reporting import pace, times, verdict
+from loaderlab.watching.reporting.last_seen import last_seen, stood_still
 from loaderlab.watching.reporting.loaders import Loader, join, read_ledgers
+from loaderlab.watching.reporting.opening import Ending, Loop, bottleneck, opening
 
 FORMAT = 1
-MAX_SHOWN = 6  # loaders with a whole summary in the picture
+MAX_HOT_SPOTS = 2  # in the short report
 _UNREACHABLE = (
     "A Python cannot be followed in a container, with the option -I, -E or -S, or if the command "
     "replaces `PYTHONPATH`."
@@ -42,64 +45,77 @@ _NEEDS_EXPERIMENTS = Assumed(
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One loader on one rank."""
-
-    ledger: Ledger
-    summary: Summary
-    last_seen: list[str]
-
-
-@dataclass(frozen=True, repr=False)
-class Result(draw.Displayable):
-    loaders: dict[Loader, list[Entry]]
+class Result:
+    loaders: list[Loader]
     report: Report
+    ending: Ending
+    hang: float  # seconds for which it stood still before it was stopped, or 0
+    last_seen: dict[Ledger, list[str]]
 
     def as_dict(self) -> dict[str, Any]:
         entries = []
-        for loader, each in self.loaders.items():
-            slowest = pace.waited_for([pace.pace_of(entry.ledger) for entry in each])
-            for entry in each:
-                rank = entry.ledger.process.rank
+        for loader in self.loaders:
+            slowest, _ = pace.slowest(loader.ledgers) or (None, "")
+            for ledger in loader.ledgers:
                 facts = {
                     "loader": loader.number,
-                    "rank": rank,
-                    "dataset": entry.ledger.about.dataset,
+                    "rank": ledger.process.rank,
+                    "dataset": ledger.about.dataset,
                     "role": loader.role,
-                    "waited_for": slowest is not None and slowest[0] == rank,
-                    "last_seen": list(entry.last_seen),
+                    "waited_for": ledger.process.rank == slowest,
+                    "last_seen": list(self.last_seen.get(ledger, ())),
                 }
-                entries.append(facts | entry.summary.as_dict())
+                entries.append(facts | times.summary_of(loader, ledger).as_dict())
         report = self.report.as_dict()
         report |= {name: list(report[name]) for name in ("findings", "not_checked")}
         return {"format": FORMAT, "loaders": entries, "report": report}
 
-    def picture(self, timelines: bool = False) -> draw.Picture:
+    def picture(
+        self, verbose: bool = False, timelines: bool = False, option: str = "--verbose"
+    ) -> draw.Picture:
+        """``option`` is how the reader asks for the verbose form."""
         if not self.loaders:
             return draw.notice(*(draw.prose(gap.why) for gap in self.report.not_checked))
-        longest = sorted(self.loaders, key=lambda one: -one.ledgers[0].log.totals.batches)
-        parts: list[draw.Piece] = []
-        for loader, each in self.loaders.items():
-            shown = timelines or loader in longest[:MAX_SHOWN]
-            pieces = _pieces(each, timelines) if shown else [draw.muted("`--html` shows it.")]
-            parts.append(draw.stack(draw.bold(loader.title), *pieces))
-        if lines := [
-            draw.prose(f"In {loader.name}: " * (len(self.loaders) > 1) + line)
-            for loader, each in self.loaders.items()
-            for entry in each
-            for line in entry.last_seen
+        loops = [times.loop_of(loader) for loader in self.loaders]
+        lines = opening(self.ending, self.hang, self.report, loops).items()
+        head = draw.table((draw.bold(label), draw.prose(text)) for label, text in lines)
+        parts: list[draw.Piece] = [draw.picture("loaderlab watch", head)]
+        if seen := [
+            draw.prose(f"In {loader.name}: " * bool(self.loaders[1:] and not i) + line)
+            for loader in self.loaders
+            for ledger in loader.ledgers
+            for i, line in enumerate(self.last_seen.get(ledger, ()))
         ]:
-            parts.append(draw.picture("What each process was last doing", draw.stack(*lines)))
-        parts.append(self.report.picture())
+            parts.append(draw.picture("What each process was last doing", draw.stack(*seen)))
+        if verbose:
+            parts.append(self.report.picture())
+            parts += [draw.stack(*times.details(one, timelines)) for one in self.loaders]
+        else:
+            cards = (draw_finding(one) for one in self.report.findings if one.level != "note")
+            parts += [draw.element(card, text=card.text.lstrip()) for card in cards]
+            rest = draw.stack(*self._in_short(loops, option))
+            parts.append(draw.element(rest, style="font-size:13px"))
         spaced = (draw.element(part, style="margin-bottom:14px") for part in parts)
         whole = draw.element(*spaced, joiner="\n\n")
         return draw.Picture(whole.html, whole.text)
+
+    def _in_short(self, loops: list[Loop], option: str) -> Iterator[draw.Content]:
+        report, slow = self.report, bottleneck(loops)
+        yield from times.overview(self.loaders)
+        if slow and not self.hang and slow.totals.steady_wait > WORTH_MENDING * slow.totals.whole:
+            yield from draw_hot_spots(slow.totals, MAX_HOT_SPOTS, slow.loader)
+        grave = [gap for gap in report.not_checked if isinstance(gap, Crashed | Skipped)]
+        yield from (draw.prose(describe_gap(gap)) for gap in grave)
+        amount = describe_amount(report.samples_read, report.samples_total, watched=True)
+        others = draw.count(len(report.not_checked) - len(grave), "check")
+        yield draw.muted(draw.prose(f"{amount} Left out {others}. `{option}` has the rest."))
 
     def page(self) -> str:
         return (
             f'{PAGE_START}<meta name="viewport" content="width=device-width">\n'
             '<body style="font-family:system-ui,sans-serif;margin:24px">'
-            f"{self.picture(timelines=True).html}</body></html>"
+            "<h1>The data loaders of this run</h1>"
+            f"{self.picture(verbose=True, timelines=True).html}</body></html>"
         )
 
     def write_trace(self, file: BinaryIO) -> None:
@@ -116,24 +132,7 @@ class Result(draw.Displayable):
         chrome.write(tracks, file)
 
 
-def _pieces(each: list[Entry], timelines: bool) -> Iterator[draw.Piece]:
-    """With several ranks: a table of all, and the summary of the slowest."""
-    shown = each[0]
-    if each[1:]:
-        paces = [pace.pace_of(entry.ledger) for entry in each]
-        slowest, sentence = pace.waited_for(paces) or (paces[0].rank, "No rank stands out as slow.")
-        shown = next(entry for entry in each if entry.ledger.process.rank == slowest)
-        yield draw.picture("The ranks", pace.table([e.ledger for e in each], paces), sentence)
-    for entry in each if timelines else [shown]:
-        if entry.ledger.process.ranks > 1:
-            yield draw.bold(f"On rank {entry.ledger.process.rank}")
-        yield entry.summary if entry.ledger.log.totals.batches else draw.muted("No batch was seen.")
-        if timelines and (records := list(entry.ledger.log.records)):
-            totals = entry.ledger.log.totals
-            yield pictures.timeline(records, totals.workers, totals.batches, zoom=False)
-
-
-def read(folder: Path, ended_well: bool, in_a_block: bool = False) -> Result:
+def read(folder: Path, ending: Ending, in_a_block: bool = False) -> Result:
     ledgers, problems = read_ledgers(folder)
     loaders = join(ledgers)
     failures = [*notes(folder, "failed"), *problems]
@@ -151,20 +150,11 @@ def read(folder: Path, ended_well: bool, in_a_block: bool = False) -> Result:
         gaps += [*_limits(loaders, ledgers), _NEEDS_EXPERIMENTS]
     elif not failures:
         gaps.append(Crashed("the run", _why_nothing(folder, in_a_block)))
-    if loaders and not ended_well:
+    if loaders and ending != "well":
         gaps.insert(0, Unchecked("the rest of the run", "It ended with an error or a signal."))
-    ended_well = ended_well and all(ledger.process.finished for ledger in ledgers)
-    entries = {
-        loader: [
-            Entry(
-                ledger,
-                summarise(ledger.log.totals, ledger.process.cuda),
-                [] if ended_well or failures else last_seen(folder, ledger),
-            )
-            for ledger in loader.ledgers
-        ]
-        for loader in loaders
-    }
+    ended_well = ending == "well" and all(ledger.process.finished for ledger in ledgers)
+    seen = {} if ended_well or failures else {one: last_seen(folder, one) for one in ledgers}
+    hang = max((stood_still(folder, one) for one in seen if ending == "signal"), default=0)
     marked = sum(epoch.marked for ledger in ledgers for epoch in ledger.epochs)
     report = Report(
         findings=gravest_first(found),
@@ -175,7 +165,7 @@ def read(folder: Path, ended_well: bool, in_a_block: bool = False) -> Result:
         _blind=not marked or any(isinstance(gap, Crashed | Skipped) for gap in gaps),
         _watched=True,
     )
-    return Result(entries, report)
+    return Result(loaders, report, ending, hang, seen)
 
 
 def _limits(loaders: list[Loader], ledgers: list[Ledger]) -> Iterator[Unchecked]:

@@ -1,0 +1,152 @@
+"""What a report says first, how short it is, and that its times are the program's."""
+
+import re
+import sys
+import time
+
+import pytest
+import torch
+from diagnosis_cases import Made
+from torch.utils.data import DataLoader, Subset
+from watched import fit, new_optimizer, watched
+
+from loaderlab import watch
+from loaderlab.diagnosis import Finding, Report
+from loaderlab.tracing.advice import Tip
+from loaderlab.tracing.log import Log, Totals
+from loaderlab.watching.recording import marks, pulse
+from loaderlab.watching.recording.ledger import Batch, Ledger, Process
+from loaderlab.watching.reporting import last_seen, pace
+from loaderlab.watching.reporting.opening import Loop, opening
+
+FAULT = Finding("not-finite", "fault", "dataset[2]", "", "")
+RISK = Finding("validation-random", "risk", "dataset", "", "")
+NOTE = Finding("straggler", "note", "dataset[2]", "", "")
+KEEPS_UP = Loop("loader 1", "training", Totals(batches=50, wait=1, step=99), Tip("It keeps up."))
+STARVED = KEEPS_UP._replace(totals=Totals(batches=50, wait=6, step=4), tip=Tip("Workers.", lost=6))
+VALIDATION = STARVED._replace(loader="loader 2", role="validation")
+
+
+def opens(*loops, ending="well", hang=0, findings=(), blind=False):
+    return opening(ending, hang, Report(findings, (), 8, 8, 1, blind), list(loops))
+
+
+def test_a_healthy_run_opens_with_four_answers():
+    assert opens(KEEPS_UP, findings=(NOTE,)) == {
+        "Run": "It ended well.",
+        "Data": "No fault found. 1 note: `straggler`.",
+        "Speed": "The training loop waited for loader 1 for 1% of its time (1 s).",
+        "Next": "This run shows nothing to change.",
+    }
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, "Workers."),
+        ({"ending": "signal"}, "Workers."),
+        ({"blind": True}, "Read below what was not checked"),
+        ({"findings": (RISK,)}, "Check whether `validation-random`"),
+        ({"findings": (FAULT, RISK)}, "Mend `not-finite`"),
+        ({"findings": (FAULT,), "ending": "error"}, "Read the error"),
+        ({"findings": (RISK,), "ending": "signal", "hang": 30}, "See below where it stood"),
+    ],
+)
+def test_the_one_thing_to_do_next(given, expected):
+    assert opens(STARVED, **given)["Next"].startswith(expected)
+
+
+def test_what_was_not_seen_is_not_called_right():
+    assert opens(KEEPS_UP, blind=True)["Data"] == "Inconclusive: not all of it was seen."
+
+
+def test_a_hang_opens_with_the_hang():
+    first, *_ = opens(STARVED, ending="signal", hang=30).values()
+    assert first.startswith("It may have hung: no batch came for 30 s")
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(3, 0), (30, 30)])
+def test_a_slow_step_is_no_hang(seconds, expected, monkeypatch, tmp_path):
+    found = pulse.Doing("step", 0, 0, 50), pulse.Standstill(None, "", None, seconds)
+    monkeypatch.setattr(pulse, "read", lambda _: found)
+    assert last_seen.stood_still(tmp_path, on_rank(0, batches=50, step=100)) == expected
+
+
+def test_validation_counts_by_what_it_costs_the_run():
+    assert opens(KEEPS_UP, VALIDATION) == opens(KEEPS_UP)
+    short = KEEPS_UP._replace(totals=Totals(batches=50, step=9))
+    assert opens(short, VALIDATION)["Speed"].startswith("The validation loop waited for loader 2")
+
+
+def on_rank(rank, **totals):
+    ledger = Ledger(Process(1, 0, rank, 2), 0, None, Log(1))
+    ledger.log.totals = Totals(**totals)
+    return ledger
+
+
+@pytest.mark.parametrize(("batches", "expected"), [(2, None), (20, 1)])
+def test_no_rank_is_named_from_a_handful_of_batches(batches, expected):
+    ledgers = [on_rank(rank, batches=batches, wait=1 + rank, step=1) for rank in (0, 1)]
+    assert (pace.slowest(ledgers) or [None])[0] == expected
+
+
+def vector(i):
+    return torch.randn(16, generator=torch.Generator().manual_seed(i))
+
+
+@pytest.mark.parametrize("read", [0, 0.01])
+def test_five_folds_fit_in_fifteen_lines(read, clock):
+    data, built = Made(lambda i: time.sleep(read) or vector(i), 40), sys._getframe().f_lineno + 4
+    with watch() as run:
+        for fold in range(5):
+            rest = [i for i in range(40) if i % 5 != fold]
+            training = DataLoader(Subset(data, rest), 4, shuffle=True)
+            validation = DataLoader(Subset(data, range(fold, 40, 5)), 4)
+            optimizer = new_optimizer()
+            optimizer.register_step_pre_hook(lambda *_: time.sleep(0.02))
+            fit(training, validation, optimizer=optimizer)
+    text = str(run)
+    assert len(text.splitlines()) <= 15 and "No fault found" in text, text
+    assert f"Loaders 1, 3, 5, 7, 9 (training) at test_report.py:{built}:" in text
+    assert f"Loaders 2, 4, 6, 8, 10 (validation) at test_report.py:{built + 1}:" in text
+    assert ("time.sleep(read)" in text) == ("num_workers" in text) == bool(read)
+
+
+def test_the_verbose_report_opens_alike_and_validation_has_its_own_words(clock):
+    with watch(verbose=True) as run:
+        fit(DataLoader(Made(vector), 4, True), DataLoader(Made(lambda i: vector(99 + i)), 4))
+    whole, run.verbose = str(run), False
+    assert whole.splitlines()[:5] == str(run).splitlines()[:5] and "Not checked" in whole
+    assert re.findall(r"\w+ step", whole) == ["training step", "validation step"]
+
+
+def test_after_a_crash_the_last_batch_stands_beside_the_usual_ones():
+    with pytest.raises(ZeroDivisionError), watch() as run:
+        for batch in DataLoader(Made(lambda i: {"x": vector(i)}, 13), 4):
+            print(1 / (len(batch["x"]) - 1))
+    assert run.as_dict()["loaders"][0]["last_seen"][1:] == [
+        "That batch held 1 sample: `batch['x']` (1, 16).",
+        "The 3 before it held 4 samples: `batch['x']` (4, 16).",
+        "If the step needs a full batch, `drop_last=True` leaves out a short one.",
+    ]
+    assert "It ended with an error" in str(run) and "That batch held 1 sample" in str(run)
+
+
+def test_shapes_that_vary_are_shown_as_ranges():
+    assert last_seen.last_batch([Batch(8, {"": (8, length)}) for length in (30, 20, 900)]) == [
+        "That batch held 8 samples: `batch` (8, 900).",
+        "The 2 before it held 8 samples: `batch` (8, 20 to 30).",
+    ]
+
+
+def test_the_step_before_a_break_counts(clock):
+    optimizer = new_optimizer()
+    optimizer.register_step_pre_hook(lambda *_: time.sleep(0.5))
+    run = watched(fit, DataLoader(Made(vector), 4), steps=1, optimizer=optimizer)
+    assert run.as_dict()["loaders"][0]["seconds"]["step"] == pytest.approx(1, abs=0.01)
+
+
+def test_our_own_work_is_not_the_loops_wait(clock, monkeypatch):
+    monkeypatch.setattr(marks.Marker, "mark", clock.slow(marks.Marker.mark, 0.01))
+    run = watched(fit, DataLoader(Made(lambda i: time.sleep(0.002) or vector(i), 50), 5))
+    assert run.as_dict()["loaders"][0]["seconds"]["wait"] == pytest.approx(0.2, abs=0.01)
