@@ -248,6 +248,7 @@ def _fetch(fetcher: Any, possibly_batched_index: Any, *, original: Any) -> Any:
     source, collate_fn, meter = parts[field], parts["collate_fn"], _local.meter
     batched = parts.get("auto_collation", True)
     given = plain_keys(keys, batched) if field == "dataset" else None
+    entered = perf_counter() if probe else 0
     visit = probe and probe.visit(parts.get("dataset"), collate_fn, given, batched)
     batch, failed = None, True
     try:
@@ -260,7 +261,7 @@ def _fetch(fetcher: Any, possibly_batched_index: Any, *, original: Any) -> Any:
         parts[field], parts["collate_fn"] = source, collate_fn
         use = meter.end(_profiler, ended)
         seen = visit and visit.end(batch, failed)
-    fetch = watch.record(ended, use, seen)
+    fetch = watch.record(entered, ended, use, seen)
     if travels:
         return _Parcel(_open_result, batch, tap, task, fetch)
     tap.arrived[task] = fetch, ended

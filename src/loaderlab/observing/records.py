@@ -23,6 +23,7 @@ class Fetch(NamedTuple):
     queueing: float  # seconds for which it could have computed, but no core was free
     places: tuple[tuple[Place, float], ...]  # each with the seconds that it stands for
     seen: Any = None  # what a ``Visit`` returned
+    overhead: float = 0  # seconds that a ``Visit`` added, which are not the loader's
 
 
 class Visit(Protocol):

@@ -83,7 +83,7 @@ class Stopwatch(Timed):
         """Keys that only iterating could tell are known once torch has asked for them."""
         return plain_keys(self.keys, True) if self.given is None and self.keys else self.given
 
-    def record(self, ended: float, use: tuple[Any, ...], seen: Any) -> Fetch:
+    def record(self, entered: float, ended: float, use: tuple[Any, ...], seen: Any) -> Fetch:
         keys, marks = self._indices(), self.marks
         size = (len(marks) - 1 or None) if keys is None else len(keys)
         timed = len(marks) - 1 == size  # else one call has fetched the whole batch
@@ -92,5 +92,6 @@ class Stopwatch(Timed):
             seconds = built[2] - built[0]
             computing = min(use[0] * seconds / (seconds + self.visiting), seconds)
             use = computing, min(use[1], seconds - computing), use[2]
-        fields = keys, size, tuple(marks) if timed else None, built, *use, seen
+        overhead = perf_counter() - entered - (built[2] - built[0]) if self.visit else 0
+        fields = keys, size, tuple(marks) if timed else None, built, *use, seen, overhead
         return tuple.__new__(Fetch, fields)  # Fetch(*fields), without a call of Python code

@@ -55,6 +55,7 @@ class Recorder:
         self._epoch: int | None = None
         self._served = self._taken = 0
         self._starting = 0.0  # the part of this wait in which a worker was not up yet
+        self._overhead = 0.0  # the part that was our own work
         self._is_first = False  # this wait is for a worker's first batch
         self._longest_step = 0.0
         self._workers: dict[Source, tuple[int, set[int]]] = {}  # its first id, and those seen
@@ -121,6 +122,7 @@ class Recorder:
             opened = None if self._restarted else self._opened
         self._last_taken = taken.received
         self._is_first |= is_new
+        self._overhead += fetch.overhead if fetch else 0
         self.log.totals.add_taken(taken, worker, is_new or not self.log.totals.taken)
         if fetch and (fetch.places or not self._served):
             self.interval = _interval(self.log)
@@ -145,7 +147,7 @@ class Recorder:
 
     def _received(self, now: float, origin: _Origin) -> None:
         totals = self.log.totals
-        waited = now - self._asked
+        waited = max(0, now - self._asked - self._overhead)
         starting = min(self._starting, waited)
         totals.startup += starting
         totals.wait += waited - starting
@@ -153,7 +155,7 @@ class Recorder:
             totals.first_batches += 1
             totals.first_wait += waited - starting
         totals.batches += 1
-        self._starting, self._is_first = 0, False
+        self._starting, self._overhead, self._is_first = 0, 0, False
         if not self._served:
             origin = origin[0], self._opened, origin[2]
         self._held = self._fields(self._served, origin), self._asked, now

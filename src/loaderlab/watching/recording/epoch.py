@@ -122,6 +122,9 @@ class Epoch:
         if taken:
             with WithoutModes():
                 fetch = taken.fetch and self._examine(taken.fetch, taken.worker or 0, batch)
+            if fetch:  # what we did in a worker ran beside the loop
+                before = fetch.overhead if taken.worker is None else 0
+                fetch = fetch._replace(overhead=before + perf_counter() - taken.received)
             recorder.note(taken._replace(fetch=fetch), batch)
             record.workers.add(taken.worker or 0)
         recorder.turn(self._asked, False, batch)
