@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from torch.distributed.algorithms.join import Join
 from torch.utils.data import DataLoader, dataloader
 
+from loaderlab.observing import patching
 from loaderlab.observing.hooks import Observer
 
 
@@ -35,6 +36,9 @@ class Listener(Protocol):
 
     def begin(self, loader: DataLoader[Any]) -> Epoch | None: ...
 
+    def built(self, loader: DataLoader[Any]) -> None:
+        """Its ``__init__`` is running."""
+
     def miss(self, cause: str) -> None:
         """Some batches belong to no epoch: their loader was "nested", or had "begun" before."""
 
@@ -49,10 +53,7 @@ class _Local(threading.local):
 def listen(listener: Listener | None) -> set[str]:
     """Replace the listener. Return the private names that we need and this torch lacks."""
     global _listener, _keeper
-    for (owner, name), (original, ours) in list(_installed.items()):
-        if getattr(owner, name) is ours:  # else someone has wrapped ours, which must then stay
-            setattr(owner, name, original)
-            del _installed[owner, name]
+    patching.uninstall(_installed)
     if _keeper is not None:
         _keeper.close()
     _listener, _keeper = listener, None
@@ -66,13 +67,11 @@ def listen(listener: Listener | None) -> set[str]:
             (iterator, "__init__", _open),
             (iterator, "_reset", _reopen),
             (iterator, "__next__", _next),
+            (DataLoader, "__setattr__", _set),
             (DataLoader, "__len__", _len),
             (Join, "__enter__", _join),
         ):
-            if (owner, name) not in _installed:
-                original = getattr(owner, name)
-                _installed[owner, name] = original, _wrap(hook, original)
-                setattr(owner, name, _installed[owner, name][1])
+            patching.install(_installed, owner, name, functools.partial(_wrap, hook))
     return _keeper.missing
 
 
@@ -155,6 +154,13 @@ def _next(listener: Listener, original: Any, iterator: Any) -> Any:
     return batch
 
 
+def _set(listener: Listener, original: Any, loader: Any, name: str, value: Any) -> None:
+    """In place of ``__init__``, whose first call has begun before a watched program gets hooks."""
+    if name == "collate_fn":
+        listener.built(loader)
+    original(loader, name, value)
+
+
 def _len(listener: Listener, original: Any, loader: Any) -> Any:
     """We never ask for it ourselves: a sampler's ``__len__`` may draw random numbers."""
     length = original(loader)
@@ -171,5 +177,5 @@ _UNKNOWN = None, None
 _local = _Local()
 _listener: Listener | None = None
 _keeper: Observer | None = None
-_installed: dict[tuple[Any, str], tuple[Any, Any]] = {}  # torch's function, and ours
+_installed: patching.Installed = {}
 _epochs: weakref.WeakKeyDictionary[Any, tuple[Epoch | None, Any]] = weakref.WeakKeyDictionary()

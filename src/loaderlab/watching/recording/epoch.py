@@ -12,14 +12,16 @@ from loaderlab.diagnosis.looking.rows import SLOT
 from loaderlab.diagnosis.looking.values import plain
 from loaderlab.observing import Fetch, Observer, Taken
 from loaderlab.observing.lengths import known_length
-from loaderlab.observing.plain import WithoutModes
+from loaderlab.observing.plain import ARRAYS, WithoutModes
 from loaderlab.tracing.recorder import USUAL, Recorder
 from loaderlab.watching.recording.examiner import Probe, Seen
+from loaderlab.watching.recording.fields import Fields
 from loaderlab.watching.recording.guard import guarded
 from loaderlab.watching.recording.ledger import (
     MAX_NOT_FINITE,
     MAX_SHARED,
     MAX_UNREAD,
+    Batch,
     Ledger,
     Marked,
 )
@@ -32,6 +34,7 @@ FIRST_LOOKS, RAREST = 20, 0.15
 SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
 TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
 TIMELINE_BATCHES = range(50, 2001)
+MAX_SHAPES = 12  # parts of a batch: more would not fit a line of the report
 
 
 class Owner(Protocol):
@@ -50,7 +53,8 @@ class Epoch:
     def __init__(self, owner: Owner, ledger: Ledger, probe: Probe, dataset: Any) -> None:
         self.owner, self.ledger, self.record = owner, ledger, ledger.begin()
         self.closed = False
-        self.given = -math.inf  # the latest batch, unless an optimizer has stepped since
+        self.stepped = 0.0  # when an optimizer last stepped on the latest batch
+        self._given = -math.inf  # that batch
         self.length: Callable[[], int | None] = lambda: None
         self.looks = self.together = 0  # since the last batch
         examined = self.record.examined
@@ -89,7 +93,7 @@ class Epoch:
 
     @guarded
     def asking(self) -> None:
-        self.record.skipped += perf_counter() - self.given < SKIPPED
+        self.record.skipped += not self.stepped and perf_counter() - self._given < SKIPPED
         if self._opened is not None:
             self._recorder.opened(self._opened)
             self._opened = None
@@ -117,7 +121,10 @@ class Epoch:
         was_finite = not ledger.not_finite
         if taken:
             with WithoutModes():
-                fetch = taken.fetch and self._examine(taken.fetch, taken.worker or 0)
+                fetch = taken.fetch and self._examine(taken.fetch, taken.worker or 0, batch)
+            if fetch:  # what we did in a worker ran beside the loop
+                before = fetch.overhead if taken.worker is None else 0
+                fetch = fetch._replace(overhead=before + perf_counter() - taken.received)
             recorder.note(taken._replace(fetch=fetch), batch)
             record.workers.add(taken.worker or 0)
         recorder.turn(self._asked, False, batch)
@@ -130,14 +137,15 @@ class Epoch:
         record.ended = record.steps == self.length()  # Lightning does not ask for one more
         first_nan = was_finite and ledger.not_finite > 0
         self._say("step", urgent=first_nan)  # the step may end the process
-        self.given = perf_counter()
+        self.stepped, self._given = 0, perf_counter()
 
     def close(self) -> None:
         if not self.closed:
-            self._recorder.asked(perf_counter(), after_a_pause=True)
+            # Nobody tells us of a ``break``. The last step lasted at least until the optimizer's.
+            self._recorder.asked(self.stepped or perf_counter(), after_a_pause=not self.stepped)
             self.closed, self._dataset, self._known = True, None, {}
 
-    def _examine(self, fetch: Fetch, worker: int) -> Fetch:
+    def _examine(self, fetch: Fetch, worker: int, batch: Any) -> Fetch:
         """Keep what the examiner saw. Return the fetch without it, and with plain keys."""
         ledger, record = self.ledger, self.record
         keys = fetch.indices and tuple(map(plain, fetch.indices))
@@ -149,6 +157,9 @@ class Epoch:
             ledger.log.records.keep = min(max(batches, TIMELINE_BATCHES[0]), TIMELINE_BATCHES[-1])
         record.samples += seen.samples
         ledger.served += seen.samples
+        fields = Fields.of(batch, room=MAX_SHAPES).items()
+        shapes = {path: tuple(leaf.shape) for path, leaf in fields if type(leaf) in ARRAYS}
+        ledger.latest.append(Batch(seen.samples, shapes))
         for kept, parts in ((ledger.unread, seen.unread), (ledger.unmarked, seen.unmarked)):
             kept.update(parts[: MAX_UNREAD - len(kept)])
         if ledger.not_finite < MAX_NOT_FINITE:
