@@ -179,6 +179,16 @@ def test_the_glossary_opens_from_a_lesson(open_lesson, lab):
     expect(lab.page.locator(".jp-MarkdownViewer:visible")).to_contain_text("copy-on-write")
 
 
+def test_a_link_to_the_glossary_leads_to_its_section(open_lesson, lab, folder):
+    link = "glossary.md#workers-and-randomness"
+    cells = authoring.read(folder / "11_capstone.ipynb").cells
+    position = next(at for at, cell in enumerate(cells) if link in cell.source)
+    cell = open_lesson("11_capstone.ipynb", kernel=False).go_to(position)
+    cell.locator("a[href*=glossary]").first.click()
+    heading = lab.page.locator(".jp-MarkdownViewer:visible h2", has_text="Workers and randomness")
+    expect(heading).to_be_in_viewport()
+
+
 def test_an_exercise_is_solved_and_its_verdict_outlives_the_outputs(open_lesson):
     exercise = exercises(authoring.read(FIRST))[0]
     stub, check, progress = position_of("exercise"), position_of("check"), max(code_cells(COPY))

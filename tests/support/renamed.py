@@ -8,8 +8,10 @@ from pathlib import Path
 TESTS = Path(__file__).parents[1]
 # A library gives these their meaning.
 FACTS = {"set_epoch", "state_dict", "load_state_dict", "pin_memory", "attention_mask", "labels"}
-LIBRARY_BASES = {"DataLoader", "DistributedSampler"}
-# The cases use these on their own objects and on a library's. So they change only after ``self``.
+FACTS |= {"num_workers", "multiprocessing_context"}
+KEPT = {"DataLoader", "DistributedSampler", "Case"}  # these classes and their subclasses
+# The cases use these on their own objects and on a library's. So they change only after ``OWN``.
+OWN = {"self", "data"}
 BOTH = {"shuffle", "seed", "rank", "epoch", "open", "load", "count", "id", "name", "log", "size"}
 BOTH |= {"dataset", "sampler", "path", "cache", "time", "read", "value", "stop", "start"}
 KEYWORDS_BECOME_NAMES = {"Steps", "Holder", "SimpleNamespace", "UserDict", "update", "dict"}
@@ -45,7 +47,7 @@ def _members(definition):
 
 def _rename(tree, new):
     classes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
-    inherited = [one for one in classes if LIBRARY_BASES & set(map(_word, one.bases))]
+    inherited = [one for one in classes if KEPT & {one.name, *map(_word, one.bases)}]
     kept = {node for one in inherited for node in ast.walk(one)}
     for member in (member for one in classes if one not in kept for member in _members(one)):
         field = "id" if isinstance(member, ast.Name) else "name"
@@ -53,7 +55,7 @@ def _rename(tree, new):
     for node in ast.walk(tree):
         match node:
             case ast.Attribute() if node not in kept:
-                if _word(node.value) == "self" or node.attr not in BOTH:
+                if _word(node.value) in OWN or node.attr not in BOTH:
                     node.attr = new.get(node.attr, node.attr)
             case ast.Constant(value=str()):
                 node.value = new.get(node.value, node.value)
@@ -63,7 +65,7 @@ def _rename(tree, new):
 
 
 def write_renamed(folder, seed):
-    """Each module or package gets the prefix ``renamed_``. Return the new name for each old one."""
+    """Each module or package gets the prefix ``renamed_``."""
     places = {
         path: folder / "renamed_diagnosis_cases" / path.name
         for path in TESTS.glob("support/diagnosis_cases/*.py")
@@ -78,14 +80,10 @@ def write_renamed(folder, seed):
     rng = random.Random(seed)
     new = {
         name: f"{rng.choice(WORDS)}_{''.join(rng.choices(string.ascii_lowercase, k=6))}"
-        for name in sorted(names - FACTS - _REGISTRY)
+        for name in sorted(names - FACTS)
         if name.isidentifier() and not name.startswith("__")
     }
     for path, tree in trees.items():
         _rename(tree, new)
         places[path].parent.mkdir(exist_ok=True)
         places[path].write_text(ast.unparse(tree), encoding="utf-8")
-    return new
-
-
-_REGISTRY = {"code", "level", "where", "options", "factory", "subject"}  # of ``Case``

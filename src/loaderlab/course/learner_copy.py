@@ -21,8 +21,13 @@ def lesson_for_learner(lesson: bytes, *, solutions: bool) -> bytes:
 
 
 def glossary_for_learner(glossary: bytes) -> bytes:
-    """In the learner's folder, the glossary lies beside the lessons."""
-    return glossary.replace(b"](../notebooks/", b"](")
+    """It lies beside the lessons. JupyterLab names a heading's anchor otherwise than the site."""
+
+    def with_anchor(heading: re.Match[bytes]) -> bytes:
+        name = b"-".join(re.findall(rb"\w+", heading[0].lower()))
+        return b'<div id="%s"></div>\n\n%s' % (name, heading[0])
+
+    return re.sub(rb"(?m)^## .*", with_anchor, glossary.replace(b"](../notebooks/", b"]("))
 
 
 def folded_answer(source: str) -> str:

@@ -8,6 +8,7 @@ import torch
 MAX_IMAGES = 8
 COLUMNS = 4  # so that the captions can be read on a phone
 CHANNELS = (1, 3, 4)  # grey, colour, and colour with transparency
+INK = "#808080"  # it can be read on a light page and on a dark one
 
 
 def show_images(
@@ -28,8 +29,9 @@ def show_images(
     for axis, pixels in zip(axes.flat, shown, strict=False):
         axis.imshow(pixels, cmap="gray", vmin=0, vmax=1)
     for axis, caption in zip(axes.flat[: len(shown)], captions, strict=False):
-        axis.set_title(str(caption), fontsize=9)
-    figure.suptitle(title, fontsize=11)
+        axis.set_title(str(caption), fontsize=9, color=INK)
+    figure.suptitle(title, fontsize=11, color=INK)
+    figure.set_facecolor("none")
     figure.tight_layout()
     plt.show()
 
