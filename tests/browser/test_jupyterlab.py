@@ -200,7 +200,8 @@ def test_an_exercise_is_solved_and_its_verdict_outlives_the_outputs(open_lesson)
     expect(verdict).to_contain_text("Not tried.")
 
     lesson.type_and_run(stub, wrong)
-    expect(lesson.run(check)).to_contain_text(re.compile(f"Not yet.*{re.escape(feedback)}"))
+    shown = re.escape(feedback.replace("`", ""))  # the marks of code
+    expect(lesson.run(check)).to_contain_text(re.compile(f"Not yet.*{shown}"))
 
     lesson.type_and_run(stub, exercise.solution)
     expect(lesson.run(check)).to_contain_text("Passed.")

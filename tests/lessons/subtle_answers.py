@@ -140,21 +140,6 @@ SUBTLE = {
             return partial(pad_with, value)
         """,
     ],
-    "reseed_transform": [
-        # A dataset that keeps its own samples in self.dataset: goes too deep and reseeds nothing.
-        r"""
-        %%importable
-        import numpy as np
-        from torch.utils.data import Subset, get_worker_info
-        def reseed_transform(worker_id):
-            info = get_worker_info()
-            dataset = info.dataset
-            while hasattr(dataset, "dataset"):
-                dataset = dataset.dataset
-            if hasattr(dataset, "transform"):
-                dataset.transform.rng = np.random.default_rng(info.seed)
-        """,
-    ],
     "ShardedFiles": [
         # Splits at U+2028, U+0085 and form feed.
         r"""

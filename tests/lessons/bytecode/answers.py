@@ -64,7 +64,7 @@ WRONG = {
         ),
         (FRESH.format(f"{MATCHES} and size > 0"), "empty"),
         (FRESH.format(f"{MATCHES} and '2' not in source.read_text()"), "reads no source"),
-        (FRESH.format("cache.stat().st_mtime >= now.st_mtime"), "Compare the times"),
+        (FRESH.format("cache.stat().st_mtime >= now.st_mtime"), "Older is different too"),
         (FRESH.format("ours and time == int(cache.stat().st_mtime)"), "of the source"),
         (FRESH.format("None"), "`return`"),
     ],
@@ -93,7 +93,7 @@ RIGHT = {
         GLOBALS.format(f"dict.fromkeys({READ}).keys()"),
     ],
     "relabel_mask": [
-        EACH_CLASS.format("torch.full(mask.shape, 255)", "mask"),
+        EACH_CLASS.format("torch.full(mask.shape, 255)", "mask.long()"),
         RELABEL.format(f"{TABLE}return torch.from_numpy(table.numpy()[mask.numpy()])"),
         RELABEL.format(
             "ids, places = mask.unique(return_inverse=True); "

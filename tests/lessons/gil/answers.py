@@ -171,6 +171,7 @@ RIGHT = {
 _FLAGS = "torch.zeros(len(dataset), dtype=torch.bool).share_memory_()"
 EQUIVALENT = {
     "SkipsBadFiles": {
+        "return None => pass": "A function that ends returns None.",
         f"self.is_bad = {_FLAGS} => self.is_bad = {_FLAGS.replace(', dtype=torch.bool', '')}": (
             "A float holds 0 and 1 too."
         ),

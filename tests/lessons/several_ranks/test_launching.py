@@ -5,7 +5,7 @@ import pytest
 
 from loaderlab.course.importable import import_cell
 from loaderlab.lessons.several_ranks import launching, torchrun
-from loaderlab.lessons.several_ranks.jobs import read_logs
+from loaderlab.lessons.several_ranks.logs import read_logs
 
 SCRIPT = """
 import json, os

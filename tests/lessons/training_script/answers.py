@@ -134,7 +134,7 @@ RIGHT = {
     "pair_by_name": [pair(), pair(stem="photo.rpartition('.')[0]")],
     "next_token_loader": [tokens(), tokens(labels="pad(batch, -100)[:, 1:]")],
     "flip_together": [
-        flip("return random_flip(torch.cat([image, mask]))[0].split([3, 1])"),
+        flip("both = random_flip(torch.cat([image, mask]))[0]; return both[:3], both[3:].to(mask)"),
         flip("return [x.flip(2) for x in (image, mask)] if random.randrange(2) else [image, mask]"),
     ],
 }

@@ -48,7 +48,7 @@ def reseed(seed="torch.initial_seed()", unwrap="while"):
 
 def sharded(
     paths="[p for i, p in enumerate(self.paths) if i % of == me]",
-    read="path.read_text('utf-8').splitlines()",
+    read="map(bytes.decode, path.read_bytes().splitlines())",
     lines=":",
     alone=True,
 ):
@@ -112,12 +112,18 @@ WRONG = {
         (sharded("self.paths = self.paths[me::of]"), "Leave `self` unchanged"),
         (sharded("[] if me else self.paths"), "more evenly"),
         (sharded("[p for p in self.paths if p.read_text('utf-8')][me::of]"), "open only those"),
-        (sharded(read="map(str.strip, path.read_text('utf-8').splitlines())"), "only its line"),
+        (
+            sharded(read="map(str.strip, map(bytes.decode, path.read_bytes().splitlines()))"),
+            "only its line",
+        ),
         (sharded(read="path.read_text('utf-8').split('\\n')"), "every line once"),
         (sharded(read="path.read_text('utf-8').strip().split('\\n')"), "every line once"),
         (sharded(read="path.read_text('utf-8').removesuffix('\\n').split('\\n')"), "hold `['']`"),
         (sharded(read="[x.rstrip('\\n') for x in map(bytes.decode, open(path, 'rb'))]"), "Windows"),
-        (sharded(read="dict.fromkeys(path.read_text('utf-8').splitlines())"), "every line once"),
+        (
+            sharded(read="dict.fromkeys(map(bytes.decode, path.read_bytes().splitlines()))"),
+            "every line once",
+        ),
         (sharded(alone=False), "Outside a worker"),
     ],
 }

@@ -14,7 +14,7 @@ from loaderlab.lessons.common.values import MAX_COUNTED, count_indices, is_index
 
 CLASS_COLOURS = [draw.tone(label) for label in range(len(CLASSES))]
 CLASS_NAMES = [f"{glyph} {name}" for glyph, name in zip(GLYPHS, CLASSES, strict=True)]
-FIRST_DRAWS = 25  # drawn one by one; they fill one line of a notebook
+FIRST_DRAWS = 20  # drawn one by one; they fill one line of a notebook
 
 
 class Look(NamedTuple):

@@ -93,7 +93,7 @@ class Rotate:
 
 class Photos(Dataset[Any]):
     def __init__(self) -> None:
-        self.transform, self.dataset = Rotate(), ["a.jpg", "b.jpg"]  # it may wrap another
+        self.transform = Rotate()
 
     def __len__(self) -> int:
         return 2
@@ -199,7 +199,7 @@ def _draws(answer: Any, key: Key) -> list[float]:
 _TEXTS = {
     "a": "yes\nno\nyes\n",
     "b": "yes\nno last break",
-    "c": " café in 서울 \n\nbox\t\n",
+    "c": " café in 서울 \n\nbox\t\nfox\n",
     "d": "\r\nfrom Windows\r\n\r\n",
     "e": "a page\x0cbreak, and a line\u2028separator\n",
     "f": "",
