@@ -9,7 +9,7 @@ from lesson_files import LESSONS, ROOT, folder_of
 from loaderlab.course import authoring
 
 SOURCE = ROOT / "src"
-LAYERS = [  # a package imports only from later rows; docs/writing-lessons.md has the same map
+LAYERS = [  # a package imports only from later rows; docs/development.md has the same map
     {"__main__"},
     {"cli"},
     {"commands"},
@@ -18,7 +18,11 @@ LAYERS = [  # a package imports only from later rows; docs/writing-lessons.md ha
     {"watching"},
     {"tuning"},
     {"diagnosis"},
+    {"findings"},
     {"tracing"},
+    {"recording"},
+    {"sandbox"},
+    {"inspecting"},
     {"observing"},
     {"tensors", "memory", "shards"},
     {"draw"},

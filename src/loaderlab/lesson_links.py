@@ -1,58 +1,21 @@
-"""Which lesson explains each finding of ``diagnose``, and each kind of advice of ``trace``."""
+"""The lessons that findings and advice point to."""
 
-_DATASETS, _SAMPLERS = "01_dataset_and_dataloader", "02_samplers"
-_COLLATE, _WORKERS = "03_collate_fn", "04_workers_and_seeds"
-_RANKS, _SCRIPT = "12_several_ranks", "15_your_training_script"
-FINDINGS = {
-    "worker-died": _WORKERS,
-    "sample-fails": _DATASETS,
-    "collate-fails": _COLLATE,
-    "batch-not-sendable": _WORKERS,
-    "not-picklable": _WORKERS,
-    "shared-file-offset": "10_tar_shards",
-    "samples-aliased": _COLLATE,
-    "dataset-mutated": _COLLATE,
-    "stream-duplicated": _WORKERS,
-    "ranks-overlap": _RANKS,
-    "ranks-uneven": _RANKS,
-    "samples-dropped": _SAMPLERS,
-    "resume-differs": "13_stop_and_resume",
-    "splits-overlap": _SCRIPT,
-    "classes-differ": _SCRIPT,
-    "not-finite": _SCRIPT,
-    "sampler-weights": _SAMPLERS,
-    "rng-shared-by-workers": _WORKERS,
-    "rng-repeats-each-epoch": _WORKERS,
-    "order-repeats-each-epoch": _SAMPLERS,
-    "ranks-padded": _RANKS,
-    "rng-shared-by-ranks": _RANKS,
-    "validation-random": _SCRIPT,
-    "poorly-shuffled": _SCRIPT,
-    "listing-order": _SCRIPT,
-    "padding-in-labels": _SCRIPT,
-    "worker-idle": _WORKERS,
-    "lists-transposed": _COLLATE,
-    "dataset-update-ignored": _WORKERS,
-    "worker-state-lost": _WORKERS,
-    "worker-memory-grows": "09_gil_and_workers",
-    "oversized-storage": "06_views_and_strides",
-    "batch-not-pinnable": "05_pin_memory",
-    "float64-batch": _COLLATE,
-    "value-range": _SCRIPT,
-    "mostly-padding": _COLLATE,
-    "threads-oversubscribed": _SCRIPT,
-    "straggler": _WORKERS,
-    "per-item-fetch": _COLLATE,
-}
-LESSONS = FINDINGS | {
-    "workers": _WORKERS,
-    "large-batches": "09_gil_and_workers",
-}
+DATASETS = "01_dataset_and_dataloader"
+SAMPLERS = "02_samplers"
+COLLATION = "03_collate_fn"
+WORKERS = "04_workers_and_seeds"
+PINNING = "05_pin_memory"
+STRIDES = "06_views_and_strides"
+GIL = "09_gil_and_workers"
+SHARDS = "10_tar_shards"
+RANKS = "12_several_ranks"
+RESUMING = "13_stop_and_resume"
+SCRIPT = "15_your_training_script"
 
 
-def pointer(topic: str) -> str:
+def pointer(lesson: str) -> str:
     """
-    >>> pointer("workers")
+    >>> pointer(WORKERS)
     'Lesson 04 explains this: 04_workers_and_seeds.ipynb'
     """
-    return f"Lesson {LESSONS[topic][:2]} explains this: {LESSONS[topic]}.ipynb"
+    return f"Lesson {lesson[:2]} explains this: {lesson}.ipynb"

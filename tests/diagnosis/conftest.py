@@ -9,7 +9,7 @@ import pytest
 
 from loaderlab.diagnosis import bench, job, on_ranks
 from loaderlab.diagnosis.experiments import alone, epochs, reader, samplers, serving
-from loaderlab.diagnosis.sandbox import forking
+from loaderlab.sandbox import forking
 
 GIVE_UP = 600  # real seconds, after which the clock runs, so that a broken test ends too
 

@@ -18,7 +18,7 @@ from torch.utils.data import ConcatDataset
 
 from loaderlab import diagnose
 from loaderlab.diagnosis.experiments import alone
-from loaderlab.diagnosis.sandbox import forking, gate, isolation
+from loaderlab.sandbox import forking, gate, isolation
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 

@@ -25,7 +25,7 @@ from diagnosis_cases.state import Cached, Stored, centre, table
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
 from loaderlab import diagnose
-from loaderlab.diagnosis.sandbox import forking, isolation
+from loaderlab.sandbox import forking, isolation
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 

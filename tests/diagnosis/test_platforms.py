@@ -13,8 +13,8 @@ from diagnosis_cases import Made, loader
 from nbclient import NotebookClient
 
 from loaderlab import diagnose
-from loaderlab.diagnosis.sandbox import forking
-from loaderlab.diagnosis.sandbox.records import Assumed
+from loaderlab.sandbox import forking
+from loaderlab.sandbox.records import Assumed
 
 CELL = """
 import multiprocessing, numpy as np, psutil, torch, loaderlab

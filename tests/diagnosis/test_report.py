@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 
 import loaderlab
 from loaderlab import diagnose
-from loaderlab.lesson_links import FINDINGS
+from loaderlab.findings.judge import CODES
 
 ROOT = Path(__file__).parents[2]
 
@@ -128,7 +128,7 @@ def test_every_code_leads_to_a_lesson_and_is_documented():
         (ROOT / "docs" / name).read_text(encoding="utf-8")
         for name in ("findings.md", "troubleshooting.md")
     ]
-    for code, lesson in FINDINGS.items():
+    for code, lesson in ((code.name, code.lesson) for code in CODES.values()):
         assert (ROOT / "notebooks" / f"{lesson}.ipynb").exists()
         for page in pages:
             assert re.search(rf"^\|.*`{code}`.*{lesson}", page, re.MULTILINE), code

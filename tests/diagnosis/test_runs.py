@@ -18,8 +18,8 @@ from diagnosis_cases import Made, loader, runs
 from torch.utils.data import DataLoader
 
 from loaderlab import TarDataset, diagnose
-from loaderlab.diagnosis.sandbox import gate
 from loaderlab.resources import cores
+from loaderlab.sandbox import gate
 
 FOLDER = Path(__file__).parents[1] / "run_faults"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))

@@ -11,7 +11,7 @@ from lesson_files import LESSONS, ROOT, answers, exercises, learner_cells, tags,
 from notebook_rules import compared_outputs, empty_checks, spoilers, unanswered_predictions
 
 from loaderlab.course import authoring, minutes
-from loaderlab.lesson_links import FINDINGS
+from loaderlab.findings.judge import CODES
 
 OFFICIAL = r"https://(docs\.(pytorch|python)\.org|github\.com/(pytorch|meta-pytorch|python))/"
 MAX_HELPERS = 58  # each is one more name between the learner and plain torch
@@ -134,7 +134,7 @@ def test_it_corrects_three_beliefs_at_most(notebook):
 
 def test_its_prose_has_the_fields_words_and_not_our_finding_codes(notebook):
     text = "\n".join(prose(cell) for cell in notebook.cells if cell.cell_type == "markdown")
-    assert [code for code in FINDINGS if f"`{code}`" in text] == []
+    assert [code for code in CODES if f"`{code}`" in text] == []
 
 
 def test_a_copy_without_solutions_mentions_none(lesson):

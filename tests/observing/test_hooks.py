@@ -29,7 +29,7 @@ def test_torch_has_every_private_name_that_we_use():
     iterator = iter(loader)
     for name in (*hooks._SETTINGS, *hooks._TASKS, "_dataset", "_in_order"):
         assert hasattr(iterator, name), name
-    assert hooks.kept_iterator(loader) is iterator
+    assert loader._iterator is iterator
     assert set(iterator._task_info) == {0, 1}
     assert "fetch" in worker._worker_loop.__code__.co_names
     assert {"dataset", "collate_fn"} <= set(vars(fetch._MapDatasetFetcher([], True, len, False)))

@@ -9,7 +9,7 @@ import pytest
 from loaderlab.observing import hooks, meter
 from loaderlab.observing.places import stack_of
 from loaderlab.observing.profiler import Profiler
-from loaderlab.watching.recording.pulse import Pulse
+from loaderlab.watching.following.pulse import Pulse
 
 TICK = 1e-6  # what one reading takes
 LOOK = 0.001  # seconds between two looks for hot spots

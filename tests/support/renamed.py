@@ -9,6 +9,7 @@ TESTS = Path(__file__).parents[1]
 # A library gives these their meaning.
 FACTS = {"set_epoch", "state_dict", "load_state_dict", "pin_memory", "attention_mask", "labels"}
 FACTS |= {"num_workers", "multiprocessing_context"}
+FACTS |= {path.stem for path in TESTS.glob("support/diagnosis_cases/*.py")}  # imported by name
 KEPT = {"DataLoader", "DistributedSampler", "Case"}  # these classes and their subclasses
 # The cases use these on their own objects and on a library's. So they change only after ``OWN``.
 OWN = {"self", "data"}

@@ -4,10 +4,10 @@ import time
 
 import pytest
 from diagnosis_cases import Made
+from lesson_files import LESSONS
 from torch.utils.data import DataLoader
 
 from loaderlab import trace
-from loaderlab.lesson_links import LESSONS
 from loaderlab.observing import Fetch, Source
 from loaderlab.tracing.advice import advise
 from loaderlab.tracing.hot_spots import HotSpot
@@ -20,7 +20,7 @@ RESTARTS = {"epochs": 2, "startup": 5, "first_start": 2.5}
 STREAMED = Fetch(None, 2, None, (0, 0.1, 0.1), 0.1, 0, ())
 
 
-def advice(workers, cores=8, persistent=False, cuda=False, hot=(), seen=None, **given):
+def advice(workers, cores=8, persistent=False, hot=(), seen=None, **given):
     """Of 100 batches whose building is all computing, unless ``given`` says otherwise."""
     work = given.get("fetch", 0) + given.get("collate", 0)
     usual = dict.fromkeys(("batches", "taken", "fetches", "steady_fetches"), 100) | {
@@ -31,8 +31,8 @@ def advice(workers, cores=8, persistent=False, cuda=False, hot=(), seen=None, **
         "source": Source(workers, persistent),
         "workers_seen": set(range(workers if seen is None else seen)),
     }
-    tips = advise(Totals(workers=workers, **usual | given), list(hot), cores, cuda)
-    assert all(tip.topic is None or tip.topic in LESSONS for tip in tips)
+    tips = advise(Totals(workers=workers, **usual | given), list(hot), cores)
+    assert {tip.lesson for tip in tips} <= {None, *(lesson.stem for lesson in LESSONS)}
     return " ".join(tip.text for tip in tips)
 
 
@@ -42,6 +42,12 @@ def advice(workers, cores=8, persistent=False, cuda=False, hot=(), seen=None, **
         (2, {"step": 10, "wait": 0.1, "fetch": 5}, "keeps up"),
         (0, {"step": 4, "wait": 10, "fetch": 10}, "every batch. Try `num_workers=3`"),
         (2, {"step": 1, "wait": 9, "fetch": 20}, "keep up. Try `num_workers=8`"),
+        (0, {"step": 0.2, "wait": 0.3, "fetch": 0.3, "epochs": 20}, "than it needs to start"),
+        (
+            0,
+            {"step": 0.5, "wait": 0.8, "fetch": 0.8, "cores": 2, "payload": Payload(20 * MiB)},
+            "a batch of 20 MiB costs more than a worker saves",
+        ),
         (2, {"step": 1, "wait": 9, "fetch": 20, "cores": 2}, "from 2 cores"),
         (2, {"step": 1, "wait": 9, "fetch": 20, "cores": 2, "computing": 0.2}, "num_workers=18"),
         (2, {"step": 1, "wait": 9, "fetch": 20, "cores": 2, "computing": 10}, "num_workers=4`"),
@@ -65,7 +71,7 @@ def advice(workers, cores=8, persistent=False, cuda=False, hot=(), seen=None, **
         (0, {"step": 1, "wait": 9, "fetch": 9, "slowest": STREAMED}, "its own part of the stream"),
         (0, {"step": 0.01, "startup": 0.004}, "keeps up"),
         (0, {"wait": 5, "fetch": 5}, "the loader alone"),
-        (2, {"step": 5, "wait": 5, "fetch": 20, "cuda": True}, "synchronize"),
+        (2, {"step": 5, "wait": 5, "fetch": 20, "steady_timed": 4, "steady_idle": 0.1}, "keeps up"),
         (0, {"step": 301, "longest_step": 300, "wait": 9, "fetch": 9}, "Try `num_workers"),
         (0, {"step": 1, "wait": 9, "fetch": 9, "hot": [HotSpot("Blur", 0.8, [], None)]}, "`Blur`"),
     ],
@@ -101,7 +107,7 @@ KEEPS_UP = "Once an epoch is under way, the loader keeps up."
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
-        ({"step": 10, "wait": 0.1, "cuda": True}, KEEPS_UP),
+        ({"step": 10, "wait": 0.1, "idle": 0.1}, KEEPS_UP),
         ({"step": 5, "startup": 5}, KEEPS_UP),
         ({"step": 5, "wait": 5, "first_wait": 5, "first_start": 5, "epochs": 2}, KEEPS_UP),
         ({"step": 1, "wait": 9, "batches": 5}, "These are too few batches to judge the speed."),

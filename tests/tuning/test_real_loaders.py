@@ -22,7 +22,7 @@ from wrappers import Doubling, NeverStops, OneAhead
 
 import loaderlab
 from loaderlab import trace
-from loaderlab.diagnosis.sandbox import gate
+from loaderlab.sandbox import gate
 from loaderlab.tuning import search
 
 tune = partial(loaderlab.tune, seconds=3600)  # each trial ends after its epochs, and not by time

@@ -24,7 +24,8 @@ from torch.utils.data import DataLoader, TensorDataset, dataloader
 from watched import alarms, fit, gaps, new_optimizer, seed, watched
 
 from loaderlab import trace, watch
-from loaderlab.watching.recording import epoch, follower, ledger, marks
+from loaderlab.recording.marking import Marker
+from loaderlab.watching.following import epoch, follower, ledger
 
 
 def noisy(i):
@@ -214,7 +215,7 @@ def test_the_report_waits_for_the_end_of_the_block_and_follows_an_error():
 @pytest.mark.parametrize(
     ("owner", "name"),
     [
-        (marks.Marker, "mark"),
+        (Marker, "table"),
         (follower, "describe"),
         (follower, "atomic_write"),
         (follower.Roles, "stepped"),
@@ -247,7 +248,7 @@ def test_the_error_of_a_signal_handler_is_not_taken_for_ours(monkeypatch):
     def on_signal(*_):
         raise TimeoutError
 
-    monkeypatch.setattr(marks.Marker, "mark", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(Marker, "table", lambda *_: signal.raise_signal(signal.SIGINT))
     before = signal.signal(signal.SIGINT, on_signal)
     try:
         with pytest.raises(TimeoutError), watch():

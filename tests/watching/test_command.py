@@ -16,7 +16,7 @@ import torch
 
 from loaderlab import watch
 from loaderlab.cli import main
-from loaderlab.watching.recording import follower, pulse
+from loaderlab.watching.following import follower, pulse
 from loaderlab.watching.unfollowed import Lookout
 
 pytestmark = [

@@ -19,9 +19,10 @@ from watched import alarms, fit, gaps, watched
 
 from loaderlab import trace, watch
 from loaderlab.observing.lengths import known_length
-from loaderlab.watching.recording import fields, follower
-from loaderlab.watching.recording.fields import Fields
-from loaderlab.watching.recording.marks import Marker
+from loaderlab.recording import fields
+from loaderlab.recording.fields import Fields
+from loaderlab.recording.fingerprints import prints
+from loaderlab.watching.following import follower
 
 
 def same(batch):
@@ -133,7 +134,7 @@ def spot(shape, place, dtype):
     ],
 )
 def test_samples_that_differ_in_a_small_part_do_not_pass_for_equal(make):
-    marks = [Marker().mark(Fields.of(make(i))) for i in (*range(200), 0)]
+    marks = [repr(prints(make(i))) for i in (*range(200), 0)]
     assert len(set(marks)) == 200 and marks[0] == marks[-1]
 
 

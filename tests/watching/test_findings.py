@@ -15,7 +15,7 @@ CODES = {
     *("stream-duplicated", "worker-idle", "ranks-overlap", "ranks-uneven", "rng-shared-by-ranks"),
     *("rng-shared-by-workers", "rng-repeats-each-epoch", "order-repeats-each-epoch"),
     *("splits-overlap", "classes-differ", "validation-random", "poorly-shuffled"),
-    *("not-finite", "value-range", "padding-in-labels", "mostly-padding"),
+    *("not-finite", "value-range", "padding-in-labels", "mostly-padding", "range-differs"),
 }
 # docs/watch.md lists these kinds under its limits.
 BEYOND_A_WATCH = {

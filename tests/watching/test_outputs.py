@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 
 from loaderlab.cli import main
 from loaderlab.watching import launch
-from loaderlab.watching.recording import follower
+from loaderlab.watching.following import follower
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs links and POSIX modes")
 

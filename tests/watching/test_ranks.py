@@ -9,7 +9,7 @@ from diagnosis_cases import Flow, Made
 from torch.utils.data import DataLoader, DistributedSampler, WeightedRandomSampler
 from watched import alarms, fit, gaps, new_optimizer, on_ranks, watched
 
-from loaderlab.watching.recording import follower, ledger, pulse
+from loaderlab.watching.following import follower, ledger, pulse
 from loaderlab.watching.reporting.pace import Pace, waited_for
 
 
@@ -127,7 +127,8 @@ def test_a_quickened_pulse_tells_in_which_module_the_main_thread_waits(tmp_path)
     ("paces", "expected"),
     [
         ([(0.001, 0.1, 0.09), (0.09, 0.011, 0.001)], "rank 1: its loader"),
-        ([(0.09, 0.011, 0.0), (0.001, 0.1, 0.0)], "rank 0: its loader"),  # as on a GPU
+        ([(0.09, 0.011, None), (0.001, 0.1, None)], "rank 0: its loader"),  # as on a GPU
+        ([(0.02, 0.04, 0.0), (0.001, 0.044, 0.0)], None),  # a validation without collectives
         ([(0.001, 0.1, 0.09), (0.001, 0.1, 0.01), (0.001, 0.1, 0.08)], "rank 1: its step"),
         ([(0.05, 0.05, 0.02), (0.052, 0.048, 0.018)], None),
         ([(1e-5, 1e-4, 0.0), (1e-4, 1e-5, 0.0)], None),

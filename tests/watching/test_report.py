@@ -12,16 +12,17 @@ from watched import fit, new_optimizer, watched
 
 from loaderlab import watch
 from loaderlab.diagnosis import Finding, Report
+from loaderlab.recording.marking import Marker
 from loaderlab.tracing.advice import Tip
 from loaderlab.tracing.log import Log, Totals
-from loaderlab.watching.recording import marks, pulse
-from loaderlab.watching.recording.ledger import Batch, Ledger, Process
+from loaderlab.watching.following import pulse
+from loaderlab.watching.following.ledger import Ledger, Process, Shapes
 from loaderlab.watching.reporting import last_seen, pace
 from loaderlab.watching.reporting.opening import Loop, opening
 
-FAULT = Finding("not-finite", "fault", "dataset[2]", "", "")
-RISK = Finding("validation-random", "risk", "dataset", "", "")
-NOTE = Finding("straggler", "note", "dataset[2]", "", "")
+FAULT = Finding("not-finite", "fault", "dataset[2]", "", "", "")
+RISK = Finding("validation-random", "risk", "dataset", "", "", "")
+NOTE = Finding("straggler", "note", "dataset[2]", "", "", "")
 KEEPS_UP = Loop("loader 1", "training", Totals(batches=50, wait=1, step=99), Tip("It keeps up."))
 STARVED = KEEPS_UP._replace(totals=Totals(batches=50, wait=6, step=4), tip=Tip("Workers.", lost=6))
 VALIDATION = STARVED._replace(loader="loader 2", role="validation")
@@ -133,7 +134,7 @@ def test_after_a_crash_the_last_batch_stands_beside_the_usual_ones():
 
 
 def test_shapes_that_vary_are_shown_as_ranges():
-    assert last_seen.last_batch([Batch(8, {"": (8, length)}) for length in (30, 20, 900)]) == [
+    assert last_seen.last_batch([Shapes(8, {"": (8, length)}) for length in (30, 20, 900)]) == [
         "That batch held 8 samples: `batch` (8, 900).",
         "The 2 before it held 8 samples: `batch` (8, 20 to 30).",
     ]
@@ -147,6 +148,6 @@ def test_the_step_before_a_break_counts(clock):
 
 
 def test_our_own_work_is_not_the_loops_wait(clock, monkeypatch):
-    monkeypatch.setattr(marks.Marker, "mark", clock.slow(marks.Marker.mark, 0.01))
+    monkeypatch.setattr(Marker, "table", clock.slow(Marker.table, 0.01))
     run = watched(fit, DataLoader(Made(lambda i: time.sleep(0.002) or vector(i), 50), 5))
     assert run.as_dict()["loaders"][0]["seconds"]["wait"] == pytest.approx(0.2, abs=0.01)

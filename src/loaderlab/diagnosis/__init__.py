@@ -12,16 +12,16 @@ from functools import partial
 from typing import Any
 
 from loaderlab.diagnosis import limits
-from loaderlab.diagnosis.findings import Finding
 from loaderlab.diagnosis.gather import gather
-from loaderlab.diagnosis.judge import judge
-from loaderlab.diagnosis.looking import generators
-from loaderlab.diagnosis.looking.objects import walk
 from loaderlab.diagnosis.on_ranks import gather_on_ranks
-from loaderlab.diagnosis.report import Report
-from loaderlab.diagnosis.sandbox import collectives
-from loaderlab.diagnosis.sandbox.launching import MAX_RANKS
 from loaderlab.diagnosis.subjects import is_factory, make_jobs
+from loaderlab.findings.finding import Finding
+from loaderlab.findings.judge import judge
+from loaderlab.findings.report import Report
+from loaderlab.inspecting import generators
+from loaderlab.inspecting.reach import walk
+from loaderlab.sandbox import collectives
+from loaderlab.sandbox.launching import MAX_RANKS
 
 __all__ = ["Finding", "Report", "diagnose"]
 

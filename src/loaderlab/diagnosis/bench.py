@@ -8,14 +8,15 @@ from functools import partial
 from statistics import median
 from typing import Any, Self
 
-from loaderlab.diagnosis.evidence import Collated, Evidence, Raised, Read
 from loaderlab.diagnosis.experiments import survey
 from loaderlab.diagnosis.job import Job
-from loaderlab.diagnosis.looking import makers, pickling
-from loaderlab.diagnosis.looking.objects import shipped
-from loaderlab.diagnosis.sandbox import forking, gate, isolation, spawning, ties
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import (
+from loaderlab.findings.batches import not_sendable
+from loaderlab.inspecting import makers, pickling
+from loaderlab.inspecting.reach import shipped
+from loaderlab.recording.evidence import Collated, Evidence, Raised, Read
+from loaderlab.sandbox import forking, gate, isolation, spawning, ties
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.records import (
     Crashed,
     CutOff,
     Declined,
@@ -26,7 +27,6 @@ from loaderlab.diagnosis.sandbox.records import (
     Stalled,
     Unchecked,
 )
-from loaderlab.diagnosis.topics.batches import not_sendable
 from loaderlab.text import printable
 
 Probe = Callable[[Job, Journal], None]

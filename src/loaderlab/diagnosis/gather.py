@@ -6,22 +6,22 @@ from dataclasses import replace
 from functools import partial
 
 from loaderlab.diagnosis.bench import Bench, Clock, Step
-from loaderlab.diagnosis.evidence import Evidence, Operation, Read
 from loaderlab.diagnosis.experiments import alone, epochs, survey
 from loaderlab.diagnosis.experiments.classes import read_classes
 from loaderlab.diagnosis.experiments.relisting import serve_with_listings
 from loaderlab.diagnosis.experiments.resuming import run_and_save
 from loaderlab.diagnosis.experiments.serving import serve_epochs
 from loaderlab.diagnosis.job import Job, SomeKeys
-from loaderlab.diagnosis.sandbox import forking
-from loaderlab.diagnosis.sandbox.records import Died, Stalled
-from loaderlab.diagnosis.topics.listings import LISTINGS, Listed, listing_matters
-from loaderlab.diagnosis.topics.order import SamplerFacts
-from loaderlab.diagnosis.topics.resume import Stopped, where_to_stop
-from loaderlab.diagnosis.topics.shuffling import Labelled
-from loaderlab.diagnosis.topics.state import Reread
-from loaderlab.diagnosis.topics.streams import WholeStream
-from loaderlab.diagnosis.topics.weights import Weights
+from loaderlab.findings.listings import LISTINGS, Listed, listing_matters
+from loaderlab.findings.resume import Stopped, where_to_stop
+from loaderlab.findings.shuffling import Labelled
+from loaderlab.findings.state import Reread
+from loaderlab.findings.streams import WholeStream
+from loaderlab.findings.weights import Weights
+from loaderlab.recording.evidence import Evidence, Operation, Read
+from loaderlab.recording.sampling import SamplerFacts
+from loaderlab.sandbox import forking
+from loaderlab.sandbox.records import Died, Stalled
 
 _LISTINGS = "the order of directory listings"
 

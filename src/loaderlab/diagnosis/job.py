@@ -18,13 +18,13 @@ from torch.utils.data import (
     WeightedRandomSampler,
 )
 
-from loaderlab.diagnosis.evidence import Settings
-from loaderlab.diagnosis.looking.objects import ARRAYS, is_global, shipped, walk
-from loaderlab.diagnosis.looking.values import Key, as_class, explain, length, plain
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Misuse
+from loaderlab.inspecting.reach import ARRAYS, is_global, shipped, walk
+from loaderlab.inspecting.values import Key, as_class, explain, length, plain
 from loaderlab.objects import Named, attributes, class_attribute, is_a
 from loaderlab.observing.wrappers import loaders_in
+from loaderlab.recording.evidence import Settings
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.records import Misuse
 from loaderlab.tracing.traced import Traced
 
 _HUGE = 1_000_000

@@ -4,13 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from loaderlab.diagnosis.evidence import Collated, Draw, EpochEnded, Evidence, Raised, Read, by_role
 from loaderlab.diagnosis.experiments.epochs import GLANCE
-from loaderlab.diagnosis.looking.objects import is_global
-from loaderlab.diagnosis.looking.rows import Pass
-from loaderlab.diagnosis.looking.values import Key
-from loaderlab.diagnosis.sandbox import forking
-from loaderlab.diagnosis.sandbox.records import (
+from loaderlab.findings import ranks, splits
+from loaderlab.findings.failures import our_doing
+from loaderlab.findings.resume import Stopped
+from loaderlab.findings.weights import Classes
+from loaderlab.inspecting.reach import is_global
+from loaderlab.inspecting.values import Key
+from loaderlab.recording.evidence import Collated, Draw, EpochEnded, Evidence, Raised, Read, by_role
+from loaderlab.recording.rows import Pass
+from loaderlab.recording.sampling import Order
+from loaderlab.sandbox import forking
+from loaderlab.sandbox.records import (
     THE_REST,
     Assumed,
     Crashed,
@@ -21,11 +26,6 @@ from loaderlab.diagnosis.sandbox.records import (
     Stalled,
     Unchecked,
 )
-from loaderlab.diagnosis.topics import ranks, splits
-from loaderlab.diagnosis.topics.failures import our_doing
-from loaderlab.diagnosis.topics.order import Order
-from loaderlab.diagnosis.topics.resume import Stopped
-from loaderlab.diagnosis.topics.weights import Classes
 
 # A dataset up to this size must be read whole. A larger one is sampled, while time allows.
 SMALL_DATASET = 10_000

@@ -11,15 +11,15 @@ import torch
 import torch.distributed as dist
 
 from loaderlab.diagnosis.bench import Bench, Clock, Step, how_it_ended
-from loaderlab.diagnosis.evidence import Evidence, Settings, by_role
 from loaderlab.diagnosis.experiments.serving import serve_epochs
 from loaderlab.diagnosis.gather import look_inside, try_resuming
 from loaderlab.diagnosis.job import Job
-from loaderlab.diagnosis.sandbox import forking, gate
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.launching import Pace, launch
-from loaderlab.diagnosis.sandbox.records import Declined, Misuse
-from loaderlab.diagnosis.topics.ranks import may_lose_samples
+from loaderlab.findings.ranks import may_lose_samples
+from loaderlab.recording.evidence import Evidence, Settings, by_role
+from loaderlab.sandbox import forking, gate
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.launching import Pace, launch
+from loaderlab.sandbox.records import Declined, Misuse
 from loaderlab.text import printable
 
 

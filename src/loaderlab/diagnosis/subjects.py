@@ -8,7 +8,7 @@ from typing import Any
 from torch.utils.data import DataLoader, Dataset
 
 from loaderlab.diagnosis.job import Job, job_for
-from loaderlab.diagnosis.looking.values import explain
+from loaderlab.inspecting.values import explain
 from loaderlab.objects import CONTAINERS, is_a
 from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in

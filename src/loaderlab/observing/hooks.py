@@ -69,11 +69,6 @@ class Observer:
         return threading.get_ident() != self._thread and any(d is dataset for d in self._datasets)
 
 
-def kept_iterator(loader: Any) -> Any:
-    """The iterator that ``loader`` keeps for its persistent workers, or None."""
-    return vars(loader).get("_iterator")
-
-
 class _Local(threading.local):
     observers: tuple[Observer, ...] = ()  # whose ``call`` this thread is in
     order: tuple[Any, ...] | None = None  # for the next fetch: the tap, task, interval and probe

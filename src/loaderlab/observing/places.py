@@ -22,7 +22,9 @@ _OUR_OWN_WORK = (
     "loaderlab.observing.meter",
     "loaderlab.observing.profiler",
     "loaderlab.watching",
-    "loaderlab.diagnosis.looking",
+    "loaderlab.recording",
+    "loaderlab.inspecting",
+    "loaderlab.findings",
 )
 
 Stack = list[tuple[Frame, type]]
@@ -116,6 +118,12 @@ def is_own(filename: str) -> bool:
         or path.is_relative_to(_STANDARD_LIBRARY)
         or path.is_relative_to(_PACKAGE)
     )
+
+
+def is_instrument(module: str) -> bool:
+    """Whether a module is ours, and no part of a loader, as a lesson's dataset is."""
+    others = "loaderlab.observing", "loaderlab.diagnosis", "loaderlab.sandbox"
+    return module.startswith((*_OUR_OWN_WORK, *others))
 
 
 def nearest_own_line(frame: FrameType | None) -> tuple[str, int] | None:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from loaderlab.draw import count, duration, size
+from loaderlab.lesson_links import COLLATION, GIL, WORKERS
 from loaderlab.observing import Source
 from loaderlab.text import printable
 from loaderlab.tracing.hot_spots import HotSpot
@@ -17,6 +18,8 @@ PAUSE = 3  # times all the other steps together: such a step is a compilation or
 STRAGGLER = 5  # times as long as the other fetches. Photos of mixed sizes differ less.
 UNEVEN = 4  # the work is as if one batch in so many did all of it. Workers cannot share that out.
 HANDOVER_SECONDS = 0.001  # roughly what it costs to send a small batch from a worker
+HANDOVER_RATE = 1e9  # bytes a second, for a large one: its shared memory is new each time
+WORKER_START = 0.025  # seconds in each epoch, under fork. Other start methods take longer.
 LARGE_BATCH = 2**20  # bytes; below this, a batch's size hardly affects its journey
 MANY_TENSORS = 16  # each travels in a piece of shared memory of its own
 MANY_OBJECTS = 1000
@@ -25,29 +28,25 @@ MAX_WORKERS = 32  # beyond the cores, for a loader that waits. Each costs memory
 
 class Tip(NamedTuple):
     text: str
-    topic: str | None = None  # a key of ``lesson_links.LESSONS``
+    lesson: str | None = None
     lost: float = 0  # the seconds that it is about. 0 for a remark, which asks for no change.
 
 
-def advise(totals: Totals, hot: list[HotSpot], cores: float, cuda: bool = False) -> list[Tip]:
+def advise(totals: Totals, hot: list[HotSpot], cores: float) -> list[Tip]:
     """The weightiest advice comes first."""
     if totals.batches <= MIN_BATCHES:
         return [Tip("These are too few batches to judge the speed.")] if totals.batches else []
     step, remarks = _without_a_pause(totals)
     worth_mending = WORTH_MENDING * (totals.startup + totals.wait + step)
     tips = [tip for tip in _on_startup(totals) if tip.lost > worth_mending]
-    if totals.steady_wait > worth_mending and is_long_enough(totals):
-        tips += [t._replace(lost=totals.steady_wait) for t in _on_waiting(totals, step, hot, cores)]
-        if cuda:
-            remarks.append(
-                "CUDA calls return before the GPU has finished, so it may have worked during a "
-                "wait. End the step with `torch.cuda.synchronize()` while you measure."
-            )
+    if totals.lost > worth_mending and is_long_enough(totals):
+        step += totals.steady_wait - totals.lost  # the GPU was still at it
+        tips += [t._replace(lost=totals.lost) for t in _on_waiting(totals, step, hot, cores)]
     elif not tips and is_long_enough(totals):
         remarks.insert(0, "Once an epoch is under way, the loader keeps up.")
     elif not tips:
         remarks.insert(0, "The epochs are too short to judge: most batches are a worker's first.")
-    if step < 0.02 * totals.whole:
+    if step < 0.02 * totals.whole and totals.idle is None:
         remarks.append("The loop did almost nothing with its batches, so this is the loader alone.")
     return [*sorted(tips, key=lambda tip: -tip.lost), *map(Tip, remarks)]
 
@@ -82,7 +81,7 @@ def _on_startup(totals: Totals) -> list[Tip]:
             "you change in the dataset between epochs."
         )
     text = f"Starting and ending an epoch takes {duration(again)}. {cure}"
-    return [Tip(text, "workers", again * totals.epochs)] if again > NOTICEABLE_SECONDS else []
+    return [Tip(text, WORKERS, again * totals.epochs)] if again > NOTICEABLE_SECONDS else []
 
 
 def _usual_work(totals: Totals) -> float:
@@ -111,7 +110,7 @@ def _on_waiting(totals: Totals, step: float, hot: list[HotSpot], cores: float) -
         if source.workers:
             text = "Each batch is so cheap that workers cost more than they save. Try "
             text += "`num_workers=0`, "
-        return [Tip(f"{text}larger batches, or `__getitems__`.", "per-item-fetch")]
+        return [Tip(f"{text}larger batches, or `__getitems__`.", COLLATION)]
     tips = [_on_workers(totals, step, source, cores)]
     work = totals.fetch + totals.collate
     warm_up = work - usual * totals.fetches
@@ -141,7 +140,7 @@ def _on_handover(totals: Totals) -> Tip | None:
         return None
     else:
         cure = "It is small. Look for an object that is slow to pickle, or for a busy machine."
-    return Tip(f"A batch is built in time, but is slow to reach the loop. {cure}", "large-batches")
+    return Tip(f"A batch is built in time, but is slow to reach the loop. {cure}", GIL)
 
 
 def _on_straggler(totals: Totals, source: Source) -> Tip | None:
@@ -165,7 +164,7 @@ def _on_straggler(totals: Totals, source: Source) -> Tip | None:
     )
     if source.workers > 1 and source.in_order:
         text += " With `in_order=False`, finished batches can pass a slow one."
-    return Tip(text, "straggler")
+    return Tip(text, WORKERS)
 
 
 def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Tip:
@@ -195,6 +194,8 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
         )
     elif source.workers >= room:
         text = "The workers mostly wait, and they are many. Read from faster storage, or in bulk."
+    elif obstacle := _against_workers(totals, step, min(needed, room, batches), busy, cores):
+        text = f"{obstacle}, so more workers would not help. Make the work cheaper."
     else:
         text = "The workers cannot keep up" if source.workers else "The loop builds every batch"
         text += f". Try `num_workers={(workers := min(needed, room, batches))}`"
@@ -203,4 +204,19 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
         elif workers > math.ceil(cores):
             text += ": a worker that waits needs no core"
         text += ". `loaderlab.tune(loader)` measures the best number."
-    return Tip(text, "workers")
+    return Tip(text, WORKERS)
+
+
+def _against_workers(totals: Totals, step: float, workers: int, busy: float, cores: float) -> str:
+    """Why so many workers would save less than they cost, if they would."""
+    work, sending = _usual_work(totals) * totals.taken, 0.0
+    if not totals.workers:
+        sending = totals.taken * (HANDOVER_SECONDS + totals.payload.nbytes / HANDOVER_RATE)
+    on_cores = work * busy + sending + (step if totals.idle is None else 0)  # the step may compute
+    then, now = max(step, (work + sending) / workers, on_cores / cores), step + totals.lost
+    starting = totals.epochs * WORKER_START * (workers - totals.workers)
+    if then + starting < now + totals.first_wait:
+        return ""
+    if starting > sending:
+        return "In epochs this short, a worker saves less time than it needs to start"
+    return f"To send a batch of {size(totals.payload.nbytes)} costs more than a worker saves"

@@ -55,6 +55,8 @@ class Epoch(Iterator[Any]):
             recorder.asked(asked, after_a_pause)
         observer = self._observer or self._observe(recorder)
         observer.interval = recorder.interval
+        if recorder.gpu:
+            recorder.gpu.begin()
         try:
             batch = observer.call(next, self._batches)
         except BaseException as error:

@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakSet
 
 from loaderlab.observing import Fetch, Place, Source, Taken
+from loaderlab.tracing.idle import IdleTimer, Wait
 from loaderlab.tracing.payload import Payload
 from loaderlab.tracing.records import BatchRecord
 
@@ -31,6 +32,9 @@ class Totals:
     first_batches: int = 0
     first_wait: float = 0  # the part of ``wait`` for them
     first_start: float = 0  # ``startup`` and ``first_wait`` of the first epoch
+    idle: float | None = None  # of the GPU, during the waits. None: no event told.
+    steady_timed: float = 0  # the part of ``steady_wait`` that events were read for
+    steady_idle: float = 0
     # The rest is about the DataLoaders inside. A wrapper may make more or fewer batches of theirs.
     source: Source | None = None  # the latest
     workers: int = 0  # that were started
@@ -62,6 +66,18 @@ class Totals:
     @property
     def steady_wait(self) -> float:
         return self.wait - self.first_wait
+
+    @property
+    def lost(self) -> float:
+        """The part of ``steady_wait`` in which no GPU is known to have worked."""
+        return self.steady_wait * (self.steady_idle / self.steady_timed if self.steady_timed else 1)
+
+    def add_idle(self, wait: Wait) -> None:
+        idle = min(wait.idle, wait.seconds)
+        self.idle = (self.idle or 0) + idle
+        if not wait.is_first:
+            self.steady_timed += wait.seconds
+            self.steady_idle += idle
 
     def add_taken(self, taken: Taken, worker: int | None, is_first: bool) -> None:
         source, own_id, fetch, asked, arrived, received = taken
@@ -113,11 +129,12 @@ class Log:
         self.records = Latest()
         self.inner = Latest()  # a wrapper's own batches, which match none that the loop got
         self.records.keep = self.inner.keep = keep
+        self.gpu = IdleTimer()
         self.open: WeakSet[Any] = WeakSet()  # the recorders of passes that are under way
 
     def __getstate__(self) -> dict[str, Any]:
         self.totals_so_far()
-        return vars(self) | {"open": None}
+        return vars(self) | {"open": None, "gpu": IdleTimer()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, open=WeakSet())
@@ -128,6 +145,11 @@ class Log:
         if step > self.totals.longest_step:
             self.totals.longest_step = step
         self.records.add(record)
+
+    def read_events(self) -> None:
+        """Only in the loop's own thread: another could spoil a graph that is being captured."""
+        for wait in self.gpu.done():
+            self.totals.add_idle(wait)
 
     def totals_so_far(self) -> Totals:
         for recorder in list(self.open):

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 from loaderlab.observing import Fetch, Source, Taken
 from loaderlab.tracing import payload
+from loaderlab.tracing.idle import uses_a_gpu
 from loaderlab.tracing.log import Log
 from loaderlab.tracing.records import BatchRecord
 
 MAX_AHEAD = 64  # batches that a wrapper may hold back, and still have them matched
+GPU_LOOKS = 64  # batches, within which a program that uses a GPU has begun to
 CATCH_UP = 0.1  # seconds for which quick turns may pile up
 WEIGH = 1  # seconds between two looks at what a batch holds
 LOOKS = 300  # at where the fetches are. Past this many, we look less and less often.
@@ -59,6 +61,7 @@ class Recorder:
         self._is_first = False  # this wait is for a worker's first batch
         self._longest_step = 0.0
         self._workers: dict[Source, tuple[int, set[int]]] = {}  # its first id, and those seen
+        self.gpu = log.gpu if uses_a_gpu() else None  # its ``begin`` comes before each wait
         if log.totals.epochs == 1:
             log.totals.first_start = log.totals.startup + log.totals.first_wait
         log.open.add(self)
@@ -76,6 +79,15 @@ class Recorder:
     def turn(self, asked: float, after_a_pause: bool, batch: Any) -> None:
         """The loop has received ``batch``. Quick turns are worked out later, many at a time."""
         now = perf_counter()
+        if self.gpu:
+            ours = self._noted.fetch.overhead if self._noted and self._noted.fetch else 0
+            is_first = self._served + len(self._turns) < max(1, self.log.totals.workers)
+            self.gpu.end(max(0, now - asked - ours), is_first)
+            self.log.read_events()
+        elif (
+            self._served < GPU_LOOKS and not self._turns and uses_a_gpu()
+        ):  # the first step may start it
+            self.gpu = self.log.gpu
         if self.wrapped:
             self._received(now, self._match(batch))
             return

@@ -49,6 +49,7 @@ def summarise(totals: Totals, tips: list[Tip], role: str = "training") -> Summar
         "workers": len(totals.workers_seen),
         "samples_per_second": samples / whole if samples and whole else None,
         "seconds": seconds,
+        "gpu_idle_seconds": totals.idle,
         "loader_seconds": {
             "fetch": totals.fetch,
             "collate": totals.collate,
@@ -129,7 +130,15 @@ def _loop(totals: Totals, facts: dict[str, Any], role: str) -> list[draw.Piece |
     return [
         f"{run}. That is {rate:,.{0 if rate >= 100 else 1}f} {unit} a second.",
         _shares(dict(zip(names, facts["seconds"].values(), strict=True)), colours),
+        *filter(None, [describe_idle(totals)]),
     ]
+
+
+def describe_idle(totals: Totals) -> str:
+    if totals.idle is None:
+        return ""
+    share = totals.idle / totals.whole
+    return f"During the waits, the GPU stood idle for {duration(totals.idle)} ({share:.0%})."
 
 
 def _loader(totals: Totals, facts: dict[str, Any], role: str) -> list[str]:
@@ -211,5 +220,5 @@ def _shares(seconds: dict[str, float], colours: list[draw.Colour]) -> draw.Piece
 
 
 def _tip(tip: Tip) -> draw.Piece:
-    link = [draw.muted(pointer(tip.topic))] if tip.topic else []
+    link = [draw.muted(pointer(tip.lesson))] if tip.lesson else []
     return draw.element(draw.prose(tip.text), *(part for piece in link for part in (" ", piece)))

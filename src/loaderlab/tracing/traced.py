@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-import torch
-
 from loaderlab import resources
 from loaderlab.draw import Picture
 from loaderlab.objects import class_attribute, is_a
@@ -61,8 +59,9 @@ class Traced(StandIn):
 
     def summary(self) -> Summary:
         """Say where the loop's and the loader's time went, and what to try next."""
-        totals, cuda = self._trace_log.totals_so_far(), torch.cuda.is_initialized()
-        return summarise(totals, advise(totals, hot_spots(totals), resources.cores(), cuda))
+        self._trace_log.read_events()
+        totals = self._trace_log.totals_so_far()
+        return summarise(totals, advise(totals, hot_spots(totals), resources.cores()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the records as Chrome trace JSON, which Perfetto opens."""

@@ -6,8 +6,8 @@ from functools import partial
 from time import monotonic
 from typing import TypeVar
 
-from loaderlab.diagnosis.sandbox import forking, gate, ties
-from loaderlab.diagnosis.sandbox.records import Declined, Finished, Protected
+from loaderlab.sandbox import forking, gate, ties
+from loaderlab.sandbox.records import Declined, Finished, Protected
 from loaderlab.text import printable
 from loaderlab.tuning import sameness, trials
 from loaderlab.tuning.copies import Original, Sandbox, Settings, declined

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from torch.utils.data import DataLoader, IterableDataset
 
 from loaderlab import objects
-from loaderlab.diagnosis.sandbox import collectives, forking, isolation, spawning, ties
 from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in, parts
+from loaderlab.sandbox import collectives, forking, isolation, spawning, ties
 from loaderlab.text import printable
 
 Sandbox = forking.Keeper | spawning.Spawner

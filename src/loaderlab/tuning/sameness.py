@@ -21,12 +21,13 @@ import numpy as np
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from loaderlab.diagnosis.job import index_sampler, keys_in
-from loaderlab.diagnosis.looking import generators
-from loaderlab.diagnosis.looking.objects import is_global
-from loaderlab.diagnosis.looking.values import fingerprint, plain, prints
-from loaderlab.diagnosis.sandbox import isolation
-from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.inspecting import generators
+from loaderlab.inspecting.reach import is_global
+from loaderlab.inspecting.values import plain
 from loaderlab.observing import rehearsal
+from loaderlab.recording.fingerprints import digest, prints
+from loaderlab.sandbox import isolation
+from loaderlab.sandbox.journal import Journal
 from loaderlab.tuning.copies import Recipe
 
 MAX_LISTED = 200_000  # keys of a sampler, from which the batches to compare are picked
@@ -233,4 +234,4 @@ class _Fetcher:
 
 
 def _print(value: Any) -> int:
-    return fingerprint(repr(prints(value)))
+    return digest(repr(prints(value)))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from loaderlab.diagnosis.looking import generators
+from loaderlab.inspecting import generators
 from loaderlab.observing import rehearsal
 from loaderlab.tracing import payload
 

@@ -15,10 +15,10 @@ from typing import Any
 
 import psutil
 
-from loaderlab.diagnosis.looking.values import length
-from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.inspecting.values import length
 from loaderlab.observing.meter import seconds_queued
 from loaderlab.observing.wrappers import loaders_in
+from loaderlab.sandbox.journal import Journal
 from loaderlab.tracing import payload
 from loaderlab.tuning.copies import Recipe
 from loaderlab.tuning.steps import StepTime

@@ -8,7 +8,7 @@ from typing import Any
 from loaderlab import draw
 from loaderlab.diagnosis import Report
 from loaderlab.watching.folder import new_folder, python_path
-from loaderlab.watching.recording import follower
+from loaderlab.watching.following import follower
 from loaderlab.watching.reporting.opening import Ending
 from loaderlab.watching.reporting.result import Result, read
 

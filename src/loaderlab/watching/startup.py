@@ -104,7 +104,7 @@ def follow() -> None:
         return
     try:
         with OwnImports():
-            __import__("loaderlab.watching.recording.follower", fromlist=["start"]).start(FOLDER)
+            __import__("loaderlab.watching.following.follower", fromlist=["start"]).start(FOLDER)
     except Exception as error:
         advice = "Install loaderlab in the environment that the command runs in."
         leave_note("failed", f"{sys.executable} could not import loaderlab: {error!r}. {advice}")

@@ -448,3 +448,21 @@ def every_core(_):
 @broken("threads-oversubscribed", level="note")
 def each_worker_takes_every_core(_):
     return loader(Made(int), worker_init_fn=every_core)
+
+
+def pictures(seed, transform):
+    pixels = torch.rand(32, 3, 8, 8, generator=torch.Generator().manual_seed(seed))
+    return loader(Made(lambda i: (transform(pixels[i]), i % 2), 32), 0, shuffle=not seed)
+
+
+@broken("range-differs", "batch[0]", level="risk")
+def normalised_only_in_training(_):
+    return pictures(0, lambda x: (x - 0.45) / 0.225), pictures(1, lambda x: x)
+
+
+@healthy()
+def brighter_and_noisier_in_training(_):
+    def augment(x):
+        return x * random.uniform(0.6, 1.4) + 0.1 * torch.randn_like(x)
+
+    return pictures(0, augment), pictures(1, lambda x: x)

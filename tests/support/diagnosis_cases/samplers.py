@@ -139,9 +139,14 @@ class Budget(Sampler):
             yield batch
 
 
+@broken(DROPPED, level="risk")
+def token_budget_with_its_flush_switched_off(_):
+    return DataLoader(DATA, batch_sampler=Budget(flush=False))
+
+
 @broken(DROPPED)
 def token_budget_without_a_flush(_):
-    return DataLoader(DATA, batch_sampler=Budget(flush=False))
+    return DataLoader(DATA, batch_sampler=Budget(flush=None))
 
 
 @healthy()

@@ -17,28 +17,21 @@ from torch.utils.data import default_collate
 
 from loaderlab.diagnosis.experiments.epochs import STREAM_SWEEP
 from loaderlab.diagnosis.experiments.observer import overlap
+from loaderlab.diagnosis.experiments.snapshots import Snapshot, State
 from loaderlab.diagnosis.job import Job, epoch_setters, read_one, reads_whole_batches
-from loaderlab.diagnosis.looking import generators
-from loaderlab.diagnosis.looking.objects import ARRAYS, walk
-from loaderlab.diagnosis.looking.snapshots import Snapshot, State
-from loaderlab.diagnosis.looking.values import (
-    MAX_HELD,
-    Prints,
-    bytes_of,
-    leaves,
-    length,
-    plain,
-    prints,
-)
-from loaderlab.diagnosis.sandbox import gate
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Skipped
-from loaderlab.diagnosis.topics import memory
-from loaderlab.diagnosis.topics.speed import Rows
-from loaderlab.diagnosis.topics.state import Reread, Stored, Update
-from loaderlab.diagnosis.topics.streams import WholeStream
+from loaderlab.findings import memory
+from loaderlab.findings.speed import Rows
+from loaderlab.findings.state import Reread, Stored, Update
+from loaderlab.findings.streams import WholeStream
+from loaderlab.inspecting import generators
+from loaderlab.inspecting.reach import ARRAYS, walk
+from loaderlab.inspecting.values import MAX_HELD, bytes_of, leaves, length, plain
 from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
+from loaderlab.recording.fingerprints import Prints, prints
+from loaderlab.sandbox import gate
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.records import Skipped
 
 STREAM_SAMPLES = 32
 _FAILED = {"": 0}

@@ -7,11 +7,11 @@ from torch.utils.data import WeightedRandomSampler
 
 from loaderlab.diagnosis.experiments.samplers import samplers
 from loaderlab.diagnosis.job import Job
-from loaderlab.diagnosis.looking.values import as_class, leaves
-from loaderlab.diagnosis.sandbox import gate
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.topics.weights import Classes
+from loaderlab.findings.weights import Classes
+from loaderlab.inspecting.values import as_class, leaves
 from loaderlab.objects import is_a
+from loaderlab.sandbox import gate
+from loaderlab.sandbox.journal import Journal
 
 MAX_SAMPLES = 5_000
 

@@ -7,17 +7,17 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
-from loaderlab.diagnosis.evidence import Draw, EpochEnded, Raised
 from loaderlab.diagnosis.experiments.observer import Observer
 from loaderlab.diagnosis.experiments.reader import Quota, QuotaReached, Reader
 from loaderlab.diagnosis.experiments.subclasses import has_own_iter, one_epoch
 from loaderlab.diagnosis.experiments.workers import Workers
 from loaderlab.diagnosis.job import Job, call_setters
-from loaderlab.diagnosis.looking import makers
-from loaderlab.diagnosis.looking.values import explain, length
-from loaderlab.diagnosis.sandbox import isolation
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.topics.streams import FROZEN_EPOCH, NUDGED_EPOCH
+from loaderlab.findings.streams import FROZEN_EPOCH, NUDGED_EPOCH
+from loaderlab.inspecting import makers
+from loaderlab.inspecting.values import explain, length
+from loaderlab.recording.evidence import Draw, EpochEnded, Raised
+from loaderlab.sandbox import isolation
+from loaderlab.sandbox.journal import Journal
 
 GLANCE = 1_000  # samples: enough to compare workers and epochs
 SWEEP = 100_000  # an epoch up to this long is read whole, for its rare bad samples

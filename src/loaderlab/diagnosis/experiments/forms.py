@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import PackedSequence
 
-from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS
-from loaderlab.diagnosis.looking.pickling import obstacles
-from loaderlab.diagnosis.looking.values import DEEPEST, explain, leaves, parts
-from loaderlab.diagnosis.topics.batches import Field
 from loaderlab.draw import size
+from loaderlab.findings.batches import Field
+from loaderlab.inspecting.pickling import obstacles
+from loaderlab.inspecting.reach import ARRAYS, SCALARS
+from loaderlab.inspecting.values import DEEPEST, explain, leaves, parts
 from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
 

@@ -14,35 +14,30 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate, default_convert, get_worker_info
 
-from loaderlab.diagnosis.evidence import Collated, Draw, Operation
 from loaderlab.diagnosis.experiments import forms, seeding
+from loaderlab.diagnosis.experiments.snapshots import is_handle
 from loaderlab.diagnosis.job import Job, far_keys, read_one
-from loaderlab.diagnosis.looking import generators
-from loaderlab.diagnosis.looking.objects import ARRAYS, SCALARS, is_global, walk
-from loaderlab.diagnosis.looking.rows import row_of, whole_numbers
-from loaderlab.diagnosis.looking.snapshots import is_handle
-from loaderlab.diagnosis.looking.values import (
-    Key,
-    Prints,
-    differences,
-    explain,
-    leaves,
-    plain,
-    prints,
-    shorten,
-)
-from loaderlab.diagnosis.looking.watching import Watcher
-from loaderlab.diagnosis.sandbox import gate
-from loaderlab.diagnosis.sandbox.isolation import descriptor_of
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Busy, Stage
-from loaderlab.diagnosis.topics import contents, speed
-from loaderlab.diagnosis.topics.files import FileMoved, InheritedFiles
-from loaderlab.diagnosis.topics.shuffling import Labelled
-from loaderlab.diagnosis.topics.state import Overwritten
-from loaderlab.diagnosis.topics.streams import FROZEN_EPOCH, NUDGED_EPOCH, Swallowed, WholeNumbers
+from loaderlab.findings import speed
+from loaderlab.findings.dropping import Swallowed
+from loaderlab.findings.files import FileMoved, InheritedFiles
+from loaderlab.findings.judge import examine
+from loaderlab.findings.shuffling import Labelled
+from loaderlab.findings.state import Overwritten
+from loaderlab.findings.streams import FROZEN_EPOCH, NUDGED_EPOCH
+from loaderlab.inspecting import generators
+from loaderlab.inspecting.reach import ARRAYS, SCALARS, is_global, walk
+from loaderlab.inspecting.values import Key, explain, leaves, plain, shorten
 from loaderlab.objects import is_a
 from loaderlab.observing.meter import seconds_queued
+from loaderlab.recording.evidence import Collated, Draw, Operation
+from loaderlab.recording.fields import Fields
+from loaderlab.recording.fingerprints import Prints, differences, prints
+from loaderlab.recording.listener import Watcher
+from loaderlab.recording.marking import Marker
+from loaderlab.sandbox import gate
+from loaderlab.sandbox.isolation import descriptor_of
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.records import Busy, Stage
 
 WATCHED = 32  # calls of each kind, in each epoch
 STUDIES = 8
@@ -206,11 +201,11 @@ class Observer:
         if settings.workers:
             self.say(forms.unsendable(batch))
         if not settings.wrapped:  # else the loop's batches are other ones
-            for record in dict.fromkeys(contents.look(batch, keys, samples, closely)):
+            fields = Fields.of(batch, in_a_copy=True)
+            for record in examine(fields, keys, samples, self.calls["collate"]):
                 self.journal.write(record)
         if not closely:
             return
-        self.say(WholeNumbers(whole_numbers(row_of(one))) for one in (samples or [batch])[:1])
         if Labelled() not in self.said and self._may_be_sorted(samples or [batch]):
             self.say([Labelled()])
         if settings.workers and self.calls["collate"] in (2, 8):
@@ -230,7 +225,11 @@ class Observer:
 
     def _may_be_sorted(self, samples: list[Any]) -> bool:
         """A batch of sorted data holds some class twice. Where none does, a probe is spared."""
-        classes = [pair for sample in samples for pair in row_of(sample).classes.items()]
+        classes = [
+            pair
+            for row in Marker(None, True).table((), samples).rows()
+            for pair in row.classes.items()
+        ]
         cannot_tell = len(samples) == 1 or self.job.label is not None
         return bool(classes) and (cannot_tell or len(set(classes)) < len(classes))
 

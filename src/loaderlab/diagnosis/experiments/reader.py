@@ -15,24 +15,16 @@ from typing import Any
 
 from torch.utils.data import default_collate
 
-from loaderlab.diagnosis.evidence import Raised, Read
 from loaderlab.diagnosis.experiments.observer import Observer
 from loaderlab.diagnosis.job import Job, keys_in, reads_whole_batches
-from loaderlab.diagnosis.looking import opened
-from loaderlab.diagnosis.looking.values import (
-    MAX_HELD,
-    Key,
-    Prints,
-    bytes_of,
-    explain,
-    leaves,
-    plain,
-    prints,
-)
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Busy, Stage
-from loaderlab.diagnosis.topics import collation
-from loaderlab.diagnosis.topics.streams import StreamEnded
+from loaderlab.findings import collation
+from loaderlab.findings.streams import StreamEnded
+from loaderlab.inspecting import opened
+from loaderlab.inspecting.values import MAX_HELD, Key, bytes_of, explain, leaves, plain
+from loaderlab.recording.evidence import Raised, Read
+from loaderlab.recording.fingerprints import Prints, prints
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.records import Busy, Stage
 
 COMPARED = 256  # samples of a map-style dataset that each worker fingerprints in an epoch
 MAX_ERRORS = 20

@@ -10,13 +10,13 @@ from typing import Any
 
 from loaderlab.diagnosis.experiments.serving import Server
 from loaderlab.diagnosis.job import Job, job_for
-from loaderlab.diagnosis.looking import generators, makers, opened
-from loaderlab.diagnosis.looking.rows import Pass
-from loaderlab.diagnosis.looking.values import explain
-from loaderlab.diagnosis.sandbox import gate
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Unchecked
-from loaderlab.diagnosis.topics.listings import Listed
+from loaderlab.findings.listings import Listed
+from loaderlab.inspecting import generators, makers, opened
+from loaderlab.inspecting.values import explain
+from loaderlab.recording.rows import Pass
+from loaderlab.sandbox import gate
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.records import Unchecked
 
 
 def serve_with_listings(job: Job, journal: Journal, name: str = "") -> None:

@@ -13,14 +13,14 @@ import torch
 from loaderlab.diagnosis.experiments.samplers import samplers
 from loaderlab.diagnosis.experiments.serving import Server
 from loaderlab.diagnosis.job import Job, call_setters
-from loaderlab.diagnosis.looking import generators
-from loaderlab.diagnosis.looking.objects import is_library
-from loaderlab.diagnosis.looking.rows import Pass
-from loaderlab.diagnosis.looking.values import explain
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Skipped
-from loaderlab.diagnosis.topics.resume import Saved
+from loaderlab.findings.resume import Saved
+from loaderlab.inspecting import generators
+from loaderlab.inspecting.reach import is_library
+from loaderlab.inspecting.values import explain
 from loaderlab.objects import is_a
+from loaderlab.recording.rows import Pass
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.records import Skipped
 
 
 def holders(job: Job) -> dict[str, Any]:

@@ -15,19 +15,19 @@ import numpy as np
 import torch
 from torch.utils import data
 
-from loaderlab.diagnosis.evidence import Raised, Size
 from loaderlab.diagnosis.job import Job, SomeKeys, index_sampler, keys_in, shuffle_cheaply
-from loaderlab.diagnosis.looking import generators, makers
-from loaderlab.diagnosis.looking.objects import ARRAYS, calls_any, is_global, is_library, walk
-from loaderlab.diagnosis.looking.values import Key, as_class, explain, length, plain
-from loaderlab.diagnosis.looking.watching import SHUFFLES, Watcher
-from loaderlab.diagnosis.sandbox import collectives
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.launching import MAX_RANKS
-from loaderlab.diagnosis.topics.order import Order, Ranks, SamplerFacts
-from loaderlab.diagnosis.topics.weights import Weights
+from loaderlab.findings.weights import Weights
+from loaderlab.inspecting import generators, makers
+from loaderlab.inspecting.reach import ARRAYS, calls_any, is_global, is_library, walk
+from loaderlab.inspecting.values import Key, as_class, explain, length, plain
 from loaderlab.objects import Named, attributes, class_attribute, is_a
 from loaderlab.observing.plain import plain_key
+from loaderlab.recording.evidence import Raised, Size
+from loaderlab.recording.listener import SHUFFLES, Watcher
+from loaderlab.recording.sampling import Order, Ranks, SamplerFacts
+from loaderlab.sandbox import collectives
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.launching import MAX_RANKS
 
 MAX_KEYS = 200_000
 KEYS_TO_READ = 32
@@ -173,9 +173,10 @@ def _facts(job: Job, order: Order, draws: bool) -> SamplerFacts:
             facts = replace(facts, built_for=length(source))
     if facts.custom and order.complete and len(served) < (size or 0):
         usual, changed = _with_other_settings(job, len(served))
-        more = any(set(keys) > set(usual) for _, keys in changed)
+        more = {value is False for value, keys in changed if set(keys) > set(usual)}
         idle = any(value is True and keys == usual for value, keys in changed)
-        facts = replace(facts, chosen=more or _holds_just(loader, served), idle_switch=idle)
+        chosen = False in more or _holds_just(loader, served)
+        facts = replace(facts, chosen=chosen, idle_switch=idle, off_switch=True in more)
     return replace(
         facts,
         shuffler=facts.shuffler or (found[-1][0] if draws or drew else ""),
@@ -233,7 +234,7 @@ def _holds_just(loader: Any, served: set[Key]) -> bool:
 
 def _with_other_settings(job: Job, served: int) -> tuple[list[Key], list[tuple[Any, list[Key]]]]:
     """A plain epoch, and one with each switch flipped or each limit raised, with its old value."""
-    play, changed = partial(_keys_with, job, index_sampler(job.loader)[1]), []
+    play, changed = partial(_keys_with, job, index_sampler(job.loader)[1]), list[Any]()
     for _, sampler in samplers(job.loader):
         for name, value in attributes(sampler).items():
             if type(value) is bool:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from loaderlab.diagnosis.looking import generators
-from loaderlab.diagnosis.looking.values import prints
-from loaderlab.diagnosis.looking.watching import Watcher
-from loaderlab.diagnosis.sandbox.records import Stage
-from loaderlab.diagnosis.topics.randomness import Seeding
+from loaderlab.findings.seedings import Seeding
+from loaderlab.inspecting import generators
+from loaderlab.recording.fingerprints import prints
+from loaderlab.recording.listener import Watcher
+from loaderlab.sandbox.records import Stage
 
 Call = Callable[[], Any]
 _REPEATS = 8

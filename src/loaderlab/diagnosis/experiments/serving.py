@@ -10,28 +10,35 @@ import tempfile
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+from torch.utils.data import get_worker_info
 
 from loaderlab.diagnosis.experiments.samplers import MAX_KEYS
 from loaderlab.diagnosis.experiments.subclasses import one_epoch
 from loaderlab.diagnosis.experiments.workers import Workers
 from loaderlab.diagnosis.job import Job, index_sampler, keys_in, read_one
-from loaderlab.diagnosis.looking import generators, opened
-from loaderlab.diagnosis.looking.objects import shipped
-from loaderlab.diagnosis.looking.origins import glimpse, origin
-from loaderlab.diagnosis.looking.rows import FILE, Pass, Row, row_of, samples_in, split
-from loaderlab.diagnosis.looking.values import Key, Sample, explain, length, plain, prints
-from loaderlab.diagnosis.sandbox import gate
-from loaderlab.diagnosis.sandbox.journal import Follower, Journal
-from loaderlab.diagnosis.sandbox.launching import Pace
-from loaderlab.diagnosis.topics import contents
-from loaderlab.diagnosis.topics.splits import class_tables
+from loaderlab.findings.judge import examine
+from loaderlab.findings.splits import class_tables
+from loaderlab.findings.values import Searched
+from loaderlab.inspecting import generators, opened
+from loaderlab.inspecting.reach import shipped
+from loaderlab.inspecting.values import Key, explain, length, plain_all
 from loaderlab.objects import is_a
+from loaderlab.recording.fields import Fields, samples_in, split
+from loaderlab.recording.fingerprints import fingerprint, prints
+from loaderlab.recording.marking import Marker
+from loaderlab.recording.rows import FILE, Pass, Row, Table
+from loaderlab.sandbox import gate
+from loaderlab.sandbox.journal import Follower, Journal
+from loaderlab.sandbox.launching import Pace
 
 MAX_ROWS = 10_000  # of one pass
 SPREAD = 48  # samples from all over a dataset
+GLIMPSE = 2**16  # bytes of a file, which with its size stand for all of it
 
 
 class Server:
@@ -42,6 +49,7 @@ class Server:
         self.notes, self.follower = Journal(Path(name)), Follower(Path(name))
         self.built: defaultdict[int, deque[list[Row]]] = defaultdict(deque)
         self.workers = Workers(job, journal, self.tap)
+        self.marker = Marker(job.loader.dataset, in_a_copy=True)
 
     def tap(self, dataset: Any, batched: bool, collate: Any, real: Any) -> Any:
         """torch's own fetcher, which also describes each batch."""
@@ -49,7 +57,9 @@ class Server:
         order: list[Any] = []
 
         def describe(data: Any) -> Any:
-            rows[:] = self.describe(dataset, order[0], batched, data, list(order[1]))
+            keys = [] if self.job.settings.stream else keys_in(order[0], batched)
+            samples = samples_in(data, batched, len(keys), in_a_copy=True)
+            rows[:] = self.describe(plain_all(keys), samples, list(order[1]))
             return collate(data)
 
         def fetch(index: Any) -> Any:
@@ -63,28 +73,22 @@ class Server:
         original, fetcher.fetch = fetcher.fetch, fetch
         return fetcher
 
-    def describe(
-        self, dataset: Any, index: Any, batched: bool, data: Any, files: list[str]
-    ) -> list[Row]:
-        keys = None if self.job.settings.stream else keys_in(index, batched)
-        samples = samples_in(data, batched, len(keys or ()))
-        if keys is None or len(keys) != len(samples):
-            return [self.row(sample, None, {}) for sample in samples]
-        each = 0 if len(files) % len(keys) else len(files) // len(keys)
-        return [
-            self.row(
-                sample,
-                plain(key),
-                origin(dataset, key) | _glimpses(files[i * each : (i + 1) * each]),
-            )
-            for i, (key, sample) in enumerate(zip(keys, samples, strict=True))
-        ]
-
-    def row(self, sample: Any, key: Key | None, source: dict[str, Any]) -> Row:
-        row = row_of(sample, key, source)
-        if self.job.label is not None and not is_a(sample, Sample):
-            row.classes["label"] = self.job.class_of(sample, key, self.journal)
-        return row
+    def describe(self, keys: tuple[Key, ...], samples: list[Any], files: list[str]) -> list[Row]:
+        """``files`` are those that reading opened."""
+        table = self.marker.table(keys, samples)
+        self.marker.add_slots(table, id)  # every copy is a fork, so ids agree
+        each = (
+            0
+            if not keys or len(keys) != len(samples) or len(files) % len(keys)
+            else len(files) // len(keys)
+        )
+        for i in range(each):
+            table.columns[f"{FILE}{i}"] = [fingerprint(_glimpse(file)) for file in files[i::each]]
+        rows = list(table.rows(getattr(get_worker_info(), "id", 0)))
+        for row, sample in zip(rows, samples, strict=True):
+            if self.job.label is not None and not is_a(sample, Fields):
+                row.classes["label"] = self.job.class_of(sample, row.key, self.journal)
+        return rows
 
     def serve(
         self,
@@ -120,10 +124,10 @@ class Server:
                 fetched = True
             marks.append(_print(batch))
             known = self.built.get(marks[-1])
-            rows = known.popleft() if known else [row_of(one) for one in split(batch) or [batch]]
+            rows = known.popleft() if known else self.take_apart(batch)
             batches.append(tuple(rows))
             if self.job.settings.wrapped and name == "served" and epoch == 0:
-                self.look(batch, rows, count)
+                self.look(batch, rows, count, len(batches))
             count += len(rows)
             after_step(len(batches))
         steps.close()
@@ -131,9 +135,16 @@ class Server:
         self.journal.write(done)
         return done
 
-    def look(self, batch: Any, rows: list[Row], count: int) -> None:
+    def take_apart(self, batch: Any) -> list[Row]:
+        samples = split(Fields.of(batch, columns=True, in_a_copy=True)) or [batch]
+        return list(self.marker.table((), samples).rows())
+
+    def look(self, batch: Any, rows: list[Row], count: int, number: int) -> None:
         keys = tuple(count + i if row.key is None else row.key for i, row in enumerate(rows))
-        for record in contents.look(batch, keys, [], count < 256):
+        for record in (
+            *examine(Fields.of(batch, in_a_copy=True), keys, [], number),
+            Searched(len(rows)),
+        ):
             self.journal.write(record)
 
     def spread(self) -> None:
@@ -154,7 +165,7 @@ class Server:
                         sample = read_one(self.job, dataset, key)
                 except Exception:  # its keys are not numbers, or it can be read only in a worker
                     return
-                rows.append(self.row(sample, key, origin(dataset, key) | _glimpses(files)))
+                rows += self.describe((key,), [sample], files)
             self.journal.write(Pass("spread", epoch, (tuple(rows),), False))
 
     def list_keys(self) -> None:
@@ -168,13 +179,15 @@ class Server:
             listed.append(keys_in(index, batched))
             if (count := count + len(listed[-1])) > MAX_KEYS:
                 break
-        batches = tuple(tuple(self.listed_row(key) for key in keys) for keys in listed)
+        batches = tuple(map(self.listed_rows, listed))
         self.journal.write(Pass("listed", 0, batches, count <= MAX_KEYS))
 
-    def listed_row(self, key: Any) -> Row:
-        if self.job.settings.role == "unknown" or self.job.time_left < 0:
-            return Row(plain(key), {}, {}, {})
-        return row_of(Sample(), plain(key), origin(self.job.loader.dataset, key))
+    def listed_rows(self, keys: list[Any]) -> tuple[Row, ...]:
+        table = Table(list(plain_all(keys)))
+        if self.job.settings.role != "unknown" and self.job.time_left > 0:
+            self.marker.add_stored(table)
+            self.marker.add_slots(table, id)
+        return table.rows()
 
 
 def _steps(job: Job) -> Generator[Any, None, None]:
@@ -190,8 +203,13 @@ def _steps(job: Job) -> Generator[Any, None, None]:
         yield found[0]
 
 
-def _glimpses(files: list[str]) -> dict[str, bytes]:
-    return {f"{FILE}{i}": glimpse(file) for i, file in enumerate(files)}
+def _glimpse(file: str) -> bytes:
+    """Stands for a file's contents, so that a copy under another name is known."""
+    with suppress(OSError):
+        if os.path.isfile(file):
+            with open(file, "rb") as stream:
+                return b"%d " % os.fstat(stream.fileno()).st_size + stream.read(GLIMPSE)
+    return b""
 
 
 def _print(batch: Any) -> int:

@@ -1,12 +1,12 @@
 """The first probe: all that can be learnt without reading a sample."""
 
-from loaderlab.diagnosis.evidence import Offered
 from loaderlab.diagnosis.experiments.resuming import holders
 from loaderlab.diagnosis.experiments.samplers import run_sampler
 from loaderlab.diagnosis.job import Job, epoch_setters
-from loaderlab.diagnosis.looking import pickling
-from loaderlab.diagnosis.looking.objects import shipped
-from loaderlab.diagnosis.sandbox.journal import Journal
+from loaderlab.inspecting import pickling
+from loaderlab.inspecting.reach import shipped
+from loaderlab.recording.evidence import Offered
+from loaderlab.sandbox.journal import Journal
 
 
 def survey(job: Job, journal: Journal) -> None:

@@ -12,13 +12,13 @@ from multiprocessing import context
 from typing import Any
 
 from loaderlab.diagnosis.job import Job, shuffle_cheaply
-from loaderlab.diagnosis.looking import pickling
-from loaderlab.diagnosis.sandbox import forking, isolation
-from loaderlab.diagnosis.sandbox.journal import Journal
-from loaderlab.diagnosis.sandbox.records import Busy, Exited
-from loaderlab.diagnosis.topics.files import InheritedFiles
+from loaderlab.findings.files import InheritedFiles
+from loaderlab.inspecting import pickling
 from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in
+from loaderlab.sandbox import forking, isolation
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.records import Busy, Exited
 
 
 class Workers:

@@ -1,21 +1,21 @@
-"""Turn ledgers into the records that the rules of ``diagnose`` read."""
+"""Turn ledgers into the records that the rules read."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from loaderlab.diagnosis.evidence import Draw, Evidence, Read, Size
-from loaderlab.diagnosis.looking.rows import SLOT, Pass, Row, whole_numbers
-from loaderlab.diagnosis.topics.matching import kind_of, steady_fields
-from loaderlab.diagnosis.topics.order import Order
-from loaderlab.diagnosis.topics.ranks import OneDataset
-from loaderlab.diagnosis.topics.streams import StreamEnded, WholeNumbers
-from loaderlab.watching.recording import marks
-from loaderlab.watching.recording.ledger import EpochRecord, Ledger, Marked
+from loaderlab.findings.matching import steady_fields
+from loaderlab.findings.ranks import Joined, OneDataset, PassedOver
+from loaderlab.findings.streams import StreamEnded
+from loaderlab.findings.values import Searched
+from loaderlab.recording.evidence import Draw, Evidence, Read, Size, Steps
+from loaderlab.recording.rows import SLOT, Pass, Row, Table, kind_of
+from loaderlab.recording.sampling import Order
+from loaderlab.watching.following.ledger import SHARE, EpochRecord, Ledger
 from loaderlab.watching.reporting.loaders import Loader
 
-SURELY_IDLE = 4  # rounds of all workers, in none of which a worker gave a batch
+MANY_SKIPPED = 0.25  # of the batches. With two ranks that take turns, it would be half.
 
 
 def real_epochs(ledger: Ledger) -> list[EpochRecord]:
@@ -32,87 +32,69 @@ def compared(loader: Loader, ledger: Ledger) -> list[EpochRecord]:
     epochs = [epoch for epoch in real_epochs(ledger) if epoch.examined]
     if ledger.trains:  # with a new optimizer, a new run begins, which may repeat the last one
         return [epoch for epoch in epochs if epoch.optimizers & epochs[0].optimizers][:2]
-    epochs = epochs or [epoch for epoch in ledger.epochs if epoch.head][:1]
+    epochs = epochs or [epoch for epoch in ledger.epochs if epoch.batches][:1]
     best = sorted(epochs, key=lambda epoch: not epoch.ended)[:2]
     return best if loader.role == "validation" else sorted(best, key=lambda epoch: epoch.number)
 
 
 def evidence_of(loader: Loader) -> list[Evidence]:
-    """About the samples and the draws, from each rank."""
-    each = [_with(loader, ledger, _records(loader, ledger)) for ledger in loader.ledgers]
+    """From each rank."""
+    each = []
+    for ledger in loader.ledgers:
+        settings = replace(
+            ledger.about.settings,
+            role=loader.role,
+            rank=ledger.process.rank,
+            ranks=len(loader.ledgers),
+        )
+        each.append(Evidence(settings, _records(loader, ledger)))
     if len(each) > 1 and _hold_one_dataset(loader, each):
         each[0].add([OneDataset()])
     return each
 
 
-def _with(loader: Loader, ledger: Ledger, records: Any) -> Evidence:
-    place = {"rank": ledger.process.rank, "ranks": len(loader.ledgers)}
-    return Evidence(replace(ledger.about.settings, role=loader.role, **place), records)  # type: ignore[arg-type]
-
-
 def _records(loader: Loader, ledger: Ledger) -> Iterator[Any]:
     yield from (Size(ledger.about.size), *ledger.about.records, *ledger.records)
+    yield from (Searched(ledger.served_until_full), *ledger.contents, *ledger.growth.values())
+    for epoch in real_epochs(ledger):
+        yield Steps(epoch.number, epoch.steps, epoch.samples, epoch.ended, frozenset(epoch.workers))
     epochs = compared(loader, ledger)
+    if ledger.process.joins:
+        yield Joined()
+    if ledger.trains and all(epoch.skipped > MANY_SKIPPED * epoch.steps for epoch in epochs):
+        yield PassedOver()
     for number, epoch in enumerate(epochs):
-        batches = tuple(tuple(map(_row, batch)) for batch in epoch.head)
-        whole = epoch.ended and epoch.in_head == epoch.samples and len(batches) == epoch.steps
-        yield Pass("served", number, batches, whole, tuple(epoch.collated))
-        yield from (replace(draw, epoch=number) for draw in epoch.draws)
-        keys = tuple(row.key for batch in batches for row in batch if row.key is not None)
-        if keys:
-            yield Order(keys, tuple(map(len, batches)), whole, (), "")
-        if ledger.about.settings.stream:
-            for batch in batches:
-                yield WholeNumbers(whole_numbers(batch[0]))
-                prints = tuple(row.prints for row in batch)
-                yield Read(number, batch[0].worker, tuple(range(len(batch))), (), False, prints)
-            workers = range(max(1, ledger.about.settings.workers) * whole)
-            yield from (StreamEnded(number, worker) for worker in workers)
-    for number, epoch in [pair for pair in enumerate(epochs) if pair[1].share][:1]:
-        assert epoch.share
-        share, head = epoch.share.samples(), [sample for batch in epoch.head for sample in batch]
-        yield Pass("spread", number, (tuple(map(_row, share)),), False)
-        rows = [_row(sample) for sample in {id(s): s for s in (*share, *head)}.values()]
+        yield from _of_an_epoch(ledger, epoch, number)
+    for number, epoch in [pair for pair in enumerate(epochs) if pair[1].rest.keys][:1]:
+        both, head = Table(), range(len(epoch.head.keys))
+        both.extend(epoch.head)
+        both.extend(epoch.rest)
+        rows, chosen = both.rows(), both.share(SHARE)
+        yield Pass("spread", number, (tuple(rows[i] for i in chosen),), False)
+        rows = tuple(rows[i] for i in dict.fromkeys([*chosen, *head]))
         # In full batches, since the rules allow ranks to be padded by that much.
-        [(size, _)] = Counter(map(len, epoch.head)).most_common(1)
+        [(size, _)] = Counter(size for size, _ in epoch.batches).most_common(1)
         starts = range(0, len(rows) - size + 1, size)
-        yield Pass("listed", number, tuple(tuple(rows[i : i + size]) for i in starts), False)
+        yield Pass("listed", number, tuple(rows[i : i + size] for i in starts), False)
 
 
-def _row(sample: Marked) -> Row:
-    key, layout, prints, worker = sample
-    fields = [(name, kind, mark) for (name, kind), mark in zip(layout, prints, strict=True)]
-    bulk = {name: kind == marks.RICH for name, kind, _ in fields if kind >= marks.POOR}
-    classes = {
-        name: marks.gather(mark) if kind < marks.WORD else f"{mark:x}"
-        for name, kind, mark in fields
-        if kind <= marks.WORD and not kind_of(name)
-    }
-    lengths = tuple(name for name, kind, _ in fields if kind == marks.LENGTH)
-    return Row(key, {name: mark for name, _, mark in fields}, bulk, classes, worker, lengths)
-
-
-def steps_of(loader: Loader) -> list[Evidence]:
-    """How many batches each rank took in each epoch."""
-    counted = (
-        [Pass("served", e.number, ((),) * e.steps, e.ended) for e in real_epochs(ledger)]
-        for ledger in loader.ledgers
+def _of_an_epoch(ledger: Ledger, epoch: EpochRecord, number: int) -> Iterator[Any]:
+    rows = iter(epoch.head.rows())
+    batches = tuple(
+        tuple(next(rows)._replace(worker=worker) for _ in range(size))
+        for size, worker in epoch.batches
     )
-    return [_with(loader, *pair) for pair in zip(loader.ledgers, counted, strict=True)]
-
-
-def workers_of(loader: Loader, ledger: Ledger) -> Evidence:
-    """Which workers of a stream gave a batch, in an epoch that was long enough to tell."""
-    workers = ledger.about.settings.workers * ledger.about.settings.stream
-    telling = [e for e in ledger.epochs if e.ended or e.steps > SURELY_IDLE * workers]
-    records: list[Any] = [StreamEnded(0, worker) for worker in range(workers) if telling]
-    records += [Read(0, w, (0,), (), False, ()) for epoch in telling[:1] for w in epoch.workers]
-    return _with(loader, ledger, records)
-
-
-def contents_of(loader: Loader, ledger: Ledger) -> Evidence:
-    checked: Any = range(ledger.served_until_full)
-    return _with(loader, ledger, [*ledger.contents, Read(0, 0, checked, (), False, ())])
+    whole = epoch.ended and len(epoch.head.keys) == epoch.samples and len(batches) == epoch.steps
+    yield Pass("served", number, batches, whole, tuple(epoch.collated))
+    yield from (replace(draw, epoch=number) for draw in epoch.draws)
+    if keys := tuple(key for key in epoch.head.keys if key is not None):
+        yield Order(keys, tuple(map(len, batches)), whole, (), "")
+    if ledger.about.settings.stream:
+        for batch in batches:
+            prints = tuple(row.prints for row in batch)
+            yield Read(number, batch[0].worker, tuple(range(len(batch))), (), False, prints)
+        workers = range(max(1, ledger.about.settings.workers) * whole)
+        yield from (StreamEnded(number, worker) for worker in workers)
 
 
 def without_augmented(sides: list[list[Evidence]]) -> list[list[Evidence]]:

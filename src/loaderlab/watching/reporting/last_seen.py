@@ -4,13 +4,13 @@ import linecache
 from collections.abc import Sequence
 from pathlib import Path
 
-from loaderlab.diagnosis.findings import listed
 from loaderlab.draw import count, duration
+from loaderlab.findings.finding import listed
 from loaderlab.text import printable
 from loaderlab.tracing.summary import short
-from loaderlab.watching.recording import pulse
-from loaderlab.watching.recording.ledger import Batch, Ledger
-from loaderlab.watching.recording.pulse import Doing, Standstill
+from loaderlab.watching.following import pulse
+from loaderlab.watching.following.ledger import Ledger, Shapes
+from loaderlab.watching.following.pulse import Doing, Standstill
 
 HANG = 10  # times as long as a usual turn of the loop. A slow step or a checkpoint takes less.
 
@@ -48,7 +48,7 @@ def last_seen(folder: Path, ledger: Ledger) -> list[str]:
     return list(map(printable, lines))
 
 
-def last_batch(batches: list[Batch]) -> list[str]:
+def last_batch(batches: list[Shapes]) -> list[str]:
     """The last of ``batches``, beside the others."""
     lines = [f"That batch held {_contents(batches[-1:])}."] if batches else []
     if earlier := batches[:-1]:
@@ -58,7 +58,7 @@ def last_batch(batches: list[Batch]) -> list[str]:
     return lines
 
 
-def _contents(batches: list[Batch]) -> str:
+def _contents(batches: list[Shapes]) -> str:
     shapes: dict[tuple[str, int], list[tuple[int, ...]]] = {}
     for path, shape in (field for batch in batches for field in batch.shapes.items()):
         shapes.setdefault((path, len(shape)), []).append(shape)

@@ -13,7 +13,7 @@ import psutil
 from loaderlab.draw import count
 from loaderlab.text import printable
 from loaderlab.tracing.summary import short
-from loaderlab.watching.recording.ledger import Ledger, Process
+from loaderlab.watching.following.ledger import Ledger, Process
 
 LAST_WORDS = 3  # seconds for which a rank may outlive the command, and still be waited for
 

@@ -3,10 +3,11 @@
 from typing import Literal, NamedTuple
 
 from loaderlab.diagnosis import Report
-from loaderlab.diagnosis.findings import LEVELS
 from loaderlab.draw import count, duration
+from loaderlab.findings.finding import LEVELS
 from loaderlab.tracing.advice import WORTH_MENDING, Tip
 from loaderlab.tracing.log import Totals
+from loaderlab.tracing.summary import describe_idle
 
 Ending = Literal["well", "error", "signal"]
 MIN_LOST = 0.25  # seconds in the whole run. Nobody would change a script to save less.
@@ -25,7 +26,6 @@ class Loop(NamedTuple):
     totals: Totals
     tip: Tip  # the weightiest
     slow_rank: str = ""  # a sentence
-    cuda: bool = False
 
 
 def opening(ending: Ending, hang: float, report: Report, loops: list[Loop]) -> dict[str, str]:
@@ -35,15 +35,15 @@ def opening(ending: Ending, hang: float, report: Report, loops: list[Loop]) -> d
         "Run": _of_run(ending, hang),
         "Data": _of_data(report),
         "Speed": _of_speed(slow or max(loops, key=lambda loop: loop.totals.whole), hang),
-        "Next": _next(ending, hang, report, slow),
+        "Next": _next(ending, hang, report) or _on_speed(loops),
     }
 
 
-def bottleneck(loops: list[Loop]) -> Loop | None:
+def bottleneck(loops: list[Loop], least: float = MIN_LOST) -> Loop | None:
     """A short validation may wait all of its time, and still cost the run next to nothing."""
     worst = max(loops, key=lambda loop: loop.tip.lost)
     longest = max(loop.totals.whole for loop in loops)
-    return worst if worst.tip.lost > max(MIN_LOST, WORTH_MENDING * longest) else None
+    return worst if worst.tip.lost > max(least, WORTH_MENDING * longest) else None
 
 
 def waited(*loops: Totals) -> str:
@@ -76,10 +76,10 @@ def _of_speed(loop: Loop, hang: float) -> str:
     text += f" {role}loop waited for {loop.loader} for {waited(totals)}"
     if totals.startup + totals.first_wait > max(totals.steady_wait, WORTH_MENDING * totals.whole):
         text += ", mostly as an epoch began"
-    return text + "." + " A GPU may have worked meanwhile." * (loop.cuda and loop.tip.lost > 0)
+    return f"{text}. {describe_idle(totals)}".rstrip()
 
 
-def _next(ending: Ending, hang: float, report: Report, slow: Loop | None) -> str:
+def _next(ending: Ending, hang: float, report: Report) -> str:
     """Right data comes before speed."""
     gravest = next((one for one in report.findings if one.level != "note"), None)
     if gravest and gravest.level == "fault" and ending != "error":
@@ -88,6 +88,14 @@ def _next(ending: Ending, hang: float, report: Report, slow: Loop | None) -> str
         return "See below where it stood." if hang else "Read the error, and below what ran last."
     if gravest:
         return f"Check whether `{gravest.code}` is what you meant. See below."
-    if not report.ok:
-        return "Read below what was not checked, and why."
-    return slow.tip.text if slow else "This run shows nothing to change."
+    return "" if report.ok else "Read below what was not checked, and why."
+
+
+def _on_speed(loops: list[Loop]) -> str:
+    if slow := bottleneck(loops):
+        return slow.tip.text
+    if bottleneck(loops, least=0):
+        return (
+            "Nothing for now: the waits are too short to judge. To judge them, watch a longer run."
+        )
+    return "This run shows nothing to change."

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from loaderlab import draw
 from loaderlab.draw import duration
 from loaderlab.tracing.advice import is_long_enough
-from loaderlab.watching.recording.ledger import Ledger
+from loaderlab.watching.following.ledger import Ledger
 
 NOTABLE = 0.15  # of a turn of the loop
 MIN_LOOKS = 10
@@ -33,8 +33,11 @@ class Pace(NamedTuple):
 
 def pace_of(ledger: Ledger) -> Pace:
     totals, looks = ledger.log.totals, ledger.looks
-    wait = totals.steady_wait / max(1, totals.batches - totals.first_batches)
-    step = totals.step / max(1, totals.batches)
+    steady = max(1, totals.batches - totals.first_batches)
+    wait = totals.lost / steady  # in the rest of it, the GPU was still at the step
+    step = totals.step / max(1, totals.batches) + (totals.steady_wait - totals.lost) / steady
+    if totals.idle is not None:  # a collective returns at once, so only the waits can be compared
+        return Pace(ledger.process.rank, wait, step, None, step)
     if looks < MIN_LOOKS:
         return Pace(ledger.process.rank, wait, step, None, step)
     share = ledger.together / looks
@@ -53,10 +56,12 @@ def waited_for(paces: list[Pace]) -> tuple[int, str] | None:
     least = max(MIN_GAP, NOTABLE * max(pace.wait + pace.step for pace in paces))
     *_, rival, slow = sorted(paces, key=lambda pace: pace.own)
     if slow.own - rival.own < max(least, slow.doubt + rival.doubt):
-        # On a GPU, a collective returns at once. The waits for data are always exact.
+        # The waits for data are always exact.
         *_, rival, slow = sorted(paces, key=lambda pace: pace.wait)
         if slow.wait - rival.wait < least or rival.own - slow.own > least:
             return None
+    if rival.together is not None and rival.together < least / 2:  # so they are not in step
+        return None
     cause = f"its loader is slower. It waits {duration(slow.wait)} for each batch"
     theirs = rival.wait
     if slow.wait - rival.wait < (slow.own - rival.own) / 2:
@@ -73,7 +78,7 @@ def table(ledgers: list[Ledger]) -> draw.Piece:
             f"{ledger.log.totals.batches:,}",
             duration(pace.wait),
             duration(pace.step),
-            "too short to tell" if pace.together is None else duration(pace.together),
+            "unknown" if pace.together is None else duration(pace.together),
         )
         for ledger, pace in zip(ledgers, map(pace_of, ledgers), strict=True)
     ]

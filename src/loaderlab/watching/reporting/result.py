@@ -8,16 +8,16 @@ from typing import Any, BinaryIO
 
 from loaderlab import draw
 from loaderlab.diagnosis import Finding, Report
-from loaderlab.diagnosis.drawing import describe_amount, describe_gap, draw_finding
-from loaderlab.diagnosis.judge import gravest_first
-from loaderlab.diagnosis.sandbox.records import Assumed, Crashed, Skipped, Unchecked
+from loaderlab.findings.drawing import describe_amount, describe_gap, draw_finding
+from loaderlab.findings.judge import gravest_first
+from loaderlab.sandbox.records import Assumed, Crashed, Skipped, Unchecked
 from loaderlab.tracing import chrome
 from loaderlab.tracing.advice import WORTH_MENDING
 from loaderlab.tracing.summary import draw_hot_spots
 from loaderlab.watching.folder import notes
+from loaderlab.watching.following.follower import MAX_LOADERS
+from loaderlab.watching.following.ledger import MAX_EPOCHS, Ledger
 from loaderlab.watching.outputs import PAGE_START
-from loaderlab.watching.recording.follower import MAX_LOADERS
-from loaderlab.watching.recording.ledger import MAX_EPOCHS, Ledger
 from loaderlab.watching.reporting import pace, times, verdict
 from loaderlab.watching.reporting.last_seen import last_seen, stood_still
 from loaderlab.watching.reporting.loaders import Loader, join, read_ledgers
@@ -99,10 +99,10 @@ class Result:
         whole = draw.element(*spaced, joiner="\n\n")
         return draw.Picture(whole.html, whole.text)
 
-    def _in_short(self, loops: list[Loop], option: str) -> Iterator[draw.Content]:
+    def _in_short(self, loops: list[Loop], option: str) -> Iterator[draw.Piece | str]:
         report, slow = self.report, bottleneck(loops)
         yield from times.overview(self.loaders)
-        if slow and not self.hang and slow.totals.steady_wait > WORTH_MENDING * slow.totals.whole:
+        if slow and not self.hang and slow.totals.lost > WORTH_MENDING * slow.totals.whole:
             yield from draw_hot_spots(slow.totals, MAX_HOT_SPOTS, slow.loader)
         grave = [gap for gap in report.not_checked if isinstance(gap, Crashed | Skipped)]
         yield from (draw.prose(describe_gap(gap)) for gap in grave)

@@ -7,7 +7,7 @@ from loaderlab.text import printable
 from loaderlab.tracing import pictures
 from loaderlab.tracing.advice import Tip, advise
 from loaderlab.tracing.summary import STEPS, Summary, hot_spots, short, summarise
-from loaderlab.watching.recording.ledger import Ledger
+from loaderlab.watching.following.ledger import Ledger
 from loaderlab.watching.reporting import pace
 from loaderlab.watching.reporting.loaders import Loader
 from loaderlab.watching.reporting.opening import Loop, waited
@@ -19,7 +19,7 @@ def tips_of(loader: Loader, ledger: Ledger) -> list[Tip]:
     if slowest and slowest[0] != ledger.process.rank:
         return [Tip(slowest[1])]
     cores = resources.cores() / len(loader.ledgers)
-    tips = advise(totals, hot_spots(totals), cores, ledger.process.cuda)
+    tips = advise(totals, hot_spots(totals), cores)
     if slowest and not tips[0].lost:
         return [Tip(f"Find out what makes rank {slowest[0]} slower.", lost=totals.step)]
     return tips
@@ -31,9 +31,9 @@ def summary_of(loader: Loader, ledger: Ledger) -> Summary:
 
 def loop_of(loader: Loader) -> Loop:
     rank, sentence = pace.slowest(loader.ledgers) or (None, "")
-    ledger = max(loader.ledgers, key=lambda one: (one.process.rank == rank, one.log.totals.wait))
+    ledger = max(loader.ledgers, key=lambda one: (one.process.rank == rank, one.log.totals.lost))
     tip = next(iter(tips_of(loader, ledger)), Tip(""))
-    return Loop(loader.name, loader.role, ledger.log.totals, tip, sentence, ledger.process.cuda)
+    return Loop(loader.name, loader.role, ledger.log.totals, tip, sentence)
 
 
 def overview(loaders: list[Loader]) -> Iterator[str]:

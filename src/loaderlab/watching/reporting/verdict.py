@@ -1,44 +1,22 @@
-"""Apply the rules of ``diagnose`` to what really happened, and list what they could not cover."""
+"""Choose which loaders of a run the rules compare, and list what they could not cover."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 from typing import TypeGuard
 
-from loaderlab.diagnosis.evidence import Draw, Evidence
-from loaderlab.diagnosis.findings import Finding, Level
-from loaderlab.diagnosis.judge import ONLY_IN_TRAINING
-from loaderlab.diagnosis.looking.rows import STORED
-from loaderlab.diagnosis.sandbox.records import Skipped, Unchecked
-from loaderlab.diagnosis.topics import (
-    contents,
-    order,
-    randomness,
-    ranks,
-    shuffling,
-    splits,
-    streams,
-)
 from loaderlab.draw import count
+from loaderlab.findings import ranks, splits
+from loaderlab.findings.finding import CODES, Finding, Level
+from loaderlab.findings.judge import on_one_rank, on_ranks, on_splits
+from loaderlab.recording.evidence import Draw, Evidence
+from loaderlab.recording.rows import STORED
+from loaderlab.sandbox.records import Skipped, Unchecked
 from loaderlab.watching.reporting import evidence
 from loaderlab.watching.reporting.loaders import Loader, trained_before
 
-_OF_SAMPLES = (
-    randomness.shared_by_workers,
-    randomness.repeats_each_epoch,
-    randomness.seeded_by_sample,
-    randomness.stream_order_repeats,
-    order.order_repeats,
-    streams.duplicated,
-    streams.in_step,
-    streams.dropped,
-    shuffling.poorly_shuffled,
-    splits.validation_random,
-)
-_OF_CONTENTS = (contents.not_finite, contents.value_range, contents.padding)
-_BY_ROLE = (*ONLY_IN_TRAINING, "ranks-overlap", "ranks-uneven", "splits-overlap", "classes-differ")
-NEARLY_ALL = 0.9  # of the training samples are served in an epoch, in spite of `drop_last`
 _IF_TRAINING = " That matters if you train on it, and no optimizer was seen to."
+_IF_VALIDATION = " That matters if this loader is for validation, which could not be told."
 
 
 def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
@@ -61,8 +39,7 @@ def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
         for one in found:
             if isinstance(one, Unchecked):
                 yield replace(one, what=f"{one.what}, in {loader.name}") if loaders[1:] else one
-            elif loader.role != "validation" or one.code not in ONLY_IN_TRAINING:
-                one = _for_an_unknown_role(one) if loader.role == "unknown" else one
+            else:
                 yield replace(one, where=f"{loader.name}: {one.where}") if loaders[1:] else one
 
 
@@ -83,23 +60,17 @@ def _lowered(finding: Finding, level: Level, why: str) -> Finding:
     return replace(finding, level=level, evidence=finding.evidence + why)
 
 
-def _for_an_unknown_role(finding: Finding) -> Finding:
-    if finding.code not in _BY_ROLE or finding.level != "fault":
-        return finding
-    doubt = _IF_TRAINING
-    if finding.code in ("splits-overlap", "classes-differ"):
-        doubt = " That matters if this loader is for validation, which could not be told."
-    return _lowered(finding, "risk", doubt)
+def _in_doubt(loader: Loader, finding: Finding, why: str) -> Finding:
+    """For a finding that depends on the role."""
+    doubtful = loader.role == "unknown" and finding.level == "fault"
+    return _lowered(finding, "risk", why) if doubtful else finding
 
 
 def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecked]:
-    for ledger, own in zip(loader.ledgers, each, strict=True):
-        found = [finding for rule in _OF_SAMPLES if own.passes() for finding in rule(own)]
-        if not any(finding.code in ONLY_IN_TRAINING for finding in found):
-            found += randomness.stream_not_reshuffled(own)
-        numbers = evidence.contents_of(loader, ledger)
-        found += [finding for rule in _OF_CONTENTS for finding in rule(numbers)]
-        yield from (*found, *streams.worker_idle(evidence.workers_of(loader, ledger)))
+    for found in (found for own in each for found in on_one_rank(own)):
+        yield (
+            _in_doubt(loader, found, _IF_TRAINING) if CODES[found.code].only_in_training else found
+        )
     first, ledger = each[0], loader.ledgers[0]
     if len(first.passes()) < 2:
         what = "order and draws across epochs"
@@ -108,13 +79,13 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
     elif loader.role == "unknown" and first.all(Draw):
         yield Unchecked("whether validation is random", "Its role is unknown.")
     for epoch in evidence.compared(loader, ledger)[:1]:
-        if epoch.in_head < epoch.samples:
+        if (in_head := len(epoch.head.keys)) < epoch.samples:
             kept = len((first.passes("listed") or first.passes())[0].rows)
-            chosen = f", and {kept - epoch.in_head:,} more were chosen by their fingerprints"
+            chosen = f", and {kept - in_head:,} more were chosen by their fingerprints"
             yield Unchecked(
                 "every sample against every other",
                 f"Of an epoch's {epoch.samples:,} samples{' on one rank' * bool(each[1:])}, the "
-                f"first {epoch.in_head:,} were kept{chosen * (kept > epoch.in_head)}. Counts in "
+                f"first {in_head:,} were kept{chosen * (kept > in_head)}. Counts in "
                 "the findings are of those.",
             )
     for part in sorted({part for one in loader.ledgers for part in one.unread}):
@@ -135,18 +106,7 @@ def _across_ranks(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Un
     if len(each) < 2:
         return
     each = [side[0] for side in evidence.without_augmented([[one] for one in each])]
-    epochs = evidence.compared(loader, loader.ledgers[0])
-    for finding in ranks.overlap_on_ranks(each):
-        if loader.role == "training" and all(e.skipped > e.steps / 4 for e in epochs):
-            seen = " The loop passes over many batches. If each rank keeps others, all is well."
-            finding = _lowered(finding, "risk", seen)
-        yield finding
-    yield from ranks.same_draws(each)
-    for finding in ranks.uneven(evidence.steps_of(loader)):
-        if any(ledger.process.joins for ledger in loader.ledgers):
-            seen = finding.evidence.partition(" If each")[0] + " `join` lets the early ones wait."
-            finding = replace(finding, level="note", evidence=seen)
-        yield finding
+    yield from (_in_doubt(loader, found, _IF_TRAINING) for found in on_ranks(each))
     firsts = tuple(one for own in each for one in own.passes()[:1])
     if len(firsts) < len(each) or not ranks.signature_of(each, firsts):
         yield _cannot_compare("whether ranks overlap", loader)
@@ -173,19 +133,13 @@ def _across_splits(
     loader: Loader, other: Loader, gathered: dict[Loader, list[Evidence]]
 ) -> Iterator[Finding | Unchecked]:
     training, validation = gathered[other], gathered[loader]
-    some = any(not one.complete for e in (*training, *validation) for one in e.passes()[:1])
     training, validation = evidence.without_augmented([training, validation])
     training, validation = ([_listed(one) for one in side] for side in (training, validation))
-    yield from splits.classes_differ(training, validation)
-    for finding in splits.splits_overlap(training, validation):
-        seen = finding.evidence + " Only some samples were compared, so there may be more." * some
-        shared, total, _ = splits.overlap(training, validation)
-        # Of a long epoch only some samples are kept, and then its length must tell.
-        whole = len(shared) / total > NEARLY_ALL or some and loader.samples >= other.samples
-        if whole and loader.role == "validation":
-            finding = replace(finding, level="risk")
-            seen += " Is this loader meant to score the training set?"
-        yield replace(finding, where=f"samples of {other.name}", evidence=seen)
+    for found in on_splits(training, validation):
+        if _is_overlap(found):
+            found = replace(found, where=f"samples of {other.name}")
+        if loader.role == "validation" or found.level == "fault":
+            yield _in_doubt(loader, found, _IF_VALIDATION)
     if not (ways := splits.ways_to_compare(training, validation)):
         yield _cannot_compare("whether the splits overlap", other)
     elif not ways & {"content", "name", STORED}:

@@ -1,0 +1,163 @@
+"""Work out which sample, and which field of it, made a collation fail."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import default_collate
+
+from loaderlab import lesson_links
+from loaderlab.findings.failures import grouped, leave_out
+from loaderlab.findings.finding import (
+    STOPS,
+    Code,
+    Finding,
+    listed,
+    place,
+    rule,
+)
+from loaderlab.inspecting.reach import ARRAYS
+from loaderlab.inspecting.values import DEEPEST, Key, leaves, parts
+from loaderlab.objects import is_a
+from loaderlab.recording.evidence import Evidence, Raised
+
+COLLATE_FAILS = Code("collate-fails", lesson_links.COLLATION, STOPS)
+
+Collate = Callable[[Any], Any]
+_ABSENT = "is missing"
+_SPARE = "is a field that the collate function cannot take: without it, the batch is made"
+
+
+def outline(value: Any, path: str = "", depth: int = 0) -> dict[str, str]:
+    """What collation cares about at each level of a sample.
+
+    >>> outline((torch.zeros(2, 3), None))
+    {'': 'is a sequence of 2', '[0]': 'is a tensor of shape (2, 3)', '[1]': 'is None'}
+    """
+    if is_a(value, ARRAYS):
+        kind = "a tensor" if is_a(value, torch.Tensor) else "an array"
+        return {path: f"is {kind} of shape {tuple(value.shape)}"}
+    if is_a(value, (list, tuple)):
+        found = {path: f"is a sequence of {len(value)}"}
+    else:
+        found = {path: "is None" if value is None else f"has type {type(value).__name__}"}
+    for step, part in parts(value) if depth < DEEPEST else ():
+        found |= outline(part, path + step, depth + 1)
+    return found
+
+
+def blame(
+    samples: list[Any], collate: Collate, good: list[Any], custom: bool
+) -> tuple[int | None, str, str]:
+    """The culprit's position in the batch, its field, and what is wrong with it.
+
+    ``good`` holds samples from other batches. They break the tie in a batch of two.
+    """
+    samples = samples[:256]
+    alone = [i for i, sample in enumerate(samples) if not _works(collate, [sample])]
+    if len(alone) == len(samples) and samples and all(is_a(s, Mapping) for s in samples):
+        for name in samples[0] if custom else ():
+            if _works(collate, [{k: v for k, v in s.items() if k != name} for s in samples]):
+                return 0, f"[{name!r}]", _SPARE
+    odd = _odd_fields(samples, good)
+    if 0 < len(alone) < len(samples):
+        odd = [entry for entry in odd if entry[0] == alone[0]]
+    for position, path, detail in odd:
+        column = [dict(leaves(sample)).get(path, _ABSENT) for sample in samples]
+        clashes = any(value is _ABSENT for value in column) or not _works(default_collate, column)
+        if clashes and (len(alone) < len(samples) or any(_works(collate, [s]) for s in good)):
+            return position, path, detail
+    for position in alone[:1]:
+        for path, leaf in leaves(samples[position]):
+            if not _works(default_collate, [leaf]):
+                return position, path, _unfit(leaf)
+        if len(alone) < len(samples):
+            return position, "", "cannot be collated even on its own"
+    return odd[0] if odd else (None, "", "")
+
+
+def lost_key(samples: list[Any]) -> tuple[int, str, str] | None:
+    """Default collation goes by the first sample's keys, and drops any other without a word."""
+    if all(is_a(sample, Mapping) for sample in samples):
+        for sample in samples[1:]:
+            for key in sample.keys() - samples[0].keys():
+                return 0, f"[{key!r}]", f"{_ABSENT}, though other samples in its batch have it"
+    return None
+
+
+def _odd_fields(samples: list[Any], good: Sequence[Any]) -> list[tuple[int, str, str]]:
+    outlines = [outline(sample) for sample in (*samples, *good)]
+    odd = []
+    for path in dict.fromkeys(path for found in outlines for path in found):
+        forms = [found.get(path, _ABSENT) for found in outlines]
+        votes = Counter(form for form in forms if form != "is None") or Counter(forms)
+        usual = votes.most_common(1)[0][0]
+        for position, form in enumerate(forms[: len(samples)]):
+            if form != usual:
+                odd.append((position, path, f"{form}, while the usual one {usual}"))
+                break
+    return odd
+
+
+def _unfit(leaf: Any) -> str:
+    if is_a(leaf, np.ndarray):
+        if any(stride < 0 for stride in leaf.strides):
+            return "is an array with a negative stride"
+        return f"is an array of dtype {leaf.dtype}"
+    if is_a(leaf, torch.Tensor) and leaf.requires_grad:
+        return "is a tensor that requires grad"
+    return outline(leaf)[""]
+
+
+def _works(collate: Collate, samples: list[Any]) -> bool:
+    try:
+        collate(samples)
+    except Exception:
+        return False
+    return True
+
+
+@rule
+def collate_fails(evidence: Evidence) -> Iterator[Finding]:
+    for raised, keys in grouped(evidence, "collate"):
+        sentences = [f"It {raised.detail}."] if raised.detail else []
+        if raised.error:
+            sentences.append(f"Collating its batch raised {raised.error.rstrip('.')}.")
+        else:
+            sentences.append("Collation drops the field without an error.")
+        if len(raised.keys) < len(keys) and raised.detail != _SPARE:
+            sentences.append(f"Likewise for {listed(keys[1:])}.")
+        where = place(raised.keys, evidence.settings.stream, raised.field)
+        fix = _collate_fix(raised, keys, evidence)
+        yield COLLATE_FAILS("fault", where, " ".join(sentences), fix)
+
+
+def _collate_fix(raised: Raised, keys: list[Key], evidence: Evidence) -> str:
+    detail = raised.detail
+    if detail == _SPARE:
+        return (
+            "# Leave it out of each sample, or remove its column from the dataset:\ndel "
+            f"sample{raised.field}"
+        )
+    if "negative stride" in detail:
+        return "# In __getitem__, after flipping:\narray = np.ascontiguousarray(array)"
+    if "requires grad" in detail:
+        return "# In __getitem__:\ntensor = tensor.detach()"
+    if detail.startswith("is None"):
+        return leave_out(keys, evidence)
+    if detail.startswith("is missing") or detail.endswith("is missing"):
+        return (
+            "# Give every sample the same fields, in __getitem__:\nsample = {**defaults, **sample}"
+        )
+    if "shape" in detail or "sequence of" in detail:
+        return (
+            "# Give every sample one shape in __getitem__ (resize it, or convert it to RGB),\n"
+            "# or pad the field in a collate_fn:\n"
+            "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)"
+        )
+    return (
+        "# Return tensors, arrays, numbers or strings, of one type in each field,\n"
+        "# or keep the samples as they are:\nDataLoader(dataset, collate_fn=list, ...)"
+    )

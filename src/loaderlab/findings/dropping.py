@@ -1,0 +1,258 @@
+"""Samples that are never served: by a sampler, by a stream's workers, or by the ranks."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loaderlab import lesson_links
+from loaderlab.draw import count
+from loaderlab.findings import ranks as on_ranks
+from loaderlab.findings import streams
+from loaderlab.findings.finding import (
+    SLOWS,
+    SPOILS,
+    Code,
+    Finding,
+    Level,
+    listed,
+    rule,
+    rule_on_ranks,
+)
+from loaderlab.findings.streams import StreamEnded, WholeStream
+from loaderlab.inspecting.values import Key
+from loaderlab.recording.evidence import Draw, Evidence, Raised, Read, Steps
+from loaderlab.recording.fingerprints import Prints
+from loaderlab.recording.sampling import Order, Ranks, SamplerFacts
+
+SAMPLES_DROPPED = Code("samples-dropped", lesson_links.SAMPLERS, SPOILS)
+WORKER_IDLE = Code("worker-idle", lesson_links.WORKERS, SLOWS)
+SURELY_IDLE = 4  # rounds of all workers, in none of which a worker gave a batch
+_FLUSH = "# At the end of __iter__, serve what is left:\nif batch:\n    yield batch"
+
+
+def _is_overruled(evidence: Evidence) -> bool:
+    """A subclass or a wrapper may fill its sampler, or replace it, when an epoch starts."""
+    listed_keys = len(evidence.all(Order)[0].keys)
+    passes = evidence.passes()[:1] if evidence.settings.wrapped else []
+    return any(len(one.rows) > listed_keys for one in passes) or (
+        evidence.settings.wrapped and not passes and not listed_keys
+    )
+
+
+@rule
+def wrong_length(evidence: Evidence) -> Iterator[Finding]:
+    facts, orders = evidence.first(SamplerFacts), evidence.all(Order)
+    if not facts or evidence.settings.watched or _is_overruled(evidence):
+        return
+    if not all(order.complete for order in orders):
+        return
+    served = [len(order.batch_sizes) for order in orders]
+    if served[0] and 0 in served:
+        seen = "A later epoch was empty: the first one used the sampler up."
+        fix = "sampler = list(sampler)  # or a class whose __iter__ starts again"
+        yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
+    elif not served[0] and evidence.size:
+        seen = f"An epoch has no batches, though the dataset has {evidence.size:,} samples."
+        fix = "DataLoader(dataset, drop_last=False, ...)  # or a smaller batch_size"
+        fix = fix if evidence.settings.drop_last else _FLUSH
+        yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
+    elif all(o.promised and len(o.batch_sizes) not in o.promised for o in orders):
+        yield SAMPLES_DROPPED(
+            "fault",
+            f"{facts.path}.__len__",
+            f"`len(loader)` is {orders[0].promised[0]:,}, and an epoch has {served[0]:,} batches. "
+            "Progress bars and learning-rate schedules go by the first number.",
+            "def __len__(self):  # count what __iter__ yields\n"
+            "    return sum(1 for _ in self.__iter__())",
+        )
+
+
+@rule
+def never_served(evidence: Evidence) -> Iterator[Finding]:
+    facts, orders, size = evidence.first(SamplerFacts), evidence.all(Order), evidence.size
+    # A real loop may leave early, and nobody can try the switches of its sampler.
+    if not facts or not size or evidence.settings.watched:
+        return
+    if not orders[0].keys or _is_overruled(evidence):
+        return
+    if facts.built_for is not None and facts.built_for < size:
+        seen = f"It was made for a dataset of {facts.built_for:,} samples; this one has {size:,}."
+        fix = "sampler = type(sampler)(dataset)  # the same dataset that the loader gets"
+        yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
+    first = orders[0]
+    served = set(first.keys)
+    if not facts.custom or facts.chosen or not first.complete or len(served) < len(first.keys):
+        return
+    if not all(isinstance(key, int) and 0 <= key < size for key in served):
+        return
+    missing: list[Key] = [key for key in range(min(size, 4 * len(served))) if key not in served]
+    if missing and (cause := _why_missing(facts, orders, missing, size)):
+        seen = f"An epoch served {len(served):,} of {size:,} samples, without {listed(missing)}. "
+        level, why, fix = cause
+        if facts.off_switch and level == "fault":
+            level, why = (
+                "risk",
+                f"{why} A switch of the sampler would serve them. Is it off on purpose?",
+            )
+        yield SAMPLES_DROPPED(level, facts.path, seen + why, fix)
+
+
+def _why_missing(
+    facts: SamplerFacts, orders: list[Order], missing: list[Key], size: int
+) -> tuple[Level, str, str] | None:
+    """A sampler may filter on purpose, so name only the ways in which samples get forgotten."""
+    first = orders[0]
+    if first.left_behind:
+        return "fault", f"They were still waiting in `{first.left_behind}` when it stopped.", _FLUSH
+    if len(first.keys) <= (size + 1) / 2:  # as one rank's share is
+        return None
+    always = all(set(order.keys) == set(first.keys) for order in orders)
+    step = first.batch_sizes[0]
+    full = facts.own_batches and step > 1 and set(first.batch_sizes) == {step}
+    if full and (always or (len(missing) == size % step and not facts.informed)):
+        return (
+            "note" if facts.idle_switch else "fault",
+            "Every batch is full, so the remainder is lost, and no `drop_last` asks for that.",
+            "for start in range(0, len(order), batch_size):\n"
+            "    yield order[start : start + batch_size]",
+        )
+    ends = (list(range(len(missing))), list(range(size - len(missing), size)))
+    if always and missing in ends and len(missing) <= max(1, size // 8):
+        return "risk", "Does a range stop short?", "order = range(len(dataset))  # every index"
+    return None
+
+
+@dataclass(frozen=True)
+class Swallowed:
+    """In the first epoch, a read caught this error and only gave a warning."""
+
+    error: str
+
+
+def _leaves_a_gap(shares: list[list[Prints]], alone: WholeStream, evidence: Evidence) -> bool:
+    """Workers that cut their own blocks, as from packed tokens, each have a short end to drop."""
+    served = [content for share in shares for content in share]
+    missing = len(alone.contents) - len(served)
+    if not served or not 0 < missing < evidence.workers_run:
+        return missing > 0
+    for field in (None, *served[0]):
+        usual = set(streams.column_of(alone.contents, field))
+        if len(usual) > 1 and usual.issuperset(streams.column_of(served, field)):
+            return True  # the same samples as one process serves, so nothing was cut anew
+    return False
+
+
+@rule
+def dropped(evidence: Evidence) -> Iterator[Finding]:
+    if not evidence.settings.stream or any(r.stage == "sample" for r in evidence.all(Raised)):
+        return
+    first, second, alone = (
+        streams.total_of(evidence, 0),
+        streams.total_of(evidence, 1),
+        evidence.first(WholeStream),
+    )
+    # A random filter changes the count from one pass to the next.
+    steady = not evidence.all(Draw) or first == second == streams.total_of(evidence, 2)
+    where, seen, fix = "dataset.__iter__", "", streams.SPLIT
+    level: Level = "fault"
+    if second == 0 and any(streams.shares_of(evidence, 0)):
+        seen = "The second epoch was empty: the first one used the stream up."
+        fix = "# Start again in every call:\ndef __iter__(self):\n"
+        fix += "    with open(self.path) as file:\n        yield from file"
+    elif first is None or not steady or any(streams.duplicated(evidence)):
+        return
+    elif (
+        alone and alone.complete and _leaves_a_gap(streams.shares_of(evidence, 0), alone, evidence)
+    ):
+        seen = f"The workers served {first:,} samples, and one process serves "
+        seen += f"{len(alone.contents):,}. Their shares leave a gap."
+    elif evidence.size not in (None, first) and evidence.settings.ranks == 1:
+        where = "dataset.__len__"
+        seen = f"`len(dataset)` is {evidence.size:,}, and an epoch served {first:,} samples."
+        fix = "# Return the number that __iter__ yields over all workers, or remove __len__."
+    elif seen := _tails(evidence):
+        where = "drop_last"
+        level = "fault" if _lost_in_tails(evidence) > first / 100 else "note"
+        fix = "DataLoader(dataset, drop_last=False, ...)  # or give workers whole batches"
+    if seen:
+        yield SAMPLES_DROPPED(level, where, seen, fix)
+
+
+def _lost_in_tails(evidence: Evidence) -> int:
+    return sum(
+        len(share) % (evidence.settings.batch_size or 1) for share in streams.shares_of(evidence, 0)
+    )
+
+
+def _tails(evidence: Evidence) -> str:
+    """``drop_last`` promises to lose less than a batch, and does so in each worker."""
+    step, shares = evidence.settings.batch_size or 1, streams.shares_of(evidence, 0)
+    lost = _lost_in_tails(evidence)
+    if not evidence.settings.drop_last or lost < step:
+        return ""
+    total = sum(map(len, shares))
+    return (
+        f"Each worker drops its own last batch, so an epoch loses {lost:,} of {total:,} samples. "
+        f"One process would lose {total % step:,}."
+    )
+
+
+@rule
+def swallowed(evidence: Evidence) -> Iterator[Finding]:
+    if errors := evidence.all(Swallowed):
+        yield SAMPLES_DROPPED(
+            "risk",
+            "dataset",
+            f"In one epoch, reading caught {count(len(errors), 'error')} and only gave "
+            "warnings, so "
+            f"those samples were probably skipped. The first was {errors[0].error}.",
+            '# To stop at the first one, and see its traceback:\nwarnings.simplefilter("error")',
+        )
+
+
+@rule
+def worker_idle(evidence: Evidence) -> Iterator[Finding]:
+    busy = {read.worker for read in evidence.all(Read) if read.epoch == 0 and read.keys}
+    idle = {end.worker for end in evidence.all(StreamEnded) if end.epoch == 0} - busy
+    workers = evidence.settings.workers * evidence.settings.stream
+    for epoch in [e for e in evidence.all(Steps) if e.ended or e.steps > SURELY_IDLE * workers][:1]:
+        busy, idle = set(epoch.workers), set(range(workers)) - epoch.workers
+    if busy and idle and not any(dropped(evidence)):
+        yield WORKER_IDLE(
+            "risk",
+            "dataset.__iter__",
+            f"Of {evidence.workers_run} workers, {len(idle)} got nothing from the stream. It may "
+            "have fewer files or shards than there are workers.",
+            f"DataLoader(dataset, num_workers={evidence.workers_run - len(idle)}, ...)  # or "
+            "write more shards",
+        )
+
+
+@rule_on_ranks
+def lost_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
+    """A sampler may choose a part of its dataset, so a job of one rank is the yardstick."""
+    settings, passes = ranks[0].settings, on_ranks.whole_epoch(ranks)
+    counts = on_ranks.served_alone(ranks[0])
+    if passes is None or not on_ranks.may_lose_samples(ranks):
+        return
+    for told in ranks[0].all(Ranks):
+        if told.ranks > settings.ranks and not told.inferred:
+            seen = f"It deals the samples to {told.ranks} ranks, and the job has {settings.ranks}. "
+            seen += "No rank serves the other shares."
+            yield SAMPLES_DROPPED("fault", told.path, seen, on_ranks.SHARD)
+            return
+    if not counts:
+        return
+    served = sum(len(one.rows) for one in passes)
+    readers = max(1, settings.workers * settings.stream)
+    spare: float = on_ranks.padding(passes) * (readers if settings.drop_last else 1)
+    if max(counts) != min(counts):  # a random filter lets more through in some epochs
+        spare += 4 * math.sqrt(max(counts))
+    if served + spare < min(counts):
+        seen = f"Together, {len(passes)} ranks serve {served:,} samples in an epoch, and a job of "
+        seen += (
+            f"one rank serves {min(counts):,}. No rank serves the rest. Is the data split twice?"
+        )
+        yield SAMPLES_DROPPED(
+            "fault", on_ranks.where_split(settings), seen, on_ranks.how_to_split(settings)
+        )

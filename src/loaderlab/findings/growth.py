@@ -1,0 +1,144 @@
+"""A process that fetches grows with every sample, until the run is killed.
+
+Pages of files and of shared memory are left out: a memory map fills them, and the system takes them
+back. Only Linux tells which those are.
+"""
+
+import functools
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import psutil
+
+from loaderlab import lesson_links
+from loaderlab.draw import size
+from loaderlab.findings.finding import STOPS, Code, Finding, Level, rule
+from loaderlab.inspecting.reach import walk
+from loaderlab.observing.lengths import stored_length
+from loaderlab.recording.evidence import Evidence, Steps
+
+MEMORY_KEEPS_GROWING = Code("memory-keeps-growing", lesson_links.GIL, STOPS)
+
+MIN_READINGS, MAX_READINGS = 12, 32  # evenly spread over the life of a process
+MIN_GROWTH = 2**25  # bytes, after the first quarter. An allocator's own ups and downs are smaller.
+STEADY = 0.7  # of the highest rate. Two workers that each fill a cache slow down to 0.5.
+DANGEROUS = 2**32  # bytes, once every sample has been read
+NEARLY_ALL = 0.9  # of the samples are served in a whole epoch, in spite of `drop_last`
+
+
+class Reading(NamedTuple):
+    epoch: int
+    samples: int  # that this process has fetched
+    nbytes: int
+
+
+@dataclass(frozen=True)
+class Growth:
+    readings: tuple[Reading, ...]  # without the first quarter, in which everything warms up
+    holder: str = ""  # the path of a container that grew meanwhile
+    in_fetches: float = 0  # the share of the growth that cannot have come between the fetches
+
+
+class Gauge:
+    """Follows the memory of the process that fetches for one loader."""
+
+    def __init__(self, roots: dict[str, Any]) -> None:
+        self._roots, self._process = roots, psutil.Process()
+        self._readings: list[Reading] = []
+        self._fetches = self._samples = self._began = self._in_fetches = 0
+        self._stride, self._survey_at = 1, MIN_GROWTH // 4
+        self._lengths: dict[str, int] | None = None  # of the containers, once it has begun to grow
+        self._holder, self._since = "", Reading(0, 0, 0)
+
+    def begin(self) -> None:
+        if self._lengths is not None:
+            self._began = self._private_bytes()
+
+    def end(self, epoch: int, samples: int, batch: dict[str, Any]) -> Growth | None:
+        self._fetches += 1
+        self._samples += samples
+        if self._lengths is not None:  # the batch and its samples are still here
+            passing = 2 * sum(getattr(leaf, "nbytes", 0) for leaf in batch.values())
+            self._in_fetches += self._private_bytes() - self._began - passing
+        if self._fetches % self._stride or sys.platform != "linux":
+            return None
+        self._readings.append(now := Reading(epoch, self._samples, self._private_bytes()))
+        if len(self._readings) == MAX_READINGS:
+            self._readings, self._stride = self._readings[1::2], 2 * self._stride
+        readings = self._readings[len(self._readings) // 4 :]
+        if (
+            len(self._readings) >= MIN_READINGS // 2
+            and now.nbytes - readings[0].nbytes > self._survey_at
+        ):
+            self._survey_at = (now.nbytes - readings[0].nbytes) * 3 // 2
+            self._survey(now)
+        if self._lengths is None or len(self._readings) < MIN_READINGS:
+            return None
+        share = self._in_fetches / max(1, now.nbytes - self._since.nbytes)
+        return Growth(tuple(readings), self._holder, share)
+
+    def _private_bytes(self) -> int:
+        info = self._process.memory_info()
+        return int(info.rss - info.shared)
+
+    def _survey(self, now: Reading) -> None:
+        lengths = {path: n for path, thing in walk(self._roots) if (n := _length(thing))}
+        if (earlier := self._lengths) is None:
+            self._since = now
+        else:
+            gains = {path: n - earlier[path] for path, n in lengths.items() if path in earlier}
+            path = max(gains, key=gains.__getitem__, default="")
+            self._holder = path if gains.get(path, 0) > 1 else ""
+        self._lengths = lengths
+
+
+def _length(thing: Any) -> int | None:
+    if type(thing) is functools._lru_cache_wrapper:
+        return thing.cache_info().currsize
+    return len(thing) if type(thing) is bytearray else stored_length(thing)
+
+
+def _steady_rate(readings: tuple[Reading, ...]) -> float:
+    """Bytes for each sample, if it grew alike in all three parts of the time. Else 0."""
+    ends = [readings[(len(readings) - 1) * i // 3] for i in range(4)]
+    rates = [(b.nbytes - a.nbytes) / max(1, b.samples - a.samples) for a, b in pairwise(ends)]
+    enough = ends[-1].nbytes - ends[0].nbytes >= MIN_GROWTH
+    return sum(rates) / 3 if enough and min(rates) >= STEADY * max(rates) else 0
+
+
+@rule
+def memory_keeps_growing(evidence: Evidence) -> Iterator[Finding]:
+    settings, epochs = evidence.settings, evidence.all(Steps)
+    for growth in evidence.all(Growth):
+        # In the loop's own process, the training step may be the one that keeps things.
+        blamed = settings.workers or growth.holder or growth.in_fetches > 0.5
+        if not blamed or not (rate := _steady_rate(growth.readings)):
+            continue
+        first, last = growth.readings[0], growth.readings[-1]
+        seen = f"{'A worker' if settings.workers else 'The process'} grew by {size(round(rate))} "
+        seen += f"for each sample that it fetched, to {size(last.nbytes)}, and did not level off."
+        level: Level = "risk"
+        if first.epoch == last.epoch:  # a cache that fills once looks the same so far
+            whole = NEARLY_ALL * (evidence.size or 0) / settings.ranks
+            read_all = any(epoch.ended and epoch.samples >= whole for epoch in epochs)
+            if read_all and not (settings.workers and epochs[1:]):
+                continue
+            if read_all or (evidence.size and rate * evidence.size < DANGEROUS):
+                level = "note"
+        if evidence.size:
+            seen += f" One read of all {evidence.size:,} samples would take "
+            seen += f"{size(round(rate * evidence.size))}."
+        yield MEMORY_KEEPS_GROWING(
+            level,
+            growth.holder or "dataset",
+            seen
+            + (
+                " This container grew with it." if growth.holder else " Does a read keep something?"
+            ),
+            "# Keep nothing from a read, or give the cache a limit. In __init__:\n"
+            "self.read = functools.lru_cache(maxsize=1000)(self.read)",
+        )
+        return

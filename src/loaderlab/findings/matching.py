@@ -1,0 +1,96 @@
+"""Tell whether two passes served the same samples, although augmentation changes their bytes.
+
+Samples are compared field by field. A field counts only if it stays the same from one read to the
+next, and differs from sample to sample: a label or a mask proves nothing.
+"""
+
+from collections.abc import Callable, Collection, Hashable
+
+from loaderlab.recording.evidence import Evidence
+from loaderlab.recording.fingerprints import differences
+from loaderlab.recording.rows import FILE, STORED, Pass, Row, kind_of
+
+Signature = Callable[[Row], Hashable]
+
+
+def steady_fields(evidence: Evidence, name: str = "served") -> set[str]:
+    """The fields that augmentation leaves alone, as far as two epochs can tell."""
+    rows = [
+        row for one in evidence.passes(name) + evidence.passes("listed") for row in one.rows[:64]
+    ]
+    found = {field for row in rows for field in row.prints}
+    passes = (
+        evidence.passes("spread") if len(evidence.passes("spread")) == 2 else evidence.passes(name)
+    )
+    if len(passes) < 2:
+        return found
+    first, second = passes[0].rows, passes[1].rows
+    earlier = {row.key: row for row in first if row.key is not None}
+    if pairs := [(earlier[row.key], row) for row in second if row.key in earlier]:
+        return found - {f for a, b in pairs for f in differences(a.prints, b.prints)}
+    recur = {}
+    for field in found:
+        one, other = ({row.prints.get(field) for row in rows} for rows in (first, second))
+        if len(one) > len(first) / 2:
+            recur[field] = len(one & other) / max(1, min(len(one), len(other)))
+    best = max(recur.values(), default=0)
+    if best > 0.9 and passes[0].complete and passes[1].complete:
+        best = 1
+    return found - {field for field, share in recur.items() if share < best * 0.9}
+
+
+def by_fields(names: Collection[str]) -> Signature:
+    ordered = sorted(names)
+    return lambda row: tuple(map(row.prints.get, ordered))
+
+
+def variety(rows: list[Row], signature: Signature) -> float:
+    """1 if every sample has a value of its own, and near 0 if all have the same."""
+    samples = len({row.key for row in rows}) if rows[0].key is not None else len(rows)
+    return (len(set(map(signature, rows))) - 1) / max(1, samples - 1)
+
+
+def signatures(sides: list[list[Row]], steady: set[str]) -> dict[str, Signature]:
+    """Ways to know a sample again, the surest first: by its content, its files, what is stored."""
+    if not all(sides):
+        return {}
+    common = [
+        field
+        for field in sorted(steady)
+        if all(field in side[0].prints and field in side[-1].prints for side in sides)
+    ]
+    found = {}
+    for kind in ("", FILE, STORED):
+        bulky = [
+            f for f in common if kind_of(f) == kind and any(f in row.bulk for row in sides[0][:16])
+        ]
+        rich = any(row.bulk.get(field) for row in sides[0][:16] for field in bulky)
+        signature = by_fields(bulky)
+        varied = [variety(side, signature) for side in sides if len(side) > 1]
+        if bulky and min(varied, default=1) >= (0.2 if rich else 0.9):
+            found[kind or "content"] = signature
+    if not found:  # then an id or a name must do
+        signature = by_fields([field for field in common if not kind_of(field)])
+        if min(variety(side, signature) for side in sides) >= 0.9:
+            found["name"] = signature
+    return found
+
+
+def own_signature(evidence: Evidence, name: str) -> Signature | None:
+    """For comparing passes of one loader, where a key always means the same sample."""
+    rows = [row for one in evidence.passes(name)[:1] for row in one.rows]
+    if rows and all(row.key is not None for row in rows):
+        return lambda row: row.key
+    return next(iter(signatures([rows], steady_fields(evidence, name)).values()), None)
+
+
+def same_order(one: Pass, other: Pass) -> bool:
+    """By the keys, or else by any field that tells the samples apart."""
+    count = min(len(one.rows), len(other.rows))
+    first, second = one.rows[:count], other.rows[:count]
+    if count and first[0].key is not None:
+        return [row.key for row in first] == [row.key for row in second]
+    fields = (by_fields([field]) for row in first[:1] for field in row.prints)
+    return any(
+        variety(first, f) > 0.5 and list(map(f, first)) == list(map(f, second)) for f in fields
+    )

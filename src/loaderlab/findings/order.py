@@ -1,0 +1,132 @@
+"""A sampler or a stream that shuffles, and serves the same order in every epoch."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from loaderlab import lesson_links
+from loaderlab.findings import randomness, streams
+from loaderlab.findings.finding import WEAKENS, Code, Finding, Level, listed, rule
+from loaderlab.findings.matching import same_order
+from loaderlab.findings.seedings import uses_of
+from loaderlab.recording.evidence import Draw, Evidence, Operation, Read
+from loaderlab.recording.sampling import Order, SamplerFacts
+
+ORDER_REPEATS_EACH_EPOCH = Code(
+    "order-repeats-each-epoch", lesson_links.SAMPLERS, WEAKENS, only_in_training=True
+)
+
+
+@rule
+def order_repeats(evidence: Evidence) -> Iterator[Finding]:
+    orders, facts = evidence.all(Order), evidence.first(SamplerFacts)
+    watched = evidence.settings.watched
+    if not facts or len(orders) < (2 if watched else 3):
+        return
+    shortest = min(len(order.keys) for order in orders)
+    keys = orders[0].keys[:shortest]
+    if any(order.keys[:shortest] != keys for order in orders) or len(set(keys)) < 6:
+        return
+    places = [(isinstance(key, str), key) for key in keys]
+    falls = sum(one > other for one, other in pairwise(places)) / len(keys)
+    if not falls or not (facts.shuffler or (facts.custom and 0.3 < falls < 0.7)):
+        return
+    passes = evidence.passes() if evidence.settings.wrapped else []
+    if (
+        facts.sorted_by_table
+        and not facts.can_set_epoch
+        or (len(passes) > 1 and not same_order(*passes))
+    ):
+        return  # a wrapper may set the epoch, or shuffle again
+    seen = f"{'two' if watched else 'three'} epochs had the same order, "
+    seen += f"beginning {listed(list(keys[:5]))}."
+    seen = f"It shuffles, yet {seen}" if facts.shuffler else f"Its order looks shuffled, yet {seen}"
+    fix = "# In __iter__, shuffle anew, with a seed that changes:\n"
+    fix += "seed = int(torch.randint(2**31, ()))"
+    if watched and not facts.custom:
+        fix = "# Seed once, before the first epoch. Do not seed again, or make a new generator:\n"
+        fix += "torch.manual_seed(0)"
+    if facts.can_set_epoch:
+        fix = f"# At the start of every epoch:\nloader.{facts.can_set_epoch}.set_epoch(epoch)"
+    level: Level = "fault" if evidence.settings.has_before_epoch or watched else "risk"
+    if watched and facts.custom and not facts.can_set_epoch:
+        level = "risk"  # it was not seen to draw
+    elif evidence.settings.has_before_epoch:
+        seen += " Calling `before_epoch` did not change that."
+    elif not watched:
+        seen += " If your loop sees to this, show it with `before_epoch`."
+    # A wrapper may move on to the next order only when an epoch has really ended.
+    unfinished = evidence.settings.wrapped and not (passes and passes[0].complete)
+    endless = level == "risk" and _is_endless(orders[0], evidence.size)
+    level = "note" if unfinished or endless or not facts.shuffler else level
+    yield ORDER_REPEATS_EACH_EPOCH(level, facts.shuffler or facts.path, seen, fix)
+
+
+def _is_endless(order: Order, size: int | None) -> bool:
+    """It has no length and ran on past the dataset's, so the loop probably starts it only once."""
+    return not order.complete and not order.promised and size is not None and len(order.keys) > size
+
+
+@rule
+def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
+    for use in uses_of(evidence):
+        shuffles = use.seeding == "once" and Operation("shuffle") in evidence.all(Operation)
+        if (shuffles or use.seeding == "order") and use.replayed and streams.repeats(evidence):
+            # A library may draw in a shuffle that is switched off.
+            meant = evidence.offered("epoch") or not evidence.settings.library
+            sure = evidence.settings.has_before_epoch or (evidence.settings.watched and meant)
+            yield ORDER_REPEATS_EACH_EPOCH(
+                "fault" if sure else "risk",
+                use.name,
+                "The stream shuffles with it, and served the same order in both epochs.",
+                streams.NEW_SEED,
+            )
+            return
+
+
+@rule
+def epoch_not_set(evidence: Evidence) -> Iterator[Finding]:
+    """The plain passes ran without a stream's ``set_epoch``, and the two epochs ran with it."""
+    settings, plain = evidence.settings, evidence.passes()
+    setters = evidence.offered("epoch")
+    if not setters or not settings.stream or len(plain) < 2 or settings.has_before_epoch:
+        return
+    if same_order(*plain[:2]) and len(_first_samples(evidence)) > 1:
+        yield ORDER_REPEATS_EACH_EPOCH(
+            "note",
+            setters[0],
+            "Unless your loop calls this, every epoch has the same order. If it does, show "
+            "that with `before_epoch`.",
+            f"# At the start of every epoch:\nloader.{setters[0]}(epoch)",
+        )
+
+
+@rule
+def stream_not_reshuffled(evidence: Evidence) -> Iterator[Finding]:
+    """In a real loop, where the stream seems able to change its order, and did not."""
+    passes, setters = evidence.passes(), evidence.offered("epoch")
+    if not evidence.settings.watched or not passes or any(stream_order_repeats(evidence)):
+        return
+    if any(randomness.shared_by_workers(evidence)) or any(randomness.repeats_each_epoch(evidence)):
+        return  # those are the cause
+    # A generator that draws once in an epoch is arranging the stream.
+    starts = 2 * max(1, evidence.settings.workers)
+    once = starts in Counter(draw.generator for draw in evidence.all(Draw)).values()
+    once = once and len(passes[0].batches) > starts
+    able = setters or once or Operation("shuffle") in evidence.all(Operation)
+    if evidence.settings.stream and able and passes[1:] and same_order(*passes[:2]):
+        yield ORDER_REPEATS_EACH_EPOCH(
+            "risk",
+            setters[0] if setters else "dataset.__iter__",
+            "Two epochs had the same order, though the stream seems able to change it.",
+            f"# Shuffle it, and at the start of every epoch:\nloader.{setters[0]}(epoch)"
+            if setters
+            else streams.NEW_SEED,
+        )
+
+
+def _first_samples(evidence: Evidence) -> set[Any]:
+    """How each of the two epochs began."""
+    reads = [r for r in evidence.all(Read) if r.first and r.worker == 0 and r.epoch < 2]
+    return {tuple(tuple(content.values()) for content in read.contents) for read in reads}

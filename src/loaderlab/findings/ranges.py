@@ -1,0 +1,147 @@
+"""Values in the wrong range: images with no contrast, and validation that is scaled otherwise."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from loaderlab import lesson_links
+from loaderlab.findings.finding import SPOILS, Batch, Code, Finding, look, rule, rule_on_splits
+from loaderlab.observing.plain import ARRAYS
+from loaderlab.recording.evidence import Evidence
+from loaderlab.recording.fields import as_array
+
+VALUE_RANGE = Code("value-range", lesson_links.SCRIPT, SPOILS)
+RANGE_DIFFERS = Code("range-differs", lesson_links.SCRIPT, SPOILS)
+
+FLAT = 0.03  # 1/255, after a normalisation that divides by about 0.2, with room to spare
+MAX_CHANNELS, MIN_SIDE = 4, 8  # of what we take for an image
+MAX_FIELDS, MAX_ROWS, MAX_VALUES = 8, 16, 512  # are measured: of a batch, a field and a sample
+MIN_VALUES = 3  # of a sample. Fewer may be an id or a time, which rightly differ between splits.
+MIN_ROWS = 16  # of each split
+RARE = 0.02  # of the training samples, at each end. Validation may begin with one odd class.
+WIDER = 2  # times. Normalising an image makes it 4, and common augmentations less than 1.6.
+CENTRED = 0.5  # standard deviations from 0, in a split whose mean has been taken away
+SHIFTED = 1.25  # standard deviations. Taking the mean from a photo moves it by about 1.7.
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Of some samples in one batch: each one's mean and standard deviation."""
+
+    field: str
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+    low: float
+    high: float
+    weight: int = 1  # the batches that it stands for
+    flat: float | None = None  # for images without contrast: the span of a channel's values
+
+
+@look
+def spreads(batch: Batch) -> Iterator[Spread]:
+    arrays = [(path, leaf) for path, leaf in batch.fields.items() if type(leaf) in ARRAYS]
+    for path, leaf in arrays[:MAX_FIELDS]:
+        values = as_array(leaf) if type(leaf) is torch.Tensor else leaf
+        measured = values.dtype.kind == "f" or values.dtype == np.uint8  # and not tokens
+        if (
+            measured
+            and values.shape[:1] == (batch.size,)
+            and values.size >= MIN_VALUES * batch.size > 0
+        ):
+            rows = values[:MAX_ROWS].reshape(min(batch.size, MAX_ROWS), -1)
+            some = rows[:, _places(rows.shape[1])].astype(np.float64)
+            if (some := some[np.isfinite(some).all(1)]).size:
+                low, high = float(some.min()), float(some.max())
+                flat = _span(values) if np.ptp(some, axis=1).max() < 1 else None
+                with np.errstate(all="ignore"):
+                    each = tuple(some.mean(1).tolist()), tuple(some.std(1).tolist())
+                yield Spread(path, *each, low, high, batch.weight, flat)
+
+
+def _places(size: int) -> Any:
+    """Evenly spread, and in step with no row or channel of an image."""
+    golden = np.arange(MAX_VALUES) * (5**0.5 - 1) / 2 % 1
+    return slice(None) if size <= MAX_VALUES else (golden * size).astype(int)
+
+
+def _span(images: Any) -> float | None:
+    """The largest distance between two values of a channel, for images without contrast."""
+    images = images[:, None] if images.ndim == 3 else images
+    if images.ndim == 4 and images.shape[1] > MAX_CHANNELS >= images.shape[3]:
+        images = images.transpose(0, 3, 1, 2)
+    if images.ndim != 4 or images.shape[1] > MAX_CHANNELS or min(images.shape[2:]) < MIN_SIDE:
+        return None
+    if images.dtype.kind != "f" or not np.ptp(images[0, 0]) < FLAT:
+        return None
+    span = float(np.ptp(images, axis=(0, 2, 3)).max())
+    return span if span < FLAT and np.ptp(images, axis=(2, 3)).any() else None  # else on purpose
+
+
+def _by_field(each_rank: list[Evidence]) -> dict[str, list[Spread]]:
+    found = defaultdict(list)
+    for spread in (spread for evidence in each_rank for spread in evidence.all(Spread)):
+        found[spread.field].append(spread)
+    return found
+
+
+@rule
+def value_range(evidence: Evidence) -> Iterator[Finding]:
+    for field, found in _by_field([evidence]).items():
+        spans = [spread.flat for spread in found if spread.flat is not None]
+        if len(spans) == len(found):
+            yield VALUE_RANGE(
+                "note",
+                f"batch{field}",
+                f"These images are nearly constant: a channel's values lie within {max(spans):.2g} "
+                "of each other. Dividing by 255 twice does that.",
+                "image = image.float() / 255  # once: ToTensor and ToDtype(scale=True) do it too",
+            )
+
+
+class _Usual(NamedTuple):
+    """Nearly all samples lie from ``low`` to ``high``."""
+
+    low: float
+    middle: float
+    high: float
+
+    @classmethod
+    def of(cls, found: list[Spread], name: str) -> "_Usual":
+        values = np.concatenate([np.repeat(getattr(one, name), one.weight) for one in found])
+        return cls(*np.quantile(values, [RARE, 0.5, 1 - RARE]).tolist())
+
+    def excludes(self, other: "_Usual") -> bool:
+        return not self.low <= other.middle <= self.high
+
+
+@rule_on_splits
+def range_differs(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
+    """Augmentation widens what training sees. The usual validation sample still lies within it."""
+    trained = _by_field(training)
+    for field, held in _by_field(validation).items():
+        sides = trained[field], held
+        if min(sum(len(spread.means) for spread in side) for side in sides) < MIN_ROWS:
+            continue
+        means, widths = ([_Usual.of(s, name) for s in sides] for name in ("means", "deviations"))
+        narrow, wide = sorted(width.middle for width in widths)
+        scaled = widths[0].excludes(widths[1]) and wide >= WIDER * narrow > 0
+        distance = abs(means[0].middle - means[1].middle)
+        centred = narrow > 0 and min(abs(mean.middle) for mean in means) < CENTRED * wide
+        if scaled or (centred and means[0].excludes(means[1]) and distance >= SHIFTED * wide):
+            ours, theirs = (
+                f"from {min(s.low for s in side):.3g} to {max(s.high for s in side):.3g} (a usual "
+                f"sample has mean {mean.middle:.3g} and deviation {width.middle:.3g})"
+                for side, mean, width in zip(sides, means, widths, strict=True)
+            )
+            yield RANGE_DIFFERS(
+                "risk",
+                f"batch{field}",
+                f"Its values run {ours} in training, and {theirs} in validation. Are both scaled "
+                "and normalised in the same way?",
+                "# End both pipelines with the same steps, and with the training split's numbers:\n"
+                "finish = [v2.ToDtype(torch.float32, scale=True), v2.Normalize(mean, std)]",
+            )

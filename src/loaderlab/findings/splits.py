@@ -1,0 +1,260 @@
+"""Training against validation: shared samples, random validation, and the classes' numbers."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from loaderlab import lesson_links
+from loaderlab.findings.finding import (
+    SPOILS,
+    WEAKENS,
+    Code,
+    Finding,
+    Level,
+    listed,
+    rule,
+    rule_on_splits,
+)
+from loaderlab.findings.matching import Signature, by_fields, same_order, signatures, steady_fields
+from loaderlab.inspecting.reach import is_global, walk
+from loaderlab.inspecting.values import length
+from loaderlab.objects import is_a, items
+from loaderlab.observing.lengths import stored_length
+from loaderlab.observing.plain import bare
+from loaderlab.recording.evidence import Draw, Evidence, Steps
+from loaderlab.recording.fingerprints import is_rich_text
+from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
+from loaderlab.sandbox.records import Skipped, Unchecked
+
+SPLITS_OVERLAP = Code("splits-overlap", lesson_links.SCRIPT, SPOILS)
+CLASSES_DIFFER = Code("classes-differ", lesson_links.SCRIPT, SPOILS)
+VALIDATION_RANDOM = Code("validation-random", lesson_links.SCRIPT, WEAKENS)
+
+NEARLY_ALL = 0.9  # of the training samples are served in an epoch, in spite of `drop_last`
+_MAX_NAMES = 50_000
+_MAX_RESERVED = 4  # numbers before the first class or word, such as that of padding
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """A table that gives each class, or each word, its number."""
+
+    path: str
+    numbers: dict[str, int]
+    is_list: bool = False  # of names, whose positions may be their numbers
+
+
+def class_tables(dataset: Any, length: Callable[[Any], int | None] = length) -> Iterator[Numbering]:
+    held = dict(walk({"dataset": dataset}))
+    for path, thing in held.items():
+        if is_global(path) or path.endswith("]") or not is_a(thing, (dict, list, tuple)):
+            continue
+        size, is_list = stored_length(thing) or 0, not is_a(thing, dict)
+        owner = held.get(path.rpartition(".")[0])
+        # With an entry for each sample, it is an index of the samples.
+        if not 0 < size <= _MAX_NAMES or size in (length(dataset), is_list and length(owner)):
+            continue
+        pairs = [(bare(key), bare(item))[:: -1 if is_list else 1] for key, item in items(thing)]
+        if all(type(name) is str and type(number) is int for name, number in pairs):
+            table = {name: n for name, n in pairs if not (is_list and is_rich_text(name))}
+            numbers = sorted(table.values()) or [0]
+            if numbers[0] <= _MAX_RESERVED and numbers == [*range(numbers[0], numbers[0] + size)]:
+                yield Numbering(path, table, is_list)
+
+
+@rule_on_splits
+def classes_differ(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
+    first, second = (
+        {table.path.rpartition(".")[2]: table for table in reversed(side[0].all(Numbering))}
+        for side in (training, validation)
+    )
+    pairs = [(first[name], second[name]) for name in reversed(first) if name in second]
+    # A list may be stale beside a shared dict.
+    for one, other in [pair for pair in pairs if not pair[0].is_list] or pairs:
+        ours, theirs = one.numbers, other.numbers
+        common = [word for word in theirs if word in ours]
+        wrong = [word for word in common if ours[word] != theirs[word]]
+        sure = not one.is_list or _labels_fill(training[0], len(ours))
+        if wrong and len(common) >= len(theirs) / 2 and (sure or ours.keys() == theirs.keys()):
+            yield CLASSES_DIFFER(
+                "fault" if sure else "risk",
+                other.path,
+                f"{wrong[0]!r} is number {ours[wrong[0]]} in training, and {theirs[wrong[0]]} in "
+                f"validation. Of {len(common):,} names in both, {len(wrong):,} differ."
+                + ("" if sure else " Does anything go by the positions in this list?"),
+                "# Number the classes once, and make the validation labels from that table:\n"
+                f"numbers = training.{one.path}",
+            )
+            return
+
+
+def _labels_fill(evidence: Evidence, classes: int) -> bool:
+    """Whether some field's highest number is the last position in a list of so many names."""
+    served = {pair for one in evidence.passes() for row in one.rows for pair in row.classes.items()}
+    beyond = {field for field, value in served if isinstance(value, int) and value >= classes}
+    return any(value == classes - 1 and field not in beyond for field, value in served)
+
+
+def _ways(
+    training: list[Evidence], validation: list[Evidence], name: str
+) -> Iterator[tuple[str, Signature, list[Row], list[Row]]]:
+    """Each way to know a validation sample among the training samples, with the rows of both."""
+    trained, held = (
+        [
+            row
+            for evidence in side
+            for one in evidence.passes(name)[:most]
+            for row in one.rows
+            if row.prints
+        ]
+        for side, most in ((training, 2), (validation, 1))
+    )
+    once = [row for one in training[0].passes(name)[:1] for row in one.rows if row.prints]
+    steady = steady_fields(training[0]) & steady_fields(validation[0])
+    known = signatures([once, held], steady)
+    if "name" in known and any(row.bulk for row in held[:8]):
+        # The content is augmented, and each split may simply count its own samples.
+        numbers = [{row.classes.get(field) for row in held} for field in held[0].classes]
+        counts = any(
+            found <= set(range(len(held) + 1)) and len(found) > len(held) / 2 for found in numbers
+        )
+        texts = any(isinstance(value, str) for value in held[0].classes.values())
+        known = {} if counts or texts else known
+    if len(training) == 1 and all(rows and SLOT in rows[0].prints for rows in (once, held)):
+        known[SLOT] = by_fields([SLOT])
+    for how, signature in known.items():
+        yield how, signature, trained, held
+
+
+def _equal_by_chance(
+    how: str, signature: Signature, trained: list[Row], held: list[Row], shared: list[Row]
+) -> bool:
+    """Small values can be. Repeats within each split show how often."""
+    kind = how if how in (FILE, SLOT, STORED) else ""
+    rich = any(is_rich for row in shared for f, is_rich in row.bulk.items() if kind_of(f) == kind)
+    if rich or how in (FILE, SLOT) or len({row.key for row in held}) < len(held):
+        return False
+    sides = [held, list({row.key: row for row in trained}.values())]
+    repeats = sum(len(side) - len(set(map(signature, side))) for side in sides)
+    rate = (repeats + 1) / max(1, sum(math.comb(len(side), 2) for side in sides))
+    return bool(repeats) and len(shared) <= 3 * rate * len(sides[1]) * len(held)
+
+
+def overlap(training: list[Evidence], validation: list[Evidence]) -> tuple[list[Row], int, str]:
+    """The validation samples that are trained on, of how many, and how they were known again."""
+    found = []
+    for name in ("served", "listed"):
+        for how, signature, trained, held in _ways(training, validation, name):
+            seen = set(map(signature, trained))
+            shared = [row for row in held if signature(row) in seen]
+            if how == "content" and any(any(row.bulk.values()) for row in held):
+                shared = [row for row in shared if any(row.bulk.values())]  # not the blank ones
+            if shared and not _equal_by_chance(how, signature, trained, held, shared):
+                found.append((shared, len(held), how))
+    return max(found, key=lambda entry: len(entry[0]), default=([], 0, ""))
+
+
+@rule_on_splits
+def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
+    shared, total, how = overlap(training, validation)
+    if shared:
+        means = {
+            FILE: "They are read from equal files.",
+            SLOT: "Both splits take them from the same dataset.",
+            STORED: "Both datasets store the same values for them.",
+        }
+        keys = [row.key for row in shared if row.key is not None]
+        seen_at = f" In validation: {listed(keys)}." if keys else ""
+        level: Level = "fault"
+        if training[0].settings.watched:  # of a long epoch only some samples are kept
+            some = any(not one.complete for e in training + validation for one in e.passes()[:1])
+            seen_at += " Only some samples were compared, so there may be more." * some
+            as_long = longest_epoch(validation[0]) >= longest_epoch(training[0])
+            whole = len(shared) / total > NEARLY_ALL or (some and as_long)
+            if whole and validation[0].settings.role == "validation":
+                level, seen_at = (
+                    "risk",
+                    seen_at + " Is this loader meant to score the training set?",
+                )
+        yield SPLITS_OVERLAP(
+            level,
+            "validation",
+            f"{len(shared):,} of {total:,} validation samples are also trained on. "
+            f"{means.get(how, 'Their values are equal.')}{seen_at}",
+            "# Remove duplicates, shuffle once with a fixed seed, and cut both splits from that:\n"
+            "generator = torch.Generator().manual_seed(0)\n"
+            "training, validation = torch.utils.data.random_split(dataset, [0.8, 0.2], generator)",
+        )
+
+
+def longest_epoch(evidence: Evidence) -> int:
+    return max((epoch.samples for epoch in evidence.all(Steps)), default=0)
+
+
+def ways_to_compare(training: list[Evidence], validation: list[Evidence]) -> set[str]:
+    return {way[0] for name in ("served", "listed") for way in _ways(training, validation, name)}
+
+
+def uncompared(training: list[Evidence], validation: list[Evidence]) -> Iterator[Unchecked]:
+    passes = [(e.passes()[:1] + e.passes("listed")) for e in (training[0], validation[0])]
+    if not ways_to_compare(training, validation):
+        why = (
+            "No field tells one sample from another."
+            if all(passes)
+            else "One of them gave no batch."
+        )
+        yield Skipped("whether the splits overlap", why)
+    elif not all(e.passes() and e.passes()[0].complete for e in (training[0], validation[0])):
+        yield Unchecked(
+            "the contents of all samples, for overlap between the splits",
+            "Only part of an epoch was read.",
+        )
+
+
+@rule
+def validation_random(evidence: Evidence) -> Iterator[Finding]:
+    passes = evidence.passes()
+    if evidence.settings.role != "validation" or len(passes) < 2 or any(p.error for p in passes):
+        return
+    first, second = passes[0].rows, passes[1].rows
+    whole = passes[0].complete and passes[1].complete
+    own = [field for row in first[:1] for field in row.prints if not kind_of(field)]
+    earlier = {row.key: row for row in first if row.key is not None}
+    changed, seen = [], ""
+    if earlier:
+        pairs = [(earlier[row.key], row) for row in second if row.key in earlier]
+        changed = [f for f in own if any(a.prints.get(f) != b.prints.get(f) for a, b in pairs)]
+        if whole and Counter(row.key for row in first) != Counter(row.key for row in second):
+            seen = "Two passes served different samples."
+    elif whole or (evidence.all(Draw) and same_order(*passes[:2])):
+        count = None if whole else min(len(first), len(second))
+        changed = [
+            f
+            for f in own
+            if Counter(r.prints.get(f) for r in first[:count])
+            != Counter(r.prints.get(f) for r in second[:count])
+        ]
+    changed = [
+        field for field in changed if evidence.all(Draw) or field in first[0].bulk
+    ]  # not a clock
+    if changed:
+        seen = f"Two passes served different values in `sample{changed[0]}`."
+    same = by_fields(own)
+    batches = ([list(map(same, batch)) for batch in one.batches] for one in passes[:2])
+    steps = zip(*batches, passes[0].prints, passes[1].prints, strict=False)
+    if not seen and evidence.all(Draw) and any(a == b and x != y for a, b, x, y in steps):
+        seen = "Two passes collated the same samples into different batches."
+    if seen:
+        draw = evidence.first(Draw)
+        yield VALIDATION_RANDOM(
+            "risk",
+            f"sample{changed[0]}" if changed else "loader",
+            seen
+            + (f" Reading draws from {draw.generator}." if draw else "")
+            + " One model then gets a different score each time.",
+            "# Give validation a dataset of its own, with no random transform, and serve all.\n"
+            "# If it must draw, as for pairs or masks, let the sample decide the seed:\n"
+            "generator = torch.Generator().manual_seed(index)",
+        )

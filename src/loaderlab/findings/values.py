@@ -1,0 +1,97 @@
+"""NaN and infinity. Every batch is searched for them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from loaderlab import lesson_links
+from loaderlab.findings.finding import (
+    SPOILS,
+    Code,
+    Finding,
+    listed,
+    place,
+    rule,
+)
+from loaderlab.inspecting.values import Key
+from loaderlab.recording.evidence import Evidence, Read
+from loaderlab.recording.fields import Fields, as_array
+
+NOT_FINITE = Code("not-finite", lesson_links.SCRIPT, SPOILS)
+
+
+@dataclass(frozen=True)
+class NotFinite:
+    field: str
+    keys: tuple[Key, ...]
+    what: str
+
+
+@dataclass(frozen=True)
+class Searched:
+    """So many samples were, where no ``Read`` tells of them."""
+
+    samples: int
+
+
+def search(batch: Fields, keys: tuple[Key, ...], samples: list[Any]) -> Iterator[NotFinite]:
+    for path, values in _not_finite(batch):
+        what = "NaN" if np.isnan(values).any() else "infinity"
+        # A collate function may have sorted the rows, or renamed the field.
+        bad = [[p for p, _ in _not_finite(Fields.of(sample))] for sample in samples]
+        fields, holders = [field for paths in bad for field in paths], keys
+        if fields and len(samples) == len(keys):
+            path = path if path in fields else fields[0]
+            holders = tuple(key for key, paths in zip(keys, bad, strict=True) if path in paths)
+        elif values.ndim and len(values) == len(keys):
+            holders = tuple(
+                k for k, row in zip(keys, values, strict=True) if not np.isfinite(row).all()
+            )
+        yield NotFinite(path, holders, what)
+
+
+def _not_finite(fields: Fields) -> Iterator[tuple[str, Any]]:
+    for path, leaf in fields.items():
+        kind = type(leaf)
+        if kind is torch.Tensor and leaf.is_floating_point():
+            values = as_array(leaf)
+        elif kind is float or (kind is np.ndarray and leaf.dtype.kind == "f"):
+            values = np.asarray(leaf)
+        else:
+            continue
+        total = np.einsum("i->", values.ravel("K"))  # quicker than asking each value
+        if not math.isfinite(total) and not np.isfinite(values).all():
+            yield path, values
+
+
+@rule
+def not_finite(evidence: Evidence) -> Iterator[Finding]:
+    records, stream = evidence.all(NotFinite), evidence.settings.stream
+    read = sum(len(read.keys) for read in evidence.all(Read))
+    if searched := evidence.all(Searched):
+        read = sum(one.samples for one in searched)
+    blamed: set[Key] = set()
+    for field in dict.fromkeys(record.field for record in records):
+        own = [record for record in records if record.field == field]
+        keys = sorted(
+            {k for record in own for k in record.keys}, key=lambda k: (isinstance(k, str), k)
+        )
+        if blamed.issuperset(keys):  # one bad sample often spoils several fields
+            continue
+        usual = sum(len(record.keys) for record in own) > read / 2
+        blamed.update(() if usual else keys)
+        seen = f"It holds {own[0].what}."
+        if usual:
+            seen += (
+                " So do most samples: it may mark missing values, which the loss must leave out."
+            )
+        elif len(keys) > 1:
+            seen += f" Likewise for {listed(keys[1:])}."
+        fix = "# Look for a division by zero or a logarithm of zero. For a missing value:\n"
+        fix += "value = torch.nan_to_num(value, nan=0.0, posinf=0.0, neginf=0.0)"
+        where = place(tuple(keys[:1]), stream, field)
+        yield NOT_FINITE("note" if usual else "fault", where, seen, fix)

@@ -1,0 +1,169 @@
+"""Read, restore and nudge the state of random number generators, whichever library made them.
+
+Equal outputs prove little, so the probes compare states: two reads that start from one state
+draw the same numbers, whatever they go on to do with them.
+"""
+
+import pickle
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from hashlib import sha1
+from typing import Any
+
+import numpy as np
+import torch
+
+from loaderlab.inspecting.reach import walk
+from loaderlab.objects import attributes, class_attribute, is_a
+
+_KINDS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
+_MAX_TWISTS = 64
+
+
+def is_generator(thing: Any) -> bool:
+    return is_a(thing, _KINDS) and not is_a(thing, random.SystemRandom)
+
+
+def kind(generator: Any) -> str:
+    return "torch" if is_a(generator, torch.Generator) else type(generator).__name__
+
+
+def find(roots: Mapping[str, Any]) -> dict[str, Any]:
+    """The three global generators, and all that ``roots`` can reach, by name."""
+    found = {
+        "torch's global generator": torch.default_generator,
+        "NumPy's global generator": vars(np.random.mtrand)["_rand"],
+        "the random module's generator": vars(random)["_inst"],
+    }
+    known = {id(generator) for generator in found.values()}
+    return found | {p: t for p, t in walk(roots) if is_generator(t) and id(t) not in known}
+
+
+def save(generator: Any) -> Any:
+    """Through the library's own class: a subclass may override anything."""
+    if is_a(generator, np.random.Generator):
+        return _bits(generator).state
+    if is_a(generator, np.random.RandomState):
+        return np.random.RandomState.get_state(generator, legacy=False)
+    if is_a(generator, random.Random):
+        words = super(random.Random, generator).getstate()
+        return random.Random.VERSION, words, attributes(generator).get("gauss_next")
+    return torch.Generator.get_state(generator)
+
+
+def _twin(generator: Any) -> torch.Generator:
+    return torch.Generator(class_attribute(torch.Generator, "device").__get__(generator))
+
+
+def _bits(generator: Any) -> Any:
+    return class_attribute(np.random.Generator, "bit_generator").__get__(generator)
+
+
+def restore(generator: Any, state: Any) -> None:
+    if is_a(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    elif is_a(generator, random.Random):
+        random.Random.setstate(generator, state)
+    else:
+        generator.set_state(state)
+
+
+def mark(generator: Any) -> int:
+    """A fingerprint of the state.
+
+    >>> mark(random.Random(1)) == mark(random.Random(1)) != mark(random.Random(2))
+    True
+    """
+    return mark_of(save(generator))
+
+
+def mark_of(state: Any) -> int:
+    data = np.from_dlpack(state).tobytes() if is_a(state, torch.Tensor) else pickle.dumps(state)
+    return int.from_bytes(sha1(data, usedforsecurity=False).digest()[:8])
+
+
+def nudge(generator: Any) -> None:
+    """Move on by a few draws."""
+    for _ in range(7):
+        if is_a(generator, torch.Generator):
+            torch.rand((), generator=generator, device=generator.device)
+        else:
+            generator.random()
+
+
+def continues(generator: Any, earlier: Any) -> bool:
+    """Whether it came from the ``earlier`` state by drawing, and was not seeded on the way.
+
+    >>> generator = random.Random(0)
+    >>> earlier, _ = save(generator), generator.random()
+    >>> continues(generator, earlier), generator.seed(1), continues(generator, earlier)
+    (True, None, False)
+    """
+    if is_a(generator, torch.Generator):
+        twin = _twin(generator).set_state(earlier)
+        return bool(twin.initial_seed() == torch.Generator.initial_seed(generator))
+    now = save(generator)
+    if is_a(generator, random.Random):
+        return _twists_into(earlier[1][:-1], now[1][:-1])
+    if now["bit_generator"] == "MT19937":
+        return _twists_into(earlier["state"]["key"], now["state"]["key"])
+    fixed = [name for name in ("inc", "key") if name in now["state"]]  # only seeding sets these
+    return bool(fixed) and np.array_equal(earlier["state"][fixed[0]], now["state"][fixed[0]])
+
+
+def _twists_into(words: Any, later: Any) -> bool:
+    """The Mersenne Twister renews its 624 words once in every 624 draws."""
+    bits: Any = np.random.MT19937(0)
+    bits.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": 624}}
+    for _ in range(_MAX_TWISTS):
+        if np.array_equal(bits.state["state"]["key"][:4], later[:4]):
+            return True
+        bits.random_raw(624)
+    return False
+
+
+def is_unused(generator: Any) -> bool:
+    """Whether nothing has been drawn since it was seeded.
+
+    >>> generator = np.random.default_rng(0)
+    >>> is_unused(generator), generator.random() < 1, is_unused(generator)
+    (True, True, False)
+    """
+    if is_a(generator, random.Random):
+        words = save(generator)[1]
+        return bool(words[-1] == 624 and words[0] == 2**31)
+    if is_a(generator, np.random.RandomState):
+        state = save(generator)["state"]
+        if "key" not in state:
+            return False
+        seed, following = (int(word) for word in state["key"][:2])
+        from_number = following == (1812433253 * (seed ^ seed >> 30) + 1) % 2**32
+        return state["pos"] >= 623 and (from_number or seed == 2**31)  # as seeding leaves it
+    if is_a(generator, torch.Generator):
+        seeded = _twin(generator).manual_seed(torch.Generator.initial_seed(generator))
+        return mark(seeded) == mark(generator)
+    bits = _bits(generator)
+    return bits.seed_seq is not None and mark(generator) == mark(
+        np.random.Generator(type(bits)(bits.seed_seq))
+    )
+
+
+def seed(generator: Any, number: int) -> None:
+    if is_a(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(number).state
+    elif is_a(generator, torch.Generator):
+        generator.manual_seed(number)
+    else:
+        generator.seed(number)
+
+
+@contextmanager
+def kept() -> Iterator[None]:
+    """Put the global generators back afterwards."""
+    states = [(generator, save(generator)) for generator in find({}).values()]
+    try:
+        yield
+    finally:
+        for generator, state in states:
+            restore(generator, state)

@@ -1,0 +1,139 @@
+"""The parts of a sample as collation sees them, and keys and errors as plain text."""
+
+import math
+import operator
+import sys
+import traceback
+import types
+import zlib
+from collections import UserList, deque
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from PIL.Image import Image
+
+from loaderlab.inspecting.reach import ARRAYS, SCALARS, is_library
+from loaderlab.objects import Named, attributes, is_a, items
+from loaderlab.observing.places import is_instrument
+
+MAX_FIELDS = 512
+DEEPEST = 8
+MAX_HELD = 2**25  # bytes of samples; a probe that holds this much keeps no more for comparing
+MAX_KEY = 120  # characters of a key that a report shows
+
+
+Key = int | str
+
+
+def _leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:
+    """The leaves of a sample or a batch.
+
+    >>> leaves({"x": (1, 2), "name": "a"})
+    [("['x'][0]", 1), ("['x'][1]", 2), ("['name']", 'a')]
+    """
+    inside = parts(value) if depth < DEEPEST else []
+    if not inside:
+        yield path, value
+    for step, part in inside:
+        yield from _leaves(part, path + step, depth + 1)
+
+
+def parts(value: Any) -> list[Named]:
+    """What lies one level down, each with the step that leads to it."""
+    if is_a(value, (*SCALARS, *ARRAYS, Image, type)):
+        return []
+    if is_a(value, Mapping):
+        return [(f"[{key!r}]", part) for key, part in islice(value.items(), MAX_FIELDS)]
+    if is_a(value, (list, tuple, deque, UserList, set, frozenset)):
+        return [(f"[{i}]", part) for i, part in enumerate(islice(value, MAX_FIELDS))]
+    if is_table(value):
+        return []
+    module = type(value).__module__
+    if is_library(module) and module not in ("types", "argparse") and not _holds_arrays(value):
+        return []
+    return [(f".{name}", part) for name, part in attributes(value).items()]
+
+
+def _holds_arrays(value: Any, depth: int = 0) -> bool:
+    """Whether an object is a container, however a library has wrapped its contents."""
+    if is_a(value, (*SCALARS, *ARRAYS, type, types.ModuleType)) or depth > 3:
+        return is_a(value, ARRAYS)
+    held = chain(attributes(value).values(), (item for _, item in items(value)))
+    return any(_holds_arrays(part, depth + 1) for part in islice(held, 16))
+
+
+def is_table(value: Any) -> bool:
+    """A table of pandas, which keeps its arrays where no attribute leads."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and is_a(value, (pandas.Series, pandas.DataFrame))
+
+
+def leaves(value: Any) -> list[Named]:
+    return list(islice(_leaves(value), 4 * MAX_FIELDS))
+
+
+def bytes_of(value: Any) -> int:
+    """Of its arrays, tensors and byte strings."""
+    found = [leaf for _, leaf in leaves(value)]
+    arrays = [leaf for leaf in found if is_a(leaf, ARRAYS) and not getattr(leaf, "is_sparse", 0)]
+    return sum(a.nbytes for a in arrays) + sum(len(b) for b in found if is_a(b, bytes))
+
+
+def plain(key: Any) -> Key:
+    """A sampler's key as a number or a text, which can leave the probe whatever the key was.
+
+    >>> plain(True), plain(("a", 1))
+    (1, "('a', 1)")
+    """
+    if type(key) is int:
+        return key
+    if not is_a(key, ARRAYS) or key.ndim == 0:
+        try:
+            return operator.index(key)
+        except TypeError:
+            pass
+    text = repr(key)  # long keys often differ only in their ends
+    return (
+        text
+        if len(text) <= MAX_KEY
+        else f"{shorten(text, MAX_KEY)} #{zlib.crc32(ascii(text).encode()):x}"
+    )
+
+
+def plain_all(keys: Any) -> tuple[Key, ...]:
+    return tuple(keys if {int}.issuperset(map(type, keys)) else map(plain, keys))
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def explain(error: BaseException) -> str:
+    """An exception in one line, with the last place in the user's code that it passed."""
+    lines = str(error).strip().splitlines() or [""]
+    message = lines[-1] if lines[0].startswith("Caught ") else lines[0]
+    text = shorten(f"{type(error).__name__}: {message}".removesuffix(": "), 300)
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        module = frame.f_globals.get("__name__", "")
+        if not is_library(module) and not is_instrument(module):
+            return f"{text} (in {frame.f_code.co_qualname}, line {line})"
+    return text
+
+
+def as_class(leaf: Any) -> Key | None:
+    if is_a(leaf, (*ARRAYS, np.generic)) and math.prod(leaf.shape) == 1:
+        leaf = leaf.item()
+    if isinstance(leaf, str):
+        return str(leaf)
+    if isinstance(leaf, int) or (isinstance(leaf, float) and leaf.is_integer()):
+        return int(leaf)
+    return None
+
+
+def length(thing: Any) -> int | None:
+    try:
+        return len(thing)
+    except Exception:  # streams and samplers say "no length" with all sorts of errors
+        return None

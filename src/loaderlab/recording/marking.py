@@ -1,0 +1,143 @@
+"""Make the ``Table`` of a batch, from its samples and from what the dataset stores for them."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from torch.utils.data import Subset, TensorDataset
+
+from loaderlab.inspecting.values import Key, length
+from loaderlab.observing.lengths import known_length
+from loaderlab.observing.plain import ARRAYS, bare
+from loaderlab.recording.fields import Fields, is_column
+from loaderlab.recording.fingerprints import (
+    KIND,
+    LENGTH,
+    NUMBER,
+    OTHER,
+    RICH,
+    WORD,
+    digest,
+    fingerprint,
+    fingerprints,
+    number_in,
+)
+from loaderlab.recording.origins import Home, Origins, entries
+from loaderlab.recording.rows import MAX_COLUMNS, SLOT, STORED, Table
+
+MAX_FIELDS = 24  # of a sample that are kept apart. All further ones share one fingerprint.
+MAX_STORED = 2**20  # bytes. A dataset may read only a corner of a larger entry, so we read none.
+MAX_STORED_PARTS = 256  # of what a dataset holds for a sample. It may read few of them.
+REST = "[...]"
+
+
+class Marker:
+    """For one dataset. Unless it is ``in_a_copy``, none of the user's code is run."""
+
+    def __init__(self, dataset: Any, in_a_copy: bool = False) -> None:
+        self.unmarked: set[str] = set()  # parts that could not be read, each with the reason
+        self._origins = Origins(dataset, length if in_a_copy else known_length)
+        self._in_a_copy, self._names_files = in_a_copy, dict[str, bool]()
+        self._numbers: dict[int, int] = {}  # where the slots of each innermost dataset begin
+        while type(dataset) is Subset:
+            dataset = dataset.dataset
+        self._serves_what_it_stores = type(dataset) in (TensorDataset, list, tuple, range, *ARRAYS)
+
+    def table(self, keys: Sequence[Key], samples: list[Any], batch: Fields | None = None) -> Table:
+        """``batch`` is what ``default_collate`` has made of the samples. To mark it is quicker."""
+        keyed = len(keys) == len(samples)
+        table = Table(list(keys) if keyed else [None] * len(samples))
+        if batch and self._has_a_column_for_each_field(batch, samples):
+            lengths = {leaf.shape[1] for leaf in batch.values() if getattr(leaf, "ndim", 0) > 1}
+            for path, column in batch.items():
+                marks = self._telling(
+                    path, type(column) is list and column[0], fingerprints(column)
+                )
+                if _is_a_length(marks[0], lengths) and len(set(marks)) == 1:
+                    marks = [marks[0] - NUMBER + LENGTH] * len(marks)
+                table.columns[path] = marks
+        else:
+            self.add(table, range(len(samples)), list(map(self._fields, samples)))
+        if keyed and self._serves_what_it_stores:
+            table.columns |= {STORED + path: marks for path, marks in table.columns.items()}
+        elif keyed:
+            self.add_stored(table)
+        return table
+
+    def add(
+        self, table: Table, positions: Sequence[int], samples: list[Any], prefix: str = ""
+    ) -> None:
+        """Each of ``samples`` is in fields."""
+        found: dict[str, tuple[Any, list[int], list[int]]] = {}
+        for position, sample in zip(positions, samples, strict=True):
+            for path, mark in _marks(sample):
+                if path not in found:
+                    found[path] = sample.get(path), [], []
+                found[path][1].append(position)
+                found[path][2].append(mark)
+        for path, (first, places, marks) in found.items():
+            table.put(prefix + path, places, self._telling(prefix + path, first, marks))
+
+    def add_stored(self, table: Table) -> None:
+        """Without one of its parts, an entry could pass for another. So it is all, or nothing."""
+        for home in self._origins.homes(table.keys):
+            part = Table(home.slots)  # type: ignore[arg-type]
+            if all(self._add_entries(part, name, home) for name in home.tables):
+                for name, marks in part.columns.items():
+                    table.put(name, home.positions, marks)
+
+    def add_slots(self, table: Table, number_of: Callable[[Any], int]) -> None:
+        """Each sample's place in the innermost dataset. All loaders must number those alike."""
+        for home in self._origins.homes(table.keys):
+            if id(home.dataset) not in self._numbers:
+                self._numbers[id(home.dataset)] = digest(str(number_of(home.dataset))) >> 8
+            places = np.array(home.slots, np.uint64) + np.uint64(self._numbers[id(home.dataset)])
+            table.put(SLOT, home.positions, fingerprints(places))
+
+    def _add_entries(self, part: Table, name: str, home: Home) -> bool:
+        stored = bare(home.tables[name])
+        if type(stored) in ARRAYS and stored.nbytes > MAX_STORED * len(stored):
+            return False
+        found = entries(stored, home.rows)
+        if type(found) in ARRAYS and (whole := Fields.of(found)).keys() == {""}:
+            part.columns[STORED + name] = self._telling(name, found[0], fingerprints(whole[""]))
+            return True
+        each = [Fields.of(entry, room=MAX_STORED_PARTS) for entry in found]
+        sizes = (getattr(leaf, "nbytes", 0) for entry in each for leaf in entry.values())
+        if any(one.unread or one.undecoded for one in each) or max(sizes, default=0) > MAX_STORED:
+            return False
+        self.add(part, range(len(each)), each, STORED + name)
+        return True
+
+    def _fields(self, sample: Any) -> Fields:
+        fields = Fields.of(sample, in_a_copy=self._in_a_copy)
+        self.unmarked.update(fields.unread, fields.undecoded)
+        return fields
+
+    def _has_a_column_for_each_field(self, batch: Fields, samples: list[Any]) -> bool:
+        whole = all(is_column(column) and len(column) == len(samples) for column in batch.values())
+        return whole and len(batch) <= MAX_FIELDS and [*batch] == [*self._fields(samples[0])]
+
+    def _telling(self, path: str, first: Any, marks: list[int]) -> list[int]:
+        """A name such as "cat/1.jpg" may be in both splits' folders. One that opens is one file."""
+        if marks[0] & KIND != WORD or not isinstance(first, str):
+            return marks
+        if path not in self._names_files and len(self._names_files) < MAX_COLUMNS:
+            self._names_files[path] = os.sep in first and os.path.isfile(first)
+        return [m & ~KIND | RICH for m in marks] if self._names_files.get(path) else marks
+
+
+def _marks(sample: dict[str, Any]) -> list[tuple[str, int]]:
+    marks = [(path, fingerprint(leaf)) for path, leaf in sample.items()]
+    for i, (path, mark) in enumerate(marks[:MAX_FIELDS]):
+        if _is_a_length(mark, (len(leaf) for leaf in sample.values() if is_column(leaf))):
+            marks[i] = path, mark - NUMBER + LENGTH
+    if rest := marks[MAX_FIELDS:]:
+        kind = max(OTHER, *(mark & KIND for _, mark in rest))
+        marks[MAX_FIELDS:] = [(REST, digest(repr(rest)) | kind)]
+    return marks
+
+
+def _is_a_length(mark: int, lengths: Iterable[int]) -> bool:
+    return mark & KIND == NUMBER and 1 < number_in(mark) in lengths

@@ -1,0 +1,178 @@
+"""Record one epoch of one loader, in the loop's process."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, Protocol
+
+from loaderlab.findings.growth import Growth
+from loaderlab.inspecting.values import plain_all
+from loaderlab.observing import Fetch, Observer, Taken
+from loaderlab.observing.plain import WithoutModes
+from loaderlab.recording.evidence import Draw, Operation
+from loaderlab.recording.marking import Marker
+from loaderlab.tracing.recorder import USUAL, Recorder
+from loaderlab.watching.following.examiner import Probe, Seen
+from loaderlab.watching.following.guard import guarded
+from loaderlab.watching.following.ledger import (
+    MAX_NOT_FINITE,
+    MAX_SHARED,
+    MAX_UNREAD,
+    Ledger,
+    Shapes,
+)
+from loaderlab.watching.following.pulse import Doing
+
+# A look for hot spots costs up to 1 ms of a busy core. A watch is always on, so after a few it
+# looks more rarely than a trace does: once in so many seconds of fetching.
+FIRST_LOOKS, RAREST = 20, 0.15
+SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
+TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
+TIMELINE_BATCHES = range(50, 2001)
+
+
+class Owner(Protocol):
+    """What an epoch needs of the ``Follower``."""
+
+    def fail(self, why: str) -> None: ...
+
+    def progress(self, epoch: "Epoch", doing: Doing, urgent: bool = False) -> None: ...
+
+    def let_go(self, epoch: "Epoch") -> None: ...
+
+    def number_of(self, dataset: Any) -> int: ...
+
+
+class Epoch:
+    def __init__(self, owner: Owner, ledger: Ledger, probe: Probe, dataset: Any) -> None:
+        self.owner, self.ledger, self.record = owner, ledger, ledger.begin()
+        self.closed = False
+        self.stepped = 0.0  # when an optimizer last stepped on the latest batch
+        self._given = -math.inf  # that batch
+        self.length: Callable[[], int | None] = lambda: None
+        self.looks = self.together = 0  # since the last batch
+        examined = self.record.examined
+        self.observer = Observer(self._taken, ())
+        self.observer.close()  # it reports all the same, while the follower keeps the hooks in
+        self._probe = probe._replace(epoch=self.record.number, marks=examined, draws=examined)
+        self.observer.probe = self._probe
+        self._marker: Marker | None = Marker(dataset)
+        self._latest: Taken | None = None
+        self._opened: float | None = None
+        self._asked = 0.0
+        self._recorder = Recorder(ledger.log, wrapped=False)
+        self._set_interval()
+
+    def _set_interval(self) -> None:
+        work = self.ledger.log.totals.fetch + self.ledger.log.totals.collate
+        # Workers get their first orders before any work is known, and those may be long ones.
+        least = self._recorder.interval if work else USUAL
+        self.observer.interval = max(least, min(work / FIRST_LOOKS, RAREST))
+
+    def opened(self) -> None:
+        self._opened = perf_counter()
+
+    def left(self) -> None:
+        self.owner.let_go(self)
+
+    def _taken(self, taken: Taken, _: Any) -> None:
+        self._latest = taken
+
+    def _say(self, state: str, urgent: bool = False) -> None:
+        doing = Doing(state, self.ledger.number, self.record.number, self.record.steps)
+        self.owner.progress(self, doing, urgent)
+
+    @guarded
+    def asking(self) -> None:
+        self.record.skipped += not self.stepped and perf_counter() - self._given < SKIPPED
+        if self._opened is not None:
+            self._recorder.opened(self._opened)
+            self._opened = None
+        if not self.closed:
+            self._say("waiting")
+        if self._recorder.gpu:
+            self._recorder.gpu.begin()
+        self._asked = perf_counter()
+
+    @guarded
+    def answered(self, batch: Any, error: BaseException | None) -> None:
+        if self.closed:
+            return
+        ledger, record, recorder = self.ledger, self.record, self._recorder
+        if error is not None:
+            recorder.asked(self._asked, after_a_pause=False)
+            if isinstance(error, StopIteration):
+                recorder.ended()
+                record.ended = True
+                self.close()
+                self._say("ended")
+            elif isinstance(error, Exception):  # after Ctrl-C, it was last waiting
+                self._say("raised")
+            return
+        taken, self._latest = self._latest, None
+        ledger.log.totals.missing |= self.observer.missing
+        was_finite = not ledger.not_finite
+        if taken:
+            if fetch := taken.fetch:
+                self._keep(fetch, taken.worker or 0)
+                # Workers share out what we did in them, as they do the rest of their work.
+                ours = (
+                    fetch.overhead / (taken.source.workers or 1) + perf_counter() - taken.received
+                )
+                keys = fetch.indices and plain_all(fetch.indices)
+                fetch = Fetch(keys, *fetch[1:-2], None, ours)
+            recorder.note(Taken(*taken[:2], fetch, *taken[3:]), batch)
+            record.workers.add(taken.worker or 0)
+        recorder.turn(self._asked, False, batch)
+        self._set_interval()
+        if record.steps:  # the first wait is start-up
+            ledger.looks += self.looks
+            ledger.together += self.together
+        self.looks = self.together = 0
+        record.steps += 1
+        record.ended = record.steps == self.length()  # Lightning does not ask for one more
+        first_nan = was_finite and ledger.not_finite > 0
+        self._say("step", urgent=first_nan)  # the step may end the process
+        self.stepped, self._given = 0, perf_counter()
+
+    def close(self) -> None:
+        if not self.closed:
+            # Nobody tells us of a ``break``. The last step lasted at least until the optimizer's.
+            self._recorder.asked(self.stepped or perf_counter(), after_a_pause=not self.stepped)
+            self.closed, self._marker = True, None
+
+    def _keep(self, fetch: Fetch, worker: int) -> None:
+        """What the examiner saw."""
+        ledger, record = self.ledger, self.record
+        seen: Seen = fetch.seen or Seen(Shapes(0, {}), [])
+        if seen.error:
+            self.owner.fail(seen.error)
+        if not record.steps:
+            batches = TIMELINE_SAMPLES // (fetch.size or 1)
+            ledger.log.records.keep = min(max(batches, TIMELINE_BATCHES[0]), TIMELINE_BATCHES[-1])
+        record.samples += seen.shapes.size
+        ledger.served += seen.shapes.size
+        ledger.latest.append(seen.shapes)
+        if seen.unread or seen.unmarked:
+            for kept, parts in ((ledger.unread, seen.unread), (ledger.unmarked, seen.unmarked)):
+                kept.update(parts[: MAX_UNREAD - len(kept)])
+        if ledger.not_finite < MAX_NOT_FINITE:
+            ledger.served_until_full = ledger.served
+        if seen.collated is not None and len(record.collated) == record.steps:
+            record.collated.append(seen.collated)
+        for found in seen.records:
+            if isinstance(found, Draw):
+                record.draws.append(replace(found, worker=worker))
+            elif isinstance(found, Operation):
+                ledger.records.add(found)
+            elif isinstance(found, Growth):
+                ledger.growth[worker] = found
+            else:
+                ledger.add_contents(found)
+        if seen.table and seen.table.keys and self._probe.marks and self._marker:
+            with WithoutModes():  # only this process can name the innermost dataset
+                self._marker.add_slots(seen.table, self.owner.number_of)
+            record.add(seen.table, worker)
+            if record.head_is_full and not (record.chooses and ledger.served < MAX_SHARED):
+                self.observer.probe = self._probe = self._probe._replace(marks=False)

@@ -1,0 +1,95 @@
+"""Tell training from validation, by whose batches lead to the steps of an optimizer."""
+
+import gc
+import itertools
+from collections import Counter
+from typing import Any, NamedTuple, Protocol
+from weakref import WeakKeyDictionary
+
+import torch
+from torch.nn.parallel import DistributedDataParallel
+
+from loaderlab.findings.ranks import DataParallel
+from loaderlab.objects import is_a
+from loaderlab.watching.following.ledger import EpochRecord, Ledger
+
+MAX_OPTIMIZERS = 64  # that are remembered for an epoch
+
+
+class Epoch(Protocol):
+    ledger: Ledger
+    record: EpochRecord
+    closed: bool
+
+
+class _Asked(NamedTuple):
+    epoch: Epoch
+    with_gradients: bool
+
+
+class Compiled:
+    """A call of ours would break a compiled step's graph. An assignment does not."""
+
+    optimizer: Any = None  # that has stepped since the last batch
+
+
+compiled = Compiled()
+
+
+class Roles:
+    def __init__(self) -> None:
+        self._numbers: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+        self._new_numbers = itertools.count()
+        self._fresh: dict[Ledger, _Asked] = {}  # since the last step, the latest last
+        self._fed: list[Epoch] = []  # the last step
+        self._recent: set[int] = set()  # loaders that have trained since the last validation
+        self._steps = 0
+        self._has_replica: bool | None = None
+        self._shared: Counter[Ledger] = Counter()  # steps that other loaders may have fed too
+        self._since: dict[Ledger, int] = {}
+
+    def asked(self, epoch: Epoch) -> None:
+        if (optimizer := compiled.optimizer) is not None:
+            compiled.optimizer = None
+            self.stepped(optimizer)
+        ledger = epoch.ledger
+        self._fresh.pop(ledger, None)
+        self._fresh[ledger] = _Asked(epoch, torch.is_grad_enabled())
+        ledger.judged |= self._recent
+
+    def stepped(self, optimizer: Any) -> None:
+        if optimizer not in self._numbers:
+            self._numbers[optimizer] = next(self._new_numbers)
+            self._recent = set()
+        if self._fresh:  # else a second optimizer steps on the same batch
+            self._steps += 1
+            asked, self._fed = len(self._fresh), self._feeders()
+            if asked > len(self._fed):  # another loader has run in between
+                self._recent = set()
+        for epoch in self._fed:
+            self._recent.add(epoch.ledger.number)
+            if epoch.ledger.process.ranks > 1:
+                if self._has_replica is None:
+                    self._has_replica = _has_replica()
+                epoch.ledger.records.update([DataParallel()] * self._has_replica)
+            if len(epoch.record.optimizers) < MAX_OPTIMIZERS:
+                epoch.record.optimizers.add(self._numbers[optimizer])
+
+    def _feeders(self) -> list[Epoch]:
+        """Validation runs between two steps, too. But it has ended by the next training batch."""
+        fresh, self._fresh = list(self._fresh.values()), {}
+        fresh = [asked for asked in fresh if asked.with_gradients] or fresh
+        epochs = [asked.epoch for asked in fresh[:-1] if not asked.epoch.closed] + [fresh[-1].epoch]
+        for ledger in (epoch.ledger for epoch in epochs):
+            self._shared[ledger] += 1
+            possible = self._steps - self._since.setdefault(ledger, self._steps) + 1
+            # Loaders in a ``zip`` feed every step. One for a quick validation feeds a few.
+            if len(epochs) == 1 or self._shared[ledger] > max(2, possible / 2):
+                ledger.trains = True
+        return epochs
+
+
+def _has_replica() -> bool:
+    """Whether a ``DistributedDataParallel`` exists. This walks the heap, so ask only once."""
+    kinds = DistributedDataParallel, *DistributedDataParallel.__subclasses__()
+    return any(is_a(thing, DistributedDataParallel) for thing in gc.get_referrers(*kinds))
