@@ -27,6 +27,8 @@ from loaderlab.recording.sampling import Order, Ranks, SamplerFacts
 SAMPLES_DROPPED = Code("samples-dropped", lesson_links.SAMPLERS, SPOILS)
 WORKER_IDLE = Code("worker-idle", lesson_links.WORKERS, SLOWS)
 SURELY_IDLE = 4  # rounds of all workers, in none of which a worker gave a batch
+SHORT_END = 1 / 8  # of the samples. A range that leaves out more is meant to.
+NOTABLE_LOSS = 0.01  # of an epoch
 _FLUSH = "# At the end of __iter__, serve what is left:\nif batch:\n    yield batch"
 
 
@@ -117,7 +119,7 @@ def _why_missing(
             "    yield order[start : start + batch_size]",
         )
     ends = (list(range(len(missing))), list(range(size - len(missing), size)))
-    if always and missing in ends and len(missing) <= max(1, size // 8):
+    if always and missing in ends and len(missing) <= max(1, size * SHORT_END):
         return "risk", "Does a range stop short?", "order = range(len(dataset))  # every index"
     return None
 
@@ -172,7 +174,7 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
         fix = "# Return the number that __iter__ yields over all workers, or remove __len__."
     elif seen := _tails(evidence):
         where = "drop_last"
-        level = "fault" if _lost_in_tails(evidence) > first / 100 else "note"
+        level = "fault" if _lost_in_tails(evidence) > first * NOTABLE_LOSS else "note"
         fix = "DataLoader(dataset, drop_last=False, ...)  # or give workers whole batches"
     if seen:
         yield SAMPLES_DROPPED(level, where, seen, fix)

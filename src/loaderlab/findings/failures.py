@@ -29,6 +29,8 @@ NOT_PICKLABLE = Code("not-picklable", lesson_links.WORKERS, STOPS)
 
 _LONG_WAIT = 3.0
 _CUDA_AFTER_FORK = re.compile("in forked subprocess|CUDA (error: |driver )initialization")
+
+HANG = 20  # times as long as a usual read. Samples of one dataset differ less.
 _OPEN_LATE = (
     "# Open it in each worker, on first use, and not in __init__:\n"
     "if self.pid != os.getpid():  # None in __init__\n"
@@ -85,7 +87,7 @@ def sample_hangs(evidence: Evidence) -> Iterator[Finding]:
         compared = "while other samples came back quickly"
         if (
             not times
-            or times[len(times) // 2] * 20 * max(1, len(doing.keys)) > stalled.seconds
+            or times[len(times) // 2] * HANG * max(1, len(doing.keys)) > stalled.seconds
             or doing.stage == "start"
         ):
             level = "risk" if not times and stalled.seconds >= _LONG_WAIT else "note"

@@ -11,6 +11,8 @@ from loaderlab.recording.fingerprints import differences
 from loaderlab.recording.rows import FILE, STORED, Pass, Row, kind_of
 
 Signature = Callable[[Row], Hashable]
+NEARLY_ALL = 0.9  # real data holds a few equal samples
+MIN_VARIETY = 0.2  # of a rich field, which cannot be equal by chance
 
 
 def steady_fields(evidence: Evidence, name: str = "served") -> set[str]:
@@ -34,9 +36,9 @@ def steady_fields(evidence: Evidence, name: str = "served") -> set[str]:
         if len(one) > len(first) / 2:
             recur[field] = len(one & other) / max(1, min(len(one), len(other)))
     best = max(recur.values(), default=0)
-    if best > 0.9 and passes[0].complete and passes[1].complete:
+    if best > NEARLY_ALL and passes[0].complete and passes[1].complete:
         best = 1
-    return found - {field for field, share in recur.items() if share < best * 0.9}
+    return found - {field for field, share in recur.items() if share < best * NEARLY_ALL}
 
 
 def by_fields(names: Collection[str]) -> Signature:
@@ -67,11 +69,11 @@ def signatures(sides: list[list[Row]], steady: set[str]) -> dict[str, Signature]
         rich = any(row.bulk.get(field) for row in sides[0][:16] for field in bulky)
         signature = by_fields(bulky)
         varied = [variety(side, signature) for side in sides if len(side) > 1]
-        if bulky and min(varied, default=1) >= (0.2 if rich else 0.9):
+        if bulky and min(varied, default=1) >= (MIN_VARIETY if rich else NEARLY_ALL):
             found[kind or "content"] = signature
     if not found:  # then an id or a name must do
         signature = by_fields([field for field in common if not kind_of(field)])
-        if min(variety(side, signature) for side in sides) >= 0.9:
+        if min(variety(side, signature) for side in sides) >= NEARLY_ALL:
             found["name"] = signature
     return found
 

@@ -32,6 +32,9 @@ WORKER_MEMORY_GROWS = Code("worker-memory-grows", lesson_links.GIL, SLOWS)
 
 SMALLEST = 2**22
 _SAMPLE = 64
+MIN_ITEMS = 100  # fewer cannot touch that many pages
+MAX_EMPTIED = 2_000_000  # items. To free more would take seconds.
+MAX_DEPTH = 4  # of a record's containers
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,17 @@ def in_use(roots: Mapping[str, Any], read: Callable[[], Any]) -> Iterator[LargeC
     indices = {id(attributes(thing).get("indices")) for _, thing in held if is_a(thing, Subset)}
     for path, thing in held:
         inside = path.startswith(tuple(found.path + "[" for found, _ in large))
-        if not inside and _count(thing) >= 100 and (nbytes := page_bytes(thing, set())) >= SMALLEST:
+        if (
+            not inside
+            and _count(thing) >= MIN_ITEMS
+            and (nbytes := page_bytes(thing, set())) >= SMALLEST
+        ):
             large.append((LargeContainer(path, _count(thing), nbytes, id(thing) in indices), thing))
     usual = read() if large else None
     for found, thing in sorted(large, key=lambda entry: -entry[0].nbytes):
         if is_a(thing, np.ndarray):
             thing.fill(None)
-        elif hasattr(thing, "clear") and found.items < 2_000_000:
+        elif hasattr(thing, "clear") and found.items < MAX_EMPTIED:
             thing.clear()
         else:  # it cannot be emptied, or not in good time
             usual = None
@@ -78,7 +85,7 @@ def page_bytes(thing: Any, seen: set[int], depth: int = 0) -> int:
     >>> page_bytes([b"x" * 10**6], set()) < 2 * PAGESIZE
     True
     """
-    if id(thing) in seen or depth > 4:
+    if id(thing) in seen or depth > MAX_DEPTH:
         return 0
     seen.add(id(thing))
     count = _count(thing)

@@ -17,6 +17,9 @@ ORDER_REPEATS_EACH_EPOCH = Code(
     "order-repeats-each-epoch", lesson_links.SAMPLERS, WEAKENS, only_in_training=True
 )
 
+MIN_KEYS = 6  # a shuffle of six repeats by chance once in 720 times
+RANDOM_FALLS = 0.2  # from one half: in a shuffle, every second key is below the one before it
+
 
 @rule
 def order_repeats(evidence: Evidence) -> Iterator[Finding]:
@@ -26,11 +29,11 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
         return
     shortest = min(len(order.keys) for order in orders)
     keys = orders[0].keys[:shortest]
-    if any(order.keys[:shortest] != keys for order in orders) or len(set(keys)) < 6:
+    if any(order.keys[:shortest] != keys for order in orders) or len(set(keys)) < MIN_KEYS:
         return
     places = [(isinstance(key, str), key) for key in keys]
     falls = sum(one > other for one, other in pairwise(places)) / len(keys)
-    if not falls or not (facts.shuffler or (facts.custom and 0.3 < falls < 0.7)):
+    if not falls or not (facts.shuffler or (facts.custom and abs(falls - 0.5) < RANDOM_FALLS)):
         return
     passes = evidence.passes() if evidence.settings.wrapped else []
     if (

@@ -33,6 +33,9 @@ RANKS_UNEVEN = Code("ranks-uneven", lesson_links.RANKS, STOPS)
 RANKS_PADDED = Code("ranks-padded", lesson_links.RANKS, WEAKENS)
 RNG_SHARED_BY_RANKS = Code("rng-shared-by-ranks", lesson_links.RANKS, WEAKENS)
 
+MIN_IN_STEP = 4  # different samples. Fewer can come in the same order by chance.
+BEYOND_CHANCE, DEVIATIONS = 1.5, 4  # ranks that draw with replacement share some samples
+
 SHARD = (
     "# Split once, with a seed that all ranks share:\n"
     "sampler = torch.utils.data.DistributedSampler(dataset)  # and call sampler.set_epoch(epoch)\n"
@@ -122,9 +125,14 @@ def _shared(ranks: list[Evidence], passes: tuple[Pass, ...]) -> int:
     in_step = all(
         list(map(signature, one.rows)) == list(map(signature, passes[0].rows)) for one in passes
     )
-    if in_step and len(counts[0]) > 3:
+    if in_step and len(counts[0]) >= MIN_IN_STEP:
         return extra
-    return extra if extra > padding(passes) and across > 1.5 * chance + 4 * math.sqrt(chance) else 0
+    return (
+        extra
+        if extra > padding(passes)
+        and across > BEYOND_CHANCE * chance + DEVIATIONS * math.sqrt(chance)
+        else 0
+    )
 
 
 def padding(passes: tuple[Pass, ...]) -> int:

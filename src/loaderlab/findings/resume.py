@@ -21,6 +21,8 @@ from loaderlab.recording.rows import Pass
 
 RESUME_DIFFERS = Code("resume-differs", lesson_links.RESUMING, SPOILS)
 
+DISTINCT = 0.9  # of the samples, in an epoch that draws without replacement
+
 _FIX = (
     "# Save everything that decides what comes next: the epoch, the seed, samples that wait in a\n"
     "# buffer, and how many the loop has received. Apply the saved position once, then forget it.\n"
@@ -86,7 +88,7 @@ def _compare(
     if due[: len(served)] == served[: len(due)] and (len(due) == len(served) or not whole):
         return None
     restarted = len(set(past)) > 1 and served[: len(past)] == past[: len(served)]
-    if len(set(past + due)) < 0.9 * len(past + due):  # it draws with replacement
+    if len(set(past + due)) < DISTINCT * len(past + due):  # it draws with replacement
         if restarted or (whole and len(rest) != len(got)):
             return "fault", "the epoch began again" if restarted else counted
         return "note", "it drew other samples than the unbroken run did"

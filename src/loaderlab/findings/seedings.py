@@ -12,6 +12,9 @@ from loaderlab.recording.evidence import Draw, Evidence, Operation
 from loaderlab.sandbox.records import Stage
 
 _FEWEST = 3
+SELDOM = 1 / 4  # of the draws of the busiest generator
+MIN_MOVED = 8  # samples. A draw that changes every second one leaves these alone once in 256 times.
+ALL_OVER = 1 / 3  # of the dataset. Neighbours may rightly share a seed, as the frames of a clip do.
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def _seeding_in_stream(draws: list[Draw], evidence: Evidence) -> str:
     own = [draw for draw in draws if draw.epoch == 0 and draw.worker == draws[0].worker]
     # Beside a generator that draws for every sample, one that seldom draws is arranging files.
     busiest = Counter((d.generator, d.worker) for d in evidence.all(Draw) if d.epoch == 0)
-    if len(own) < max(_FEWEST, max(busiest.values(), default=0) / 4):
+    if len(own) < max(_FEWEST, max(busiest.values(), default=0) * SELDOM):
         return "once"
     if len({draw.after for draw in own}) == 1:
         return "constant"
@@ -101,7 +104,7 @@ def _changes_nothing(evidence: Evidence) -> bool:
     turns = {row.key: i for i, row in enumerate(first)}
     moved = [row for i, row in enumerate(second) if turns.get(row.key, i) != i]
     equal = (row.key is not None and row.prints == first[turns[row.key]].prints for row in moved)
-    return len(moved) >= 8 and all(equal)
+    return len(moved) >= MIN_MOVED and all(equal)
 
 
 def _seeding_as_watched(draws: list[Draw], evidence: Evidence) -> str:
@@ -112,7 +115,7 @@ def _seeding_as_watched(draws: list[Draw], evidence: Evidence) -> str:
     seeded = [draw for draw in draws if draw.before is None]
     if len(seeded) > len(draws) / 2:
         keys = [key for draw in draws for key in draw.keys if isinstance(key, int)] or [0]
-        from_all_over = max(keys) - min(keys) >= (evidence.size or 0) / 3
+        from_all_over = max(keys) - min(keys) >= (evidence.size or 0) * ALL_OVER
         if len(draws) >= _FEWEST and len({draw.after for draw in draws}) == 1 and from_all_over:
             return "constant"
         # A long run of draws also looks like a new seed. It ends alike whatever was read.

@@ -19,6 +19,9 @@ from loaderlab.recording.sampling import SamplerFacts
 POORLY_SHUFFLED = Code("poorly-shuffled", lesson_links.SCRIPT, WEAKENS)
 
 _MIN_CLASSES = 1.7  # in a shuffled batch. With fewer, a sorted batch looks much the same.
+MIN_BATCHES = 4
+MIN_PER_CLASS = 4  # samples. A field with more values than that allows is an id.
+UNMIXED = 0.45  # of the further classes that a shuffle would bring into a batch
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Labelled:
 @rule
 def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
     settings, passes, facts = evidence.settings, evidence.passes(), evidence.first(SamplerFacts)
-    if settings.role == "validation" or not passes or len(passes[0].batches) < 4:
+    if settings.role == "validation" or not passes or len(passes[0].batches) < MIN_BATCHES:
         return
     batches, rows = passes[0].batches, passes[0].rows
     usual = (
@@ -40,7 +43,7 @@ def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
     found, mixed, workers = [], False, [row.worker for row in rows]
     for field in ["label"] if settings.has_label else rows[0].classes:
         values = [row.classes.get(field) for row in rows]
-        if None in values or len(set(values)) > len(rows) / 4:
+        if None in values or len(set(values)) > len(rows) / MIN_PER_CLASS:
             continue
         if all(field in row.lengths for row in rows):  # to batch like lengths saves padding
             continue
@@ -50,7 +53,7 @@ def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
         noise = 3 / math.sqrt(len(batches))
         if expected <= _MIN_CLASSES:
             continue
-        if seen - 1 < 0.45 * (expected - 1) and expected - seen > noise / 2:
+        if seen - 1 < UNMIXED * (expected - 1) and expected - seen > noise / 2:
             found.append((any(workers) and values == workers, field, seen, expected))
         else:
             mixed = True

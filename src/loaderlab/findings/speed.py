@@ -29,6 +29,9 @@ STRAGGLER = Code("straggler", lesson_links.WORKERS, SLOWS)
 PER_ITEM_FETCH = Code("per-item-fetch", lesson_links.COLLATION, SLOWS)
 
 _SLOW = 0.05  # seconds: anything quicker is lost in the noise of a busy machine
+IN_USE = 0.05  # of the worker's own CPU time, on other threads
+MIN_BATCHES, FEW = 4, 1 / 4  # where more samples are slow, there is no usual one
+MIN_BATCH, MIN_ROWS = 32, 1000  # below these, fetching row by row costs too little to mention
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def thread_pools(all_threads: float, this_thread: float) -> Iterator[Pool]:
         yield Pool("torch.set_num_threads", torch.get_num_threads(), cores())
     own = time.thread_time() - this_thread
     others = time.process_time() - all_threads - own
-    if psutil.Process().num_threads() > threading.active_count() and others > own / 20:
+    if psutil.Process().num_threads() > threading.active_count() and others > own * IN_USE:
         import threadpoolctl  # only now, since few loaders get here
 
         for pool in threadpoolctl.threadpool_info():
@@ -92,7 +95,7 @@ def oversubscribed(evidence: Evidence) -> Iterator[Finding]:
 def straggler(evidence: Evidence) -> Iterator[Finding]:
     """A sample must be slow every time that it is read, which noise cannot manage."""
     settings, reads = evidence.settings, [read for read in evidence.all(Read) if read.seconds]
-    if settings.workers < 2 or not settings.in_order or len(reads) < 4:
+    if settings.workers < 2 or not settings.in_order or len(reads) < MIN_BATCHES:
         return
     times, openers = defaultdict(list), []
     for read in reads:
@@ -109,7 +112,7 @@ def straggler(evidence: Evidence) -> Iterator[Finding]:
         late = [key for key, each in times.items() for seconds in each if seconds > bar]
         moving = [key for key in late if key not in slow and key not in dict(openers)]
         slow = {} if len(moving) > sum(key in slow for key in late) else slow
-    if slow and len(slow) <= len(times) / 4:
+    if slow and len(slow) <= len(times) * FEW:
         worst = max(slow, key=slow.__getitem__)
         yield STRAGGLER(
             "note",
@@ -123,7 +126,7 @@ def straggler(evidence: Evidence) -> Iterator[Finding]:
 @rule
 def per_item_fetch(evidence: Evidence) -> Iterator[Finding]:
     for rows in evidence.all(Rows)[:1]:
-        if rows.batch_size >= 32 and (evidence.size or 0) >= 1000:
+        if rows.batch_size >= MIN_BATCH and (evidence.size or 0) >= MIN_ROWS:
             yield PER_ITEM_FETCH(
                 "note",
                 rows.path,

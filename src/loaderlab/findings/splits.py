@@ -35,6 +35,7 @@ VALIDATION_RANDOM = Code("validation-random", lesson_links.SCRIPT, WEAKENS)
 NEARLY_ALL = 0.9  # of the training samples are served in an epoch, in spite of `drop_last`
 _MAX_NAMES = 50_000
 _MAX_RESERVED = 4  # numbers before the first class or word, such as that of padding
+BEYOND_CHANCE = 3  # times as many equal samples as the repeats within each split predict
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ def _equal_by_chance(
     sides = [held, list({row.key: row for row in trained}.values())]
     repeats = sum(len(side) - len(set(map(signature, side))) for side in sides)
     rate = (repeats + 1) / max(1, sum(math.comb(len(side), 2) for side in sides))
-    return bool(repeats) and len(shared) <= 3 * rate * len(sides[1]) * len(held)
+    return bool(repeats) and len(shared) <= BEYOND_CHANCE * rate * len(sides[1]) * len(held)
 
 
 def overlap(training: list[Evidence], validation: list[Evidence]) -> tuple[list[Row], int, str]:

@@ -20,6 +20,10 @@ STREAM_DUPLICATED = Code("stream-duplicated", lesson_links.WORKERS, SPOILS)
 
 NUDGED_EPOCH = 2  # a stream's third epoch shows what its draws decide
 FROZEN_EPOCH = 3  # in its fourth, every sample gets the same draws
+# So many different samples are not equal by chance: in step, in a whole epoch, and anywhere.
+MIN_IN_STEP, MIN_REPEATED, MIN_COMMON = 4, 6, 12
+MIN_PART, START = 256, 16  # samples of a long stream, and of a worker's start in it
+DISTINCT, COPIED = 0.9, 0.85  # real data holds a few equal samples, and copies end at other places
 NEW_SEED = (
     "# Seed the shuffle with a number that is new in each epoch, and equal in all workers:\n"
     "info = torch.utils.data.get_worker_info()\n"
@@ -71,7 +75,7 @@ def total_of(evidence: Evidence, epoch: int) -> int | None:
 def repeats(evidence: Evidence) -> bool:
     pairs = list(zip(shares_of(evidence, 0), shares_of(evidence, 1), strict=False))
     alike = all(one[: len(other)] == other[: len(one)] for one, other in pairs)
-    return alike and sum(min(map(len, pair)) for pair in pairs) >= 6
+    return alike and sum(min(map(len, pair)) for pair in pairs) >= MIN_REPEATED
 
 
 def draws_only_reorder(evidence: Evidence) -> bool:
@@ -84,10 +88,10 @@ def draws_only_reorder(evidence: Evidence) -> bool:
         return plain == nudged
     # Part of a long stream: a shuffle buffer holds some back, but most must be the same ones.
     return (
-        len(nudged) >= 256
+        len(nudged) >= MIN_PART
         and (plain & nudged).total() >= 0.5 * nudged.total()
         and all(
-            sum(value in plain for value in column_of(share[:16], None)) >= 12
+            sum(value in plain for value in column_of(share[:START], None)) >= MIN_COMMON
             for share in shares_of(evidence, 2)
         )
     )
@@ -105,7 +109,7 @@ def only_reordered(evidence: Evidence) -> bool:
 @rule
 def in_step(evidence: Evidence) -> Iterator[Finding]:
     """Augmentation hides copies, and a real loop's draws cannot be frozen. Labels still show."""
-    shares = [share for share in shares_of(evidence, 0) if len(share) >= 12]
+    shares = [share for share in shares_of(evidence, 0) if len(share) >= MIN_COMMON]
     if not evidence.settings.watched or len(shares) < 2 or any(duplicated(evidence)):
         return
     row = evidence.passes()[0].rows[0]
@@ -184,14 +188,14 @@ def _overlap_when_frozen(evidence: Evidence, alone: WholeStream | None, total: i
     shares = [
         column_of(share[2:], None) for share in shares_of(evidence, FROZEN_EPOCH) if share[2:]
     ]
-    if len(shares) < 2 or not alone or any(len(set(s)) < 0.9 * len(s) for s in shares):
+    if len(shares) < 2 or not alone or any(len(set(s)) < DISTINCT * len(s) for s in shares):
         return ""
     if any(_draws_its_samples(evidence, field, partly=True) for field in alone.contents[0]):
         return ""
     common, smaller = max(
         (len(set(a) & set(b)), min(len(a), len(b))) for a, b in combinations(shares, 2)
     )
-    needed = 0.85 * smaller
+    needed = COPIED * smaller
     if alone.complete and total is not None:
         if total <= len(alone.contents):
             return ""
@@ -199,7 +203,7 @@ def _overlap_when_frozen(evidence: Evidence, alone: WholeStream | None, total: i
             needed = min(needed, (total - len(alone.contents)) / len(shares) / 2)
     elif _tailored(evidence):
         return ""
-    if common < max(4, needed):
+    if common < max(MIN_IN_STEP, needed):
         return ""
     return (
         "Two workers serve the same records, and only their augmentations differ: with equal "
@@ -215,7 +219,7 @@ def _draws_its_samples(evidence: Evidence, field: str | None, partly: bool = Fal
     wholes = [whole for whole in evidence.all(WholeStream) if whole.complete and whole.contents]
     sets = [set(column_of(whole.contents, field)) for whole in wholes]
     differ = [(a, b) for a, b in combinations(sets, 2) if a != b]
-    return any(len(a & b) > 4 for a, b in differ) if partly else bool(differ)
+    return any(len(a & b) > MIN_IN_STEP for a, b in differ) if partly else bool(differ)
 
 
 def _overlap_in_whole(
@@ -286,9 +290,9 @@ def _overlap_in_part(
         distinct = all(len(set(column)) == len(column) for column in (*columns, reference))
         for one, other in combinations(columns, 2):
             length, common = min(len(one), len(other)), len(set(one) & set(other))
-            in_step = one[:length] == other[:length] and common >= 4
+            in_step = one[:length] == other[:length] and common >= MIN_IN_STEP
             if in_step and (distinct or (field is None and not tailored)):
                 return "Two workers served the same samples in the same order, as far as was read."
-            if distinct and common >= 12:
+            if distinct and common >= MIN_COMMON:
                 return "Two workers served some of the same samples, and neither repeats its own."
     return ""

@@ -18,6 +18,11 @@ from loaderlab.recording.sampling import Order
 
 SAMPLER_WEIGHTS = Code("sampler-weights", lesson_links.SAMPLERS, SPOILS)
 
+MIN_PER_CLASS = 3  # samples. A field with more values than that allows is an id.
+IMBALANCE = 1.5  # the largest class over the smallest, from which on weights can be told apart
+# How unequal the classes' shares may be, since only some samples were read. With `label`, more.
+EQUAL_SHARES, EQUAL_SHARES_IF_TOLD = 1.35, 1.6
+
 _PER_SAMPLE = (
     "labels = torch.as_tensor(labels)  # one for each sample, in this dataset's own order\n"
     "weights = (1 / labels.bincount())[labels]\n"
@@ -63,7 +68,9 @@ def weights_misplaced(evidence: Evidence) -> Iterator[Finding]:
     """Weights in the classes' proportions were meant to follow the classes."""
     for classes in evidence.all(Classes):
         weights = [float(f"{weight:.5g}") for weight in classes.weights]
-        columns = {f: c for f, c in classes.columns.items() if 1 < len(set(c)) <= len(c) / 3}
+        columns = {
+            f: c for f, c in classes.columns.items() if 1 < len(set(c)) <= len(c) / MIN_PER_CLASS
+        }
         if len(set(weights)) < 2:
             continue
         deciding = [column for column in columns.values() if _decides(column, weights)]
@@ -101,9 +108,13 @@ def _fit(column: Sequence[Key], weights: list[float], exact: bool, told: bool) -
         merged[size] += size
     if exact and len(merged) > 1 and sorted(merged.values()) == sorted(groups.values()):
         return "fault"
-    if len(groups) != len(sizes) or max(sizes.values()) < 1.5 * min(sizes.values()):
+    if len(groups) != len(sizes) or max(sizes.values()) < IMBALANCE * min(sizes.values()):
         return None
     # Each class would get an equal share, if only its samples had the weight meant for them.
     pairs = zip(sorted(groups, reverse=True), sorted(sizes.values()), strict=True)
     shares = [weight * size for weight, size in pairs]
-    return "risk" if max(shares) <= min(shares) * (1.6 if told else 1.35) else None
+    return (
+        "risk"
+        if max(shares) <= min(shares) * (EQUAL_SHARES_IF_TOLD if told else EQUAL_SHARES)
+        else None
+    )
