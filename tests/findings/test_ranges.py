@@ -63,6 +63,9 @@ def differs(make, in_training, in_validation):
         (photos, lambda x: x * 2 - 1, lambda x: x * 255),
         (photos, lambda x: x * 255 - 115, lambda x: x * 255),
         (photos, lambda x: normalised(x).half(), same),
+        (photos, lambda x: jittered(x) * 2 - 1, same),
+        (photos, normalised, lambda x: x * 2 - 1),
+        (photos, normalised, lambda x: normalised(x * 255)),
         (table, standardised, same),
     ],
 )
@@ -85,6 +88,10 @@ def test_validation_is_scaled_otherwise(make, in_training, in_validation, seed):
             lambda x: x - 0.45,
         ),
         (photos, same, torch.zeros_like),
+        (photos, lambda x: normalised(erased(0.9 + x / 10)), lambda x: normalised(0.9 + x / 10)),
+        (photos, lambda x: erased(x * 40 - 100), lambda x: x * 40 - 100),  # SpecAugment, in dB
+        (photos, lambda x: (x > 0.45).float(), lambda x: (x > 0.9).float()),  # masks
+        (lambda n: photos(n) + (n - 12) / 7 - 11 * (n > 98), same, same),  # a trend
         (table, standardised, standardised),
         (lambda n: torch.arange(64.0).view(16, 4) + 64 * n, same, same),  # later times
         (lambda n: torch.randint(50 + 100 * n, (16, 9)), same, same),  # tokens

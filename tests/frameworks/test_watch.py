@@ -12,6 +12,7 @@ import torch
 from _parts import Noisy
 from test_trace import WITH_WORKERS, make, two_epochs
 from torch.utils.data import DataLoader, Subset
+from watched import fit
 
 from loaderlab import watch
 
@@ -126,3 +127,25 @@ def test_two_ranks_of_an_unedited_script(framework, twist, expected, tmp_path):
     batches = 8 if twist == "healthy" else 16
     entries = [(e["rank"], e["role"], e["batches"], e["workers"]) for e in saved["loaders"]]
     assert entries == [(rank, "training", batches, 2) for rank in (0, 1)]
+
+
+@pytest.mark.parametrize("leaked", [0, 5])
+def test_rows_of_pandas_are_compared_by_their_values(leaked):
+    import pandas
+
+    class Rows(torch.utils.data.Dataset):
+        def __init__(self, part):
+            self.frame = pandas.DataFrame(part.numpy())
+
+        def __len__(self):
+            return len(self.frame)
+
+        def __getitem__(self, i):
+            return self.frame.iloc[i]
+
+    table = torch.rand(60, 8)
+    parts = table[:40], table[40 - leaked :]
+    with watch() as run:
+        fit(*(DataLoader(Rows(part), 4, collate_fn=len) for part in parts))
+    found = [finding.evidence.partition(" validation")[0] for finding in run.report.findings]
+    assert found == ["5 of 25"] * bool(leaked)

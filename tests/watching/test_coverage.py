@@ -255,3 +255,11 @@ def test_the_users_names_cannot_forge_a_line():
     for text in (str(run), str(error.value), repr(trace(kind(TensorDataset(torch.ones(1)))))):
         assert "\\nFORGED" in text and "\x1b" not in text
         assert text.count("FORGED") == text.count("\\nFORGED")
+
+
+@pytest.mark.parametrize("unread", [lambda: iter([1.5]), lambda: unopened("L")])
+def test_a_counter_beside_what_cannot_be_read_is_no_leak(unread):
+    loaders = [DataLoader(Made(lambda i: (i, unread()), n), 4, collate_fn=len) for n in (24, 12)]
+    with watch() as run:
+        fit(*loaders)
+    assert alarms(run) == set() and "comparing a part of the samples" in gaps(run)

@@ -23,7 +23,11 @@ MAX_FIELDS, MAX_ROWS, MAX_VALUES = 8, 16, 512  # are measured: of a batch, a fie
 MIN_VALUES = 3  # of a sample. Fewer may be an id or a time, which rightly differ between splits.
 MIN_ROWS = 16  # of each split
 RARE = 0.02  # of the training samples, at each end. Validation may begin with one odd class.
-WIDER = 2  # times. Normalising an image makes it 4, and common augmentations less than 1.6.
+UNSCALED = 50  # times as large a range. Forgetting to divide by 255 leaves black where it was.
+WIDER = 1.8  # times. Normalising an image makes it 4, and common augmentations less than 1.6.
+CONVENTIONS = (0, 1), (-1, 1), (0, 255)  # the ranges that pixels are scaled to
+NEAR = 0.1  # of a range. The extremes of some samples come that close to its ends.
+DRIFT = 4  # standard deviations between samples' means. More is a trend, which goes on in time.
 CENTRED = 0.5  # standard deviations from 0, in a split whose mean has been taken away
 SHIFTED = 1.25  # standard deviations. Taking the mean from a photo moves it by about 1.7.
 
@@ -118,25 +122,47 @@ class _Usual(NamedTuple):
         return not self.low <= other.middle <= self.high
 
 
+class _Split:
+    def __init__(self, found: list[Spread]) -> None:
+        self.mean, self.width = _Usual.of(found, "means"), _Usual.of(found, "deviations")
+        self.ends = min(one.low for one in found), max(one.high for one in found)
+        self.near = NEAR * (self.ends[1] - self.ends[0])
+        fitting = (one for one in CONVENTIONS if np.allclose(self.ends, one, 0, self.near))
+        self.convention = next(fitting, None)
+
+    def __str__(self) -> str:
+        return (
+            f"from {self.ends[0]:.3g} to {self.ends[1]:.3g} (a usual sample has mean "
+            f"{self.mean.middle:.3g} and deviation {self.width.middle:.3g})"
+        )
+
+
+def _differ(training: _Split, held: _Split) -> bool:
+    """Augmentation widens what training sees. The usual validation sample still lies within it."""
+    if training.convention and held.convention:
+        return training.convention != held.convention
+    narrow, wide = sorted((training, held), key=lambda split: split.width.middle)
+    near, ends = min(training.near, held.near), zip(training.ends, held.ends, strict=True)
+    # A fill or a crop leaves one end where it was. Scaling moves both, unless one is 0.
+    stays = any(abs(a - b) <= near < abs(a) for a, b in ends) and wide.near < UNSCALED * narrow.near
+    if stays or not narrow.width.middle:
+        return False
+    if wide.width.middle >= WIDER * narrow.width.middle:
+        return bool(narrow.convention) or training.width.excludes(held.width)
+    unit, means = wide.width.middle, (training.mean.middle, held.mean.middle)
+    steady = training.mean.high - training.mean.low < DRIFT * unit
+    shifted = abs(means[0] - means[1]) >= SHIFTED * unit and training.mean.excludes(held.mean)
+    return steady and shifted and min(map(abs, means)) < CENTRED * unit
+
+
 @rule_on_splits
 def range_differs(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
-    """Augmentation widens what training sees. The usual validation sample still lies within it."""
     trained = _by_field(training)
     for field, held in _by_field(validation).items():
         sides = trained[field], held
         if min(sum(len(spread.means) for spread in side) for side in sides) < MIN_ROWS:
             continue
-        means, widths = ([_Usual.of(s, name) for s in sides] for name in ("means", "deviations"))
-        narrow, wide = sorted(width.middle for width in widths)
-        scaled = widths[0].excludes(widths[1]) and wide >= WIDER * narrow > 0
-        distance = abs(means[0].middle - means[1].middle)
-        centred = narrow > 0 and min(abs(mean.middle) for mean in means) < CENTRED * wide
-        if scaled or (centred and means[0].excludes(means[1]) and distance >= SHIFTED * wide):
-            ours, theirs = (
-                f"from {min(s.low for s in side):.3g} to {max(s.high for s in side):.3g} (a usual "
-                f"sample has mean {mean.middle:.3g} and deviation {width.middle:.3g})"
-                for side, mean, width in zip(sides, means, widths, strict=True)
-            )
+        if _differ(ours := _Split(sides[0]), theirs := _Split(sides[1])):
             yield RANGE_DIFFERS(
                 "risk",
                 f"batch{field}",

@@ -17,6 +17,7 @@ from PIL import Image, ImageFile, ImagePalette  # noqa: F401  # else PIL imports
 from torch.utils.data import DataLoader, Dataset
 
 from loaderlab import objects
+from loaderlab.inspecting.values import is_table
 from loaderlab.objects import class_attribute, is_a
 from loaderlab.observing.places import is_own
 from loaderlab.observing.plain import ARRAYS, SCALARS, bare, plain_key, shown
@@ -101,6 +102,8 @@ class Fields(dict[str, Any]):
             self._add_image(value, path)
         elif text := shown(value):
             self[path] = text
+        elif kind.__module__.startswith("pandas") and is_table(value):  # and no subclass of theirs
+            self._add(value.to_numpy(), path)
         elif self._in_a_copy and _computes(kind) and not is_a(value, torch.Tensor):
             convert: Any = (
                 dict if is_a(value, Mapping) else list if is_a(value, Sequence) else np.asarray

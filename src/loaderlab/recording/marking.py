@@ -29,7 +29,7 @@ from loaderlab.recording.rows import MAX_COLUMNS, SLOT, STORED, Table
 MAX_FIELDS = 24  # of a sample that are kept apart. All further ones share one fingerprint.
 MAX_STORED = 2**20  # bytes. A dataset may read only a corner of a larger entry, so we read none.
 MAX_STORED_PARTS = 256  # of what a dataset holds for a sample. It may read few of them.
-REST = "[...]"
+REST, UNREAD = "[...]", "[?]"
 
 
 class Marker:
@@ -112,7 +112,9 @@ class Marker:
 
     def _fields(self, sample: Any) -> Fields:
         fields = Fields.of(sample, in_a_copy=self._in_a_copy)
-        self.unmarked.update(fields.unread, fields.undecoded)
+        if fields.unread or fields.undecoded:
+            self.unmarked.update(fields.unread, fields.undecoded)
+            fields[UNREAD] = bytes(2)  # so that the rules do not take a counter for all its content
         return fields
 
     def _has_a_column_for_each_field(self, batch: Fields, samples: list[Any]) -> bool:
