@@ -91,11 +91,6 @@ def never_served(evidence: Evidence) -> Iterator[Finding]:
     if missing and (cause := _why_missing(facts, orders, missing, size)):
         seen = f"An epoch served {len(served):,} of {size:,} samples, without {listed(missing)}. "
         level, why, fix = cause
-        if facts.off_switch and level == "fault":
-            level, why = (
-                "risk",
-                f"{why} A switch of the sampler would serve them. Is it off on purpose?",
-            )
         yield SAMPLES_DROPPED(level, facts.path, seen + why, fix)
 
 
@@ -105,8 +100,11 @@ def _why_missing(
     """A sampler may filter on purpose, so name only the ways in which samples get forgotten."""
     first = orders[0]
     if first.left_behind:
-        return "fault", f"They were still waiting in `{first.left_behind}` when it stopped.", _FLUSH
-    if len(first.keys) <= (size + 1) / 2:  # as one rank's share is
+        why = f"They were still waiting in `{first.left_behind}` when it stopped."
+        if facts.off_switch:
+            return "risk", f"{why} A switch would serve them. Is it off on purpose?", _FLUSH
+        return "fault", why, _FLUSH
+    if facts.off_switch or len(first.keys) <= (size + 1) / 2:  # the second is one rank's share
         return None
     always = all(set(order.keys) == set(first.keys) for order in orders)
     step = first.batch_sizes[0]

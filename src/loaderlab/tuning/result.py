@@ -64,7 +64,7 @@ def _table(search: Search, times: dict[Settings, float], best: Settings) -> draw
         share, rate = min(times.values()) / time, 1 / time
         fill = (draw.GREEN if settings == best else draw.BLUE).css(0.75)
         bar = draw.element(
-            style=f"width:{140 * share:.0f}px;height:14px;background-color:{fill}",
+            style=f"width:{60 * share:.0f}px;height:14px;background-color:{fill}",
             text="#" * round(20 * share),
         )
         marks = ["chosen"] * (settings == best) + ["yours"] * (settings == search.now)
