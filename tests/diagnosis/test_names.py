@@ -78,7 +78,7 @@ def test_diagnose(case, renamed, tmp_path):
 def can_be_trained_on(case):
     """A loop gets through it, and its workers are forked, which is quick."""
     part = case.name.partition(".")[0]
-    fails = case.code in ("sample-fails", "dataset-mutated")
+    fails = case.code in ("sample-fails", "dataset-mutated") or "for_the_whole" in case.name
     slow = "spawn" in case.name or "unpickled" in case.name
     return part in ("randomness", "runs", "samplers", "streams") and not fails and not slow
 

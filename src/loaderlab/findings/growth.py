@@ -5,13 +5,12 @@ back. Only Linux tells which those are.
 """
 
 import functools
+import mmap
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
-
-import psutil
 
 from loaderlab import lesson_links
 from loaderlab.draw import size
@@ -46,7 +45,7 @@ class Gauge:
     """Follows the memory of the process that fetches for one loader."""
 
     def __init__(self, roots: dict[str, Any]) -> None:
-        self._roots, self._process = roots, psutil.Process()
+        self._roots = roots
         self._readings: list[Reading] = []
         self._fetches = self._samples = self._began = self._in_fetches = 0
         self._stride, self._survey_at = 1, MIN_GROWTH // 4
@@ -81,8 +80,9 @@ class Gauge:
         return Growth(tuple(readings), self._holder, share)
 
     def _private_bytes(self) -> int:
-        info = self._process.memory_info()
-        return int(info.rss - info.shared)
+        with open("/proc/self/statm", "rb", buffering=0) as file:
+            _, resident, shared, *_ = map(int, file.read().split())
+        return (resident - shared) * mmap.PAGESIZE
 
     def _survey(self, now: Reading) -> None:
         lengths = {path: n for path, thing in walk(self._roots) if (n := _length(thing))}

@@ -23,7 +23,10 @@ class Wait(NamedTuple):
 
 def uses_a_gpu() -> bool:
     """An event on a device that the program does not use would start CUDA there."""
-    return torch.cuda.is_initialized() and torch.cuda.memory_reserved() > 0
+    try:
+        return torch.cuda.is_initialized() and torch.cuda.memory_reserved() > 0
+    except RuntimeError:  # an allocator of the program's own keeps no statistics
+        return False
 
 
 class IdleTimer:

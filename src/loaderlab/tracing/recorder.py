@@ -84,9 +84,7 @@ class Recorder:
             is_first = self._served + len(self._turns) < max(1, self.log.totals.workers)
             self.gpu.end(max(0, now - asked - ours), is_first)
             self.log.read_events()
-        elif (
-            self._served < GPU_LOOKS and not self._turns and uses_a_gpu()
-        ):  # the first step may start it
+        elif self._served < GPU_LOOKS and not self._turns and uses_a_gpu():
             self.gpu = self.log.gpu
         if self.wrapped:
             self._received(now, self._match(batch))
@@ -176,6 +174,7 @@ class Recorder:
     def ended(self) -> None:
         self.log.totals.startup += perf_counter() - self._asked
         self.log.totals.empty_passes += not self._served
+        self.log.read_events()
         self.flush()
 
     def flush(self) -> None:

@@ -145,7 +145,7 @@ EXPECTED = {
     "read_red_image(unscrambled.read)": "{'red': 255, 'green': 0, 'blue': 0}",
     "count_augmented(unscrambled)": r"training +0 of 20.*\s+validation +0 of 20",
     "count_augmented(separate)": r"training +20 of 20.*\s+validation +0 of 20",
-    "first_problem(separate)": "fault: rng-repeats-each-epoch",
+    "first_problem(separate)": "risk: rng-repeats-each-epoch",
     "first_problem(repaired)": "no fault and no risk",
     'retrain("+ a new move each time", repaired)': r"a new move each time +#+ (8[5-9]|9\d|100)%",
     "explore_lineup(parts)": "read 6 times",

@@ -4,7 +4,9 @@ import json
 import runpy
 import subprocess
 import sys
+import tempfile
 from itertools import count
+from pathlib import Path
 
 import pytest
 import torch
@@ -89,11 +91,14 @@ def test_a_crash_during_a_save_leaves_the_last_checkpoint(script, tmp_path, monk
 def test_two_ranks_with_workers_resume_exactly_and_watch_finds_no_fault(script, tmp_path):
     def launch(name, *changes, before=()):
         (folder := tmp_path / name).mkdir(exist_ok=True)
-        (scratch := folder / str(len(changes))).mkdir()
         path = write_script(folder, ("8, 0, 5", "8, 1, 5"), *changes)
-        job = subprocess.run(
-            [*before, *command(path, 2, scratch)], cwd=folder, env=environment(scratch)
-        )
+        with tempfile.TemporaryDirectory() as scratch:  # a worker's socket needs a short path
+            job = subprocess.run(
+                [*before, *command(path, 2, Path(scratch))],
+                cwd=folder,
+                env=environment(Path(scratch)),
+                timeout=600,
+            )
         return job.returncode, torch.load(folder / "checkpoint.pt")
 
     watch = [sys.executable, "-m", "loaderlab", "watch", "--strict", "--json", "report.json", "--"]
