@@ -3,7 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 FRAMEWORKS ?= .versions/frameworks
 LAB_DIR ?= my-lessons
-TORCH_VERSION := 2.13.0
+TORCH_VERSION := 2.14.1
+VISION_VERSION := 0.29.1
 TORCH_INDEX := https://download.pytorch.org/whl/cpu
 TORCH ?=
 LESSONS ?= $(wildcard notebooks/*.ipynb)
@@ -16,6 +17,8 @@ endif
 # Tests of one group, such as a notebook's cells, stay together and in order.
 PYTEST := -m pytest -n 2 --dist loadgroup
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
+# pip's arguments for the torchvision that suits the installed torch.
+VISION = $$($(PY) -c 'from loaderlab.course.packages import pip_arguments as a; print(*a("torchvision"))')
 
 .PHONY: help lab progress setup torch test test-all lint refresh site wheels bench
 
@@ -50,10 +53,8 @@ refresh: setup ## Execute LESSONS (default: all), and store their outputs
 site: setup ## Build the lessons and the manual as a site, in site/
 	$(PY) docs/site/build.py site
 
-wheels: WHEEL = $(PY) -m pip wheel --disable-pip-version-check --quiet --wheel-dir wheels . \
-	torch==$(shell $(PY) -c 'from importlib.metadata import version; print(version("torch"))')
 wheels: setup ## Collect all that an install without a network needs, in wheels/
-	$(WHEEL) || $(WHEEL) --extra-index-url $(TORCH_INDEX)
+	$(PY) -m pip wheel --disable-pip-version-check --quiet --wheel-dir wheels . $(VISION)
 
 bench: setup ## Measure speed against the targets
 	@for benchmark in benchmarks/bench_*.py; do $(PY) $$benchmark || missed=1; done; exit $${missed:-0}
@@ -63,29 +64,32 @@ $(VENV)/pyvenv.cfg:
 	"loaderlab needs Python 3.11 or later. Name one: make lab PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
-# torch goes in first and alone. As a mere dependency it brings several GB of CUDA on Linux.
+# torch goes in first. As a mere dependency it brings several GB of CUDA on Linux.
 $(VENV)/installed: pyproject.toml $(VENV)/pyvenv.cfg
 	@$(PY) -m pip show --quiet torch 2>/dev/null || $(MAKE) --no-print-directory torch
 	@echo "Installing JupyterLab and the course. This takes a few minutes, once."
 	$(PIP) --editable ".[dev]"
+	@$(PY) -m pip show --quiet torchvision 2>/dev/null || $(PIP) $(VISION)
 	@touch $@
 
+# Each torchvision works with one build of torch, so the two are installed together.
 torch: $(VENV)/pyvenv.cfg
 ifneq ($(TORCH),)
-	$(PIP) --upgrade $(TORCH)
+	$(PIP) --upgrade $(TORCH) torchvision
 else ifeq ($(shell uname -s),Darwin)
-	$(PIP) torch==$(TORCH_VERSION)
+	$(PIP) torch==$(TORCH_VERSION) torchvision==$(VISION_VERSION)
 else
-	@echo "Installing the CPU build of torch $(TORCH_VERSION)."
-	@$(PIP) torch==$(TORCH_VERSION)+cpu 2>/dev/null \
-	|| $(PIP) torch==$(TORCH_VERSION)+cpu --index-url $(TORCH_INDEX) \
-	|| { echo "No CPU build of torch $(TORCH_VERSION) could be installed for this Python."; \
-	echo "Check the network, or name a build yourself: make setup TORCH=torch"; \
-	echo "(on Linux that one includes CUDA and takes several GB)."; exit 1; }
+	@echo "Installing the CPU builds of torch $(TORCH_VERSION) and torchvision $(VISION_VERSION)."
+	@$(PIP) torch==$(TORCH_VERSION)+cpu torchvision==$(VISION_VERSION)+cpu \
+	--index-url $(TORCH_INDEX) --retries 2 2>/dev/null \
+	|| { echo "PyTorch's index did not supply them. Installing the default builds (5 GB on Linux)."; \
+	$(PIP) torch==$(TORCH_VERSION) torchvision==$(VISION_VERSION); }
 endif
 
-# Real libraries, in an environment of their own: their torch is another one, and takes 6 GB.
-$(FRAMEWORKS)/installed: tests/frameworks/requirements.txt
-	$(PYTHON) -m venv $(FRAMEWORKS)
+# Real libraries, in an environment that lies over .venv: it sees all of that, and changes nothing.
+$(FRAMEWORKS)/installed: tests/frameworks/requirements.txt $(VENV)/installed
+	$(PY) -m venv $(FRAMEWORKS)
+	$(PY) -c 'import site; print(*site.getsitepackages(), sep="\n")' \
+	> "$$($(FRAMEWORKS)/bin/python -c 'import site; print(site.getsitepackages()[0])')/course.pth"
 	$(FRAMEWORKS)/bin/python -m pip install --disable-pip-version-check --quiet -r $<
 	@touch $@

@@ -7,6 +7,7 @@ import platform
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -15,10 +16,12 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 from loaderlab import draw
+from loaderlab.course import packages
 from loaderlab.course.errors import describe
 from loaderlab.lessons.common.images import shapes
 
 MIN_TORCH = (2, 6)  # the first whose DataLoader has `in_order`
+REAL_DATA = ("torchvision", "scikit-image", "tokenizers", "datasets")
 _REINSTALL = "Install Python 3.11 or later, and then install the course again."
 
 
@@ -57,8 +60,9 @@ def check_environment() -> Environment:
     )
     trials: list[tuple[str, Callable[[], str], str]] = [
         ("Python", lambda: f"{platform.python_version()} on {platform.system()}", _REINSTALL),
-        ("PyTorch", _torch, _install(f"torch>={oldest}")),
-        ("Widgets", lambda: f"ipywidgets {version('ipywidgets')}", _install("ipywidgets")),
+        ("PyTorch", _torch, packages.remedy(f'"torch>={oldest}"')),
+        ("Widgets", lambda: f"ipywidgets {version('ipywidgets')}", packages.remedy("ipywidgets")),
+        ("Images and text", _real_data, _real_data_remedy()),
         ("Lesson data", _data, "Set the variable `LOADERLAB_CACHE` to a writable folder."),
         ("Worker processes", _workers, shared_memory),
         ("GPU", _gpu, "To hide the GPU, set the variable `CUDA_VISIBLE_DEVICES` to `-1`."),
@@ -72,18 +76,28 @@ def check_environment() -> Environment:
     return Environment(tuple(rows))
 
 
-def _install(requirement: str) -> str:
-    return (
-        f'Run `python -m pip install "{requirement}"` with the Python that runs the course. In a '
-        f'notebook, run `%pip install "{requirement}"` in a new cell, and restart the kernel.'
-    )
-
-
 def _torch() -> str:
     # Two numbers only, so that an early build such as 2.6.0a0 counts as 2.6.
     if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < MIN_TORCH:
         raise RuntimeError(f"torch {torch.__version__} is too old for the lessons")
     return str(torch.__version__)
+
+
+def _missing() -> list[str]:
+    return [package for package in REAL_DATA if not packages.is_installed(package)]
+
+
+def _real_data() -> str:
+    if missing := _missing():
+        raise ModuleNotFoundError(f"lessons 16 and 17 need {' and '.join(missing)}")
+    import_module("torchvision")  # one that was built for another torch fails here
+    return ", ".join(f"{package} {version(package)}" for package in REAL_DATA)
+
+
+def _real_data_remedy() -> str:
+    if missing := _missing():
+        return packages.remedy(*missing)
+    return f"First run `pip uninstall torchvision`. {packages.remedy('torchvision')}"
 
 
 def _data() -> str:
