@@ -29,10 +29,12 @@ def run_snippet(containing, broken, **names):
     names["watch"] = watch
     exec(snippet, names)
 
-    for report in (names["run"].report, names["report"]):
+    # diagnose is told which loader validates. For watch, that one may score the training set.
+    told = BROKEN - {("splits-overlap", "risk")} | {("splits-overlap", "fault")}
+    for report, expected in ((names["run"].report, BROKEN), (names["report"], told)):
         alarms = {(f.code, f.level) for f in report.findings if f.level != "note"}
         assert report.status == ("fault" if broken else "clean"), report
-        assert alarms == (BROKEN if broken else set()), report
+        assert alarms == (expected if broken else set()), report
     assert [one["role"] for one in names["run"].as_dict()["loaders"]].count("training") == 1
     assert names["tuned"].settings in [trial["settings"] for trial in names["tuned"].trials]
     assert names["batch"]["x"].shape == (8, 4)
