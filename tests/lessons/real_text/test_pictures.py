@@ -28,7 +28,10 @@ def test_padding_and_ignored_labels_are_dashed_but_a_real_end_is_not(tokenizer):
 def test_the_mask_is_drawn_as_it_is_given(tokenizer):
     allowed = torch.tensor([[True, False], [False, True]])
     picture = draw_tokens("A row", tokenizer, {"input_ids": [[2, 3]]}, allowed)
-    assert lines(picture)[3:5] == ["one looks at ■ ·".split(), "two looks at · ■".split()]
+    assert lines(picture)[3:5] == [
+        ["one", "looks", "at", "■", "·"],
+        ["two", "looks", "at", "·", "■"],
+    ]
 
 
 def test_a_large_batch_is_cut_and_says_so(tokenizer):

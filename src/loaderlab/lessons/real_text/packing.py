@@ -9,7 +9,7 @@ from loaderlab import draw
 
 T = TypeVar("T")
 POOL = 16  # batches that bucketing sorts together
-WIDTH, HEIGHT = 190, 96  # pixels of a batch whose rows have max_length
+WIDTH, HEIGHT = 150, 96  # pixels of a batch whose rows have max_length
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def explore_packing(lengths: Sequence[int]) -> draw.Explorer:
             f"{sum(lengths):,} tokens, in rows of at most {max_length}",
             draw.row(*panels, gap=14, align="flex-start"),
             draw.bars(wasted, unit="{:.0%} padding".format, colours=[draw.GREY], full=1),
-            note="Above, the first batch: each coloured bar is a document or a piece of one, and "
+            note="Above, one batch: each coloured bar is a document or a piece of one, and "
             "the grey is padding. Below, the whole epoch.",
         )
 
@@ -90,7 +90,8 @@ def explore_packing(lengths: Sequence[int]) -> draw.Explorer:
 
 
 def _panel(name: str, epoch: list[Batch], max_length: int) -> draw.Piece:
-    batch, scale = epoch[0], WIDTH / max_length
+    batch = max(epoch, key=lambda batch: len(batch.rows))  # the first one that is full
+    scale = WIDTH / max_length
     lines = (
         draw.element(
             *(_bar(piece * scale, draw.tone(n)) for n, piece in enumerate(row)),

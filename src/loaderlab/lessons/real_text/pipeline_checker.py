@@ -1,6 +1,5 @@
 """The last exercise: run a whole pipeline, train a model on it, and name what went wrong."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -88,7 +87,6 @@ def _folder(top: list[str], deeper: list[str]) -> Path:
 def _read(batch: Any, vocabulary: int) -> Batch:
     """Find the pieces of a batch as a model would: from its mask and its positions."""
     ids, labels = fields_of(batch, CALL, "input_ids", "labels")
-    assert isinstance(batch, Mapping)
     given = [name for name in ("attention_mask", "position_ids") if name in batch]
     if not given:
         raise NotYet("A batch needs an `attention_mask`, or `position_ids` if it is packed.")

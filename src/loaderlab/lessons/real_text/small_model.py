@@ -23,14 +23,16 @@ def train_and_score(batches: Sequence[tuple[Rows, Rows]], unseen: Rows, vocabula
     embedding = torch.randn(vocabulary, WIDTH, generator=generator).requires_grad_()
     head = torch.zeros(WIDTH, vocabulary, requires_grad=True)
     pairs = [(torch.tensor(ids)[:, :-1], torch.tensor(labels)[:, 1:]) for ids, labels in batches]
-    for inputs, labels in pairs * EPOCHS:
+    for step, (inputs, labels) in enumerate(pairs * EPOCHS):
+        # The rate falls to 0, so that the last batch does not decide the result.
+        rate = LEARNING_RATE * (1 - step / (len(pairs) * EPOCHS))
         if (counted := labels != IGNORE).any():
             with torch.enable_grad():
                 loss = cross_entropy(embedding[inputs[counted]] @ head, labels[counted])
             # By hand, because the first use of torch.optim imports for some seconds.
             gradients = torch.autograd.grad(loss, (embedding, head))
             for weights, gradient in zip((embedding, head), gradients, strict=True):
-                weights.detach().sub_(LEARNING_RATE * gradient)
+                weights.detach().sub_(rate * gradient)
     inputs = torch.tensor([token for ids in unseen for token in ids])
     labels = torch.tensor([token for ids in unseen for token in (*ids[1:], END)])
     scores = (embedding[inputs] @ head).detach()
