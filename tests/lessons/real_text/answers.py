@@ -105,6 +105,9 @@ WRONG = {
     "cut_documents": [
         (cutting(pieces="[ids[:size]]"), "lost its later tokens"),
         (cutting(ids="tokenizer.encode(text).ids"), "No piece has `END`"),
+        (cutting(ids='tokenize({"text": [text]})["input_ids"][0]'), "the `tokenizer` argument"),
+        (cutting(pieces="[ids[i : i + size] for i in range(0, len(ids) + 1, size)]"), "are empty"),
+        (cutting(pieces="[ids[i : i + size] for i in range(0, len(ids) - 1, size)]"), "lost their"),
         (cutting(pieces="[ids]"), "`max_length` is 16"),
         (
             cutting(
@@ -126,6 +129,7 @@ WRONG = {
         (answering(mask="ids != END"), "a real `END` are not padding"),
         (answering(labels="labels.roll(-1, 1)"), "shifted"),
         (answering(labels="labels.int()"), "int64"),
+        (answering(labels="ids.masked_fill_(labels == -100, -100)"), "from a copy"),
         (answering(filler="0"), "Pad with `END`"),
         (answering(row='s["prompt"] + s["answer"].__iadd__([END])'), "changed the samples"),
     ],
@@ -155,7 +159,10 @@ WRONG = {
         (streaming(SHUFFLE("seed + epoch"), SPLIT), "`seed + epoch` shares them"),
         (streaming(SHUFFLE("0"), SPLIT, SET_EPOCH), "Use `seed`"),
         (streaming(SPLIT, SET_EPOCH), "stored order"),
-        (streaming("stream = stream_of(files[rank::world_size])", SHUFFLE("seed"), SET_EPOCH), ""),
+        (
+            streaming("stream = stream_of(files[rank::world_size])", SHUFFLE("seed"), SET_EPOCH),
+            "fewer files than ranks",
+        ),
     ],
     "text_loader": [
         (labelled("by_value(batch)"), "`END` a chance of 0%"),
@@ -165,6 +172,7 @@ WRONG = {
         (pipeline(files='folder.glob("*.jsonl")'), "subfolder"),
         (pipeline(files='folder.rglob("*.*")'), "Read only the `.jsonl` files"),
         (pipeline(lines='path.read_text(encoding="utf-8").splitlines()'), "`splitlines()`"),
+        (pipeline(files='folder.rglob("*.json*")'), "KeyError"),
         (pipeline(texts="filter(None, texts)"), "A blank text"),
         (pipeline(texts="set(filter(str.strip, texts))"), "the same text"),
         (pipeline(ids="tokenizer.encode(text).ids"), "No piece has a real `END`"),

@@ -38,7 +38,7 @@ def check_cut_documents(answer: Any) -> str:
             if pieces != cut((ids + [END] for ids in texts), max_length):
                 raise NotYet(f"{call} gave the right pieces in another order. Keep the order.")
             if not result.cache_files:
-                raise NotYet(f"{call} built its result in memory. `map` writes it to a file.")
+                raise NotYet(f"{call} built its result in memory. Let `map` write it to a file.")
     return "No token is lost, only a real ending has `END`, and the result is a file on disk."
 
 
@@ -73,7 +73,7 @@ def check_epoch_stream(answer: Any) -> str:
     orders = {key: _served(answer, files, 0, 1, *key) for key in [(0, 0), (0, 1), (1, 0), (0, 2)]}
     _check_shares([orders[0, 0]], "With 1 file and 1 rank,")
     if orders[0, 0] == sorted(orders[0, 0]):
-        raise NotYet("The documents of a file come in their stored order. Shuffle the stream.")
+        raise NotYet("The documents of a file come in their stored order. Mix them in a buffer.")
     if _served(answer, files, 0, 1, 0, 0) != orders[0, 0]:
         raise NotYet("Two calls with the same arguments gave two orders. Use `seed`.")
     for first, second in combinations(orders, 2):
@@ -95,7 +95,8 @@ def _served(
     from datasets import IterableDataset
 
     call = f"`epoch_stream(files, {rank=}, {world_size=}, {seed=}, {epoch=})`"
-    with trying(call):
+    few = "There can be fewer files than ranks." * (len(files) < world_size)
+    with trying(call, {ValueError: few}):
         stream = answer(list(files), rank, world_size, seed, epoch)
     of_type(stream, IterableDataset, call, "an `IterableDataset` of `datasets`")
     with trying(f"A loop over {call}"):

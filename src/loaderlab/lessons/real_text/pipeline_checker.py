@@ -1,5 +1,6 @@
 """The last exercise: run a whole pipeline, train a model on it, and name what went wrong."""
 
+import json
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -23,8 +24,9 @@ from loaderlab.lessons.real_text.tokens import (
 
 SETTINGS = [(64, 8), (25, 13)]  # max_length and batch_size
 READING: dict[type[BaseException], str] = {
-    ValueError: "Read only the `.jsonl` files. A line ends at a newline, and `splitlines()` also "
-    "splits at other characters. In `map`, remove the old columns."
+    json.JSONDecodeError: "Read only the `.jsonl` files. A line ends at a newline, and "
+    "`splitlines()` also splits at other characters.",
+    ValueError: "Read only the `.jsonl` files. In `map`, remove the old columns.",
 }
 CALL = "Your loader"
 
@@ -77,6 +79,7 @@ def _folder(top: list[str], deeper: list[str]) -> Path:
     return stored(
         {
             "README.md": "# Paragraphs about Python\n",
+            "metadata.json": '{"language": "en"}\n',
             "a.jsonl": lines(top[:40]),
             "b.jsonl": lines(top[40:], newline="\r\n"),
             "later/a.jsonl": lines(deeper),
@@ -92,7 +95,7 @@ def _read(batch: Any, vocabulary: int) -> Batch:
         raise NotYet("A batch needs an `attention_mask`, or `position_ids` if it is packed.")
     known = set(range(vocabulary))
     if set().union(*ids) - known or set().union(*labels) - known - {IGNORE}:
-        raise NotYet("A batch holds an id that is not in the vocabulary. -100 is only for labels.")
+        raise NotYet("A batch holds an id that is not in the vocabulary.")
     extra = dict(zip(given, fields_of(batch, CALL, "input_ids", *given)[1:], strict=True))
     pieces, positions = [], []
     for n, row in enumerate(ids):

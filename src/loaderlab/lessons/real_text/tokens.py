@@ -44,6 +44,10 @@ def why_pieces_differ(got: list[list[int]], texts: list[list[int]], max_length: 
     tokens = sum(map(len, got)) - ends
     if sorted(got) == sorted(wanted):
         return ""
+    if not all(got):
+        return "Some pieces are empty."
+    if set().union(*got) - set().union(*whole):
+        return "The pieces hold ids that these texts do not have. Use the `tokenizer` argument."
     if (longest := max(map(len, got), default=0)) > max_length:
         return f"A piece has {longest} tokens, and `max_length` is {max_length}. `END` counts too."
     if got and not ends:
@@ -52,7 +56,9 @@ def why_pieces_differ(got: list[list[int]], texts: list[list[int]], max_length: 
         return "A long document has lost its later tokens. Cut it into pieces, and keep them all."
     if tokens != sum(map(len, texts)):
         return f"The pieces hold {tokens:,} tokens of text, and not {sum(map(len, texts)):,}."
-    if ends != len(texts):
+    if ends < len(texts):
+        return "Some documents have lost their `END`. Keep a piece that holds nothing else, too."
+    if ends > len(texts):
         return (
             f"There are {len(texts)} documents, and {ends} `END` tokens. It belongs once after "
             "each document: not after each piece, and not as padding."
@@ -75,4 +81,6 @@ def fields_of(batch: object, call: str, *names: str) -> list[list[list[int]]]:
                 f"{call} gave `{name}` the shape `{tuple(field.shape)}`. All fields need the same "
                 "shape, with two dimensions: rows and tokens."
             )
+    if (batch["input_ids"] == IGNORE).any():
+        raise NotYet(f"{call} gave `input_ids` that hold -100. Make `labels` from a copy of them.")
     return [batch[name].tolist() for name in names]
