@@ -271,6 +271,7 @@ WRONG = {
         (pipeline(training_end="v2.Identity()"), "near 0 and 1"),
         (pipeline(stats="[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]"), "for each channel"),
         (pipeline(stats="[pixels.mean()], [pixels.std()]"), "for each channel"),
+        (pipeline(stats="[0.45, 0.34, 0.32], [0.26, 0.19, 0.18]"), "much darker photos"),
         (pipeline(measured="train + val"), "from the training photos alone"),
         (pipeline(measured="val"), "statistics"),
         (pipeline(ids="lambda n: train.class_to_idx[val.classes[n]]"), "Pickl"),
@@ -372,4 +373,37 @@ RIGHT = {
         ),
     ],
 }
-EQUIVALENT = {}
+
+
+def changes(line, old, reasons):
+    return {f"{line} => {line.replace(old, new)}": reason for new, reason in reasons.items()}
+
+
+CHOICE = "chosen = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5"
+EQUIVALENT = {
+    "KnownClasses": changes(
+        "raise ValueError(f'These subfolders are not classes: {unknown}')",
+        ": ",
+        {": x": "The message still names the subfolder."},
+    ),
+    "flip_each": changes(CHOICE, "<", dict.fromkeys(["<=", ">="], "The chance is still one half."))
+    | changes(CHOICE, ", device=images.device", {"": "The task does not ask for a GPU."}),
+    "channel_stats": changes(
+        "pixels = images.transpose(0, 1).flatten(1).double() / 255",
+        ".double()",
+        {"": "float32 is exact enough, until there are very many batches."},
+    ),
+    "image_loaders": changes(
+        "crop = v2.RandomResizedCrop(size, scale=(0.5, 1))",
+        ", scale=(0.5, 1)",
+        dict.fromkeys(
+            ["", ", scale=(0.85, 1)", ", scale=(0.25, 1)", ", scale=(0.5, 2)"],
+            "The task leaves the augmentation open.",
+        ),
+    )
+    | changes(
+        "to_float = v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True)])",
+        ", scale=True",
+        dict.fromkeys(["", ", scale=False"], "The statistics are measured on the same scale."),
+    ),
+}

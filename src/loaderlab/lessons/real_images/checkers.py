@@ -23,7 +23,7 @@ __all__ = [
     "check_image_loaders",
 ]
 
-MAX_STATS_ERROR = 0.002  # far more than rounding, and far less than any wrong formula gives
+MAX_STATS_ERROR = 0.0004  # more than rounding gives, and less than dividing by 256 does
 SHADES = {"cat": 10, "dog": 20, "fox": 30, "Zebra": 40, ".ipynb_checkpoints": 50}
 
 
@@ -193,4 +193,4 @@ def _batch(shape: tuple[int, int, int], darkest: int) -> tuple[torch.Tensor, tor
 
 
 def _rounded(values: torch.Tensor) -> str:
-    return shown([round(value, 3) for value in values.tolist()])
+    return shown([round(value, 4) for value in values.tolist()])

@@ -4,6 +4,8 @@ from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
 from io import BytesIO
+from itertools import cycle
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from loaderlab.lessons.real_images.scene import PARTS
 
 MAX_IMAGES = 12
 MASK_OPACITY = 0.7
+BOX_NAMES = ascii_uppercase  # numbers would look like class ids
 
 
 def draw_images(
@@ -73,7 +76,7 @@ def explore_transforms(
             ),
             _legend([mask]),
             draw.table(
-                [(str(number), *pair) for number, pair in enumerate(sizes)],
+                [(name, *pair) for name, pair in zip(cycle(BOX_NAMES), sizes)],
                 header=("box", "width × height before", "after"),
             ),
         )
@@ -112,10 +115,10 @@ def _painted(height: int, image: Any, mask: Any = None, boxes: Any = None) -> Im
             pixels[ids == label] = (1 - MASK_OPACITY) * pixels[ids == label] + tint
         photo = Image.fromarray(pixels)
     pen = ImageDraw.Draw(photo)
-    for number, box in enumerate([] if boxes is None else boxes.tolist()):
+    for name, box in zip(cycle(BOX_NAMES), [] if boxes is None else boxes.tolist()):
         left, top, right, bottom = (side * scale for side in box)
         pen.rectangle((left, top, right, bottom), outline="white", width=2)
-        pen.text((left + 4, top + 2), str(number), "white", stroke_width=1, stroke_fill="black")
+        pen.text((left + 4, top + 2), name, "white", stroke_width=1, stroke_fill="black")
     return photo
 
 
@@ -151,10 +154,12 @@ def _tile(photo: Image.Image, caption: str) -> draw.Piece:
     photo.save(file := BytesIO(), "JPEG", quality=80)
     source = "data:image/jpeg;base64," + b64encode(file.getvalue()).decode()
     words = escape(caption or "an image")
-    image = draw.Piece(f'<img src="{source}" alt="{words}" style="max-width:100%">', "")
+    # The border shows where a white photo is, on a white page.
+    style = f"max-width:100%;box-sizing:border-box;border:1px solid {draw.GREY.css(0.6)}"
+    image = draw.Piece(f'<img src="{source}" alt="{words}" style="{style}">', "")
     return draw.element(
         image,
         draw.element(draw.muted(caption)),
-        style=f"max-width:{max(photo.width, 96)}px;line-height:1.2",
+        style=f"max-width:{max(photo.width, 96) + 2}px;line-height:1.2",
         text=f"[{caption or 'image'}]",
     )

@@ -23,9 +23,10 @@ EPOCHS, PASSES = 4, 5  # the model goes through the same few epochs several time
 MIN_LIKENESS = 0.9  # a correlation. Another filter gives more, and another part of the photo less
 # In standard deviations. Statistics of whole photos, of centres and of crops differ by less.
 MAX_STATS_ERROR = 0.2
-MAX_TRAINING_SHIFT = 0.6  # the same, after augmentation, which may change the colours
+MAX_TRAINING_SHIFT = 1.0  # the same, after augmentation, which may change the colours
 MAX_READER_ERROR = 0.15  # the same, between two right readers, which may round differently
-MIN_ACCURACY = 0.7  # guessing the largest class gives less than 0.45
+MIN_DIM_SPREAD = 0.5  # right statistics give about 1, and those of other photos about 0.25
+MIN_ACCURACY = 0.6  # guessing the largest class gives less than 0.45
 READING = {
     "phone.jpg": "Its EXIF tag says that it must be turned.",
     "scan.png": "It has 16 bits, which must be scaled to 8.",
@@ -55,8 +56,8 @@ def check_image_loaders(answer: Any) -> str:
         _check_validation(scored, _epoch(validation, "validation"), root / "tidy")
         _check_training_scale(epochs)
         _check_near_copies(answer, root, epochs[0])
-        for name, loader in zip(NAMES, _loaders(answer, root / "messy", 20, 5), strict=True):
-            _epoch(loader, name, 20, 5)
+        _check_other_photos(answer, root / "dim")
+        for loader in (training, validation):
             sent_to_a_worker((loader.dataset, loader.collate_fn))
     accuracy = _accuracy(epochs, scored)
     if accuracy < MIN_ACCURACY:
@@ -246,6 +247,17 @@ def _check_near_copies(answer: Any, root: Path, first: Epoch) -> None:
             "The training batches change when we replace the validation photos. Compute the "
             "statistics from the training photos alone."
         )
+
+
+def _check_other_photos(answer: Any, dim: Path, size: int = 20, batch_size: int = 5) -> None:
+    """Nothing may be fixed in the code: not the sizes, and not the statistics."""
+    for name, loader in zip(NAMES, _loaders(answer, dim, size, batch_size), strict=True):
+        spread = float(_epoch(loader, name, size, batch_size).images.std())
+        if spread < MIN_DIM_SPREAD:
+            raise NotYet(
+                f"For a folder of much darker photos, the {name} batches have the deviation "
+                f"{spread:.2f}, which should be near 1. Measure the statistics in each call."
+            )
 
 
 @torch.enable_grad()

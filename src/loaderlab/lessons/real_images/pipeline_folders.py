@@ -1,7 +1,8 @@
-"""The folders on which ``image_loaders`` is checked: one messy folder, and two near copies.
+"""The folders on which ``image_loaders`` is checked: one messy folder, and three near copies.
 
 ``tidy`` has each odd file saved again as a viewer shows it, under the same name. ``white_val``
-has other validation photos. Neither change may reach the training batches.
+has other validation photos. Neither change may reach the training batches. ``dim`` has all
+the photos at a quarter of their brightness.
 """
 
 import random
@@ -29,7 +30,7 @@ HEIGHTS = (48, 60)
 
 
 def copy_folders(target: Path) -> None:
-    """Copy ``messy``, ``tidy`` and ``white_val``. An answer may do what it likes to a copy."""
+    """Copy the four folders. An answer may do what it likes to a copy."""
     shutil.copytree(cached_folder("real-images-check-v1", _build), target, dirs_exist_ok=True)
 
 
@@ -50,6 +51,11 @@ def _build(folder: Path) -> None:
         photo.save(folder / "tidy" / path, "PNG")
     for path in folder.glob("white_val/val/*/[0-9]*.jpg"):
         Image.new("RGB", HEIGHTS, "white").save(path)
+    dim = shutil.copytree(folder / "tidy", folder / "dim")
+    for path in photos_of(dim, "*"):
+        with Image.open(path) as stored:
+            darker = stored.point(lambda level: level // 4)
+        darker.save(path, "PNG")
 
 
 def photos_of(root: Path, split: str) -> list[Path]:
