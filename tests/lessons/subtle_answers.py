@@ -622,4 +622,76 @@ SUBTLE = {
             return pairs
         """,
     ],
+    "flip_each": [
+        # It flips exactly half.
+        r"""
+        def flip_each(images):
+            out=images.clone()
+            i=torch.randperm(len(images))[:len(images)//2]
+            out[i]=out[i].flip(-1)
+            return out
+        """,
+    ],
+    "KnownClasses": [
+        # `targets` keeps the old labels.
+        r"""
+        class KnownClasses(ImageFolder):
+            def __init__(self, root, classes, **options):
+                options.setdefault("allow_empty", True)
+                super().__init__(root, **options)
+                old = self.classes
+                for n in old:
+                    if not n.startswith(".") and n not in classes: raise ValueError(n)
+                self.classes = list(classes)
+                self.class_to_idx = {c: i for i, c in enumerate(classes)}
+                kept = [(p, old[t]) for p, t in self.samples if old[t] in classes]
+                self.samples = [(p, classes.index(name)) for p, name in kept]
+        """,
+        # Only `transform` is passed on.
+        r"""
+        class KnownClasses(ImageFolder):
+            def __init__(self, root, classes, **options):
+                self.known = list(classes)
+                super().__init__(root, allow_empty=True, transform=options.get("transform"))
+            def find_classes(self, directory):
+                for p in Path(directory).iterdir():
+                    if p.is_dir() and not p.name.startswith(".") and p.name not in self.known:
+                        raise ValueError(f"unknown class {p.name}")
+                return self.known, {c: i for i, c in enumerate(self.known)}
+        """,
+    ],
+    "crop_scene": [
+        # The last row is never reached.
+        r"""
+        import random
+        def crop_scene(image, mask, boxes, labels, size):
+            h, w = mask.shape
+            t, l = random.randrange(h - size), random.randrange(w - size)
+            image, mask = image[:, t:t+size, l:l+size], mask[t:t+size, l:l+size]
+            b = boxes.clone()
+            b[:, 2:] += b[:, :2]
+            b = (b - torch.tensor([l, t, l, t])).clamp(0, size)
+            if random.random() < .5:
+                image, mask = image.flip(-1), mask.flip(-1)
+                b[:, [0, 2]] = size - b[:, [2, 0]]
+            keep = (b[:, 2] > b[:, 0]) & (b[:, 3] > b[:, 1])
+            return image, mask, b[keep], labels[keep]
+        """,
+        # The right part of a wide image is never reached.
+        r"""
+        import random
+        def crop_scene(image, mask, boxes, labels, size):
+            h, w = mask.shape
+            t, l = random.randint(0, h - size), random.randint(0, h - size)
+            image, mask = image[:, t:t+size, l:l+size], mask[t:t+size, l:l+size]
+            b = boxes.clone()
+            b[:, 2:] += b[:, :2]
+            b = (b - torch.tensor([l, t, l, t])).clamp(0, size)
+            if random.random() < .5:
+                image, mask = image.flip(-1), mask.flip(-1)
+                b[:, [0, 2]] = size - b[:, [2, 0]]
+            keep = (b[:, 2] > b[:, 0]) & (b[:, 3] > b[:, 1])
+            return image, mask, b[keep], labels[keep]
+        """,
+    ],
 }

@@ -298,17 +298,19 @@ RIGHT = {
                     if name[0] != "." and name not in classes:
                         raise ValueError(name)
                 self.samples = [(p, classes.index(name)) for p, name in named if name[0] != "."]
-                self.classes = classes
+                self.classes, self.targets = classes, [label for _, label in self.samples]
         """,
         """
         import numpy as np
         class KnownClasses(ImageFolder):
-            def __init__(self, root, classes, transform=None):
+            def __init__(self, root, classes, transform=None, is_valid_file=bool):
                 self.classes, self.transform = list(classes), transform
                 self.files = [
                     (path, np.int64(self.classes.index(path.parent.name)))
                     for path in root.glob("[!.]*/*")
+                    if is_valid_file(str(path))
                 ]
+                self.targets = [label for _, label in self.files]
             def __len__(self):
                 return len(self.files)
             def __getitem__(self, index):

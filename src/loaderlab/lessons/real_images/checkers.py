@@ -70,7 +70,8 @@ def _check_labels(answer: Any, root: Path, classes: list[str], present: list[str
     with trying(f"{setting} `KnownClasses`", hints):
         dataset = answer(root, list(classes), transform=np.array)
         samples = [dataset[index] for index in range(len(dataset))]
-        names = list(dataset.classes)
+        names, targets = list(dataset.classes), list(dataset.targets)
+        fewer = len(answer(root, list(classes), is_valid_file=lambda path: path.endswith("0.png")))
     served, owners = [], {shade: name for name, shade in SHADES.items()}
     for sample in samples:
         image, label = unpack(sample, f"{setting} the dataset", "image", "label")
@@ -91,6 +92,10 @@ def _check_labels(answer: Any, root: Path, classes: list[str], present: list[str
         )
     if names != classes:
         raise NotYet(f"{setting} `dataset.classes` is {shown(names)}. It should equal `classes`.")
+    if targets != [label for _, label in samples]:
+        raise NotYet(f"{setting} `dataset.targets` is {shown(targets)}, and the labels differ.")
+    if fewer != len(samples) // 2:
+        raise NotYet(f"{setting} `is_valid_file` had no effect. Pass all the options on.")
 
 
 class _Calls(TorchFunctionMode):
@@ -120,6 +125,8 @@ def check_flip_each(answer: Any) -> str:
         )
     if torch.equal(first, second):
         raise NotYet("Two calls flipped the same images. Draw new random numbers in each call.")
+    if len({int(_flips(answer, 4)[0].sum()) for _ in range(100)}) < 3:
+        raise NotYet("Every call flips about the same number of images. Let each choose by itself.")
     if many_calls > few_calls + 100:
         raise NotYet(
             f"The flips are right, but 600 images took {many_calls:,} calls of torch, and 8 took "
@@ -137,8 +144,9 @@ def _flips(answer: Any, count: int) -> tuple[torch.Tensor, int]:
     result = of_type(result, torch.Tensor, call, "a tensor")
     if not torch.equal(given, images):
         raise NotYet(f"{call} changed its argument. Return a new tensor.")
+    same = "Keep the shape, and the type `torch.uint8`."
     if (result.shape, result.dtype) != (images.shape, images.dtype):
-        raise NotYet(f"{call} gave `{result.dtype}` of shape `{tuple(result.shape)}`. Keep both.")
+        raise NotYet(f"{call} gave `{result.dtype}` of shape `{tuple(result.shape)}`. " + same)
     kept, flipped = ((result == other).flatten(1).all(1) for other in (images, images.flip(-1)))
     if not (kept | flipped).all():
         raise NotYet(
@@ -174,6 +182,8 @@ def check_channel_stats(answer: Any) -> str:
             if value.shape != (3,):
                 raise NotYet(f"{call} gave a `{name}` of shape `{tuple(value.shape)}`, not `(3,)`.")
             if not ((value - wanted[name]).abs() < MAX_STATS_ERROR).all():
+                if name == "std" and len(batches) == 1:
+                    advice = "It is the square root of the variance. Square floats, not `uint8`."
                 raise NotYet(
                     f"{call} gave the `{name}` {_rounded(value)}, and it is "
                     f"{_rounded(wanted[name])}. {advice}"

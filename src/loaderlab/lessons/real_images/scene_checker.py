@@ -23,9 +23,15 @@ def check_crop_scene(answer: Any) -> str:
                 f"In {CALLS} calls, the crops began at x = {shown(sorted(set(lefts)))} and y = "
                 f"{shown(sorted(set(tops)))}. Each call needs a new random place."
             )
+        if max(lefts) - min(lefts) < (WIDTH - size) / 2:
+            raise NotYet(
+                f"In an image of width {WIDTH}, crops of {size} began only at x = {min(lefts)} to "
+                f"{max(lefts)}. Every place must be possible."
+            )
         if not 0.2 < sum(flips) / CALLS < 0.8:
             raise NotYet(f"{sum(flips)} of {CALLS} crops were flipped. It should be about half.")
     _place(answer, 32, 0)
+    _place(answer, HEIGHT, len(BOXES))  # only one row to begin in
     return "The image, the mask and the boxes move together, and each box keeps its label."
 
 
@@ -92,11 +98,11 @@ def _check_boxes(
     corners = [row[:4] for row in wanted]
     if sorted(boxes.tolist()) != sorted(corners):
         solid = [box for box in boxes.tolist() if box[0] < box[2] and box[1] < box[3]]
-        advice = (
-            "Remove the boxes of which nothing is left."
-            if sorted(solid) == sorted(corners)
-            else "They come as `XYWH`, must move with the image, and go out as `XYXY`."
-        )
+        advice = "They come as `XYWH`, must move with the image, and go out as `XYXY`."
+        if sorted(solid) == sorted(corners):
+            advice = "Remove the boxes of which nothing is left."
+        elif solid and all(box in corners for box in boxes.tolist()):
+            advice = "Keep every box of which something is left, even one pixel."
         raise NotYet(
             f"{crop} The boxes are {shown(boxes.tolist())}, not {shown(corners)}. {advice}"
         )
