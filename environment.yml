@@ -7,8 +7,11 @@ dependencies:
   # Left open, the solver pairs the newest Python with an old torch.
   - python=3.12
   - pytorch-cpu=2.13
+  - torchvision=0.28=cpu*  # each torchvision works with one torch
   - boto3>=1.36
   - braceexpand
+  - cloudpickle>=3.0
+  - datasets>=4.0
   - filelock
   - flask>=3.0
   - flask-cors>=4.0
@@ -21,7 +24,9 @@ dependencies:
   - platformdirs
   - psutil
   - pyarrow>=17.0
+  - scikit-image>=0.24
   - threadpoolctl
+  - tokenizers>=0.21
   - pip
   # pip adds what is left: moto, torchdata, webdataset and, except on Windows, wids.
   - pip:
