@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ import psutil
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
 SHARED_MEMORY = Path("/dev/shm")
+# Windows' CPU clocks move in steps of this many seconds, although they report a finer resolution.
+CPU_TICK = 1 / 64 if sys.platform == "win32" else 0.0
 
 
 def cores() -> float:

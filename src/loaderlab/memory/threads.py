@@ -3,11 +3,12 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeVar
 
 from loaderlab.memory.records import Record
+from loaderlab.resources import CPU_TICK
 from loaderlab.text import printable, type_name
 
 T = TypeVar("T")
@@ -75,7 +76,7 @@ def thread_timeline(
                 cpu = time.thread_time()
                 work(jobs[i])
                 cpu, end = time.thread_time() - cpu, time.perf_counter() - origin
-                calls.append(Call(thread, i, start, end, min(cpu, end - start)))
+                calls.append(Call(thread, i, start, end, cpu))
                 start = end
         except BaseException as error:
             errors.append(error)
@@ -95,4 +96,14 @@ def thread_timeline(
     if errors:
         raise errors[0]
     name = printable(getattr(work, "__name__", type(work).__name__))
-    return ThreadTimeline(name, threads, tuple(sorted(calls, key=lambda call: call.item)))
+    return ThreadTimeline(name, threads, _evened(sorted(calls, key=lambda call: call.item)))
+
+
+def _evened(calls: list[Call]) -> tuple[Call, ...]:
+    """A coarse clock gives a short call a whole tick or nothing, so short calls share theirs."""
+    short = {call.item: call.cpu for call in calls if call.cpu < 2.5 * CPU_TICK}
+    share = sum(short.values()) / max(len(short), 1)
+    return tuple(
+        replace(call, cpu=min(share if call.item in short else call.cpu, call.end - call.start))
+        for call in calls
+    )

@@ -6,6 +6,7 @@ from time import perf_counter, process_time, thread_time
 from loaderlab.observing.places import place_of
 from loaderlab.observing.profiler import Looks, Profiler
 from loaderlab.observing.records import Place
+from loaderlab.resources import CPU_TICK
 
 # Metering costs some microseconds. Where an average fetch is quicker than QUICK seconds, nobody
 # looks at where it is, and the CPU time of one fetch stands for the SKIPS after it.
@@ -19,7 +20,7 @@ class Meter:
     """For the fetches of one thread."""
 
     def __init__(self) -> None:
-        self._count = self._began = self._average = self._computed = 0.0
+        self._count = self._began = self._average = self._computed = self._surplus = 0.0
         self._skips = -1  # below 0, this fetch is metered
         self._busy = 1.0  # the share of the last metered fetch that was computing
         self._asking = ASK_FOR
@@ -48,11 +49,13 @@ class Meter:
         self._average += (seconds - self._average) / self._count
         if self._skips >= 0 and seconds < QUICK * SKIPS:
             return self._busy * seconds, 0, ()
-        computing = min(self._cpu_time() - self._computed, seconds)
+        used = self._cpu_time() - self._computed + self._surplus
+        computing = min(used, seconds)
+        self._surplus = min(used - computing, 4 * CPU_TICK)  # one tick stands for many fetches
         self._busy = computing / seconds if seconds else 1
         looks, self._looks = self._looks, None
         if looks is None:
-            self._skips = SKIPS if self._average < QUICK else 0
+            self._skips = SKIPS if self._average < QUICK and not CPU_TICK else 0
             return computing, 0, ()
         profiler.end()
         queueing = 0 if self._queued is None else seconds_queued() - self._queued

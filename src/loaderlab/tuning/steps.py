@@ -15,6 +15,7 @@ import torch
 
 from loaderlab.inspecting import generators
 from loaderlab.observing import rehearsal
+from loaderlab.resources import CPU_TICK
 from loaderlab.tracing import payload
 
 Step = Callable[[Any], object]
@@ -30,8 +31,9 @@ class StepTime(NamedTuple):
     warm_up: float = 0
 
     def play(self) -> None:
-        began = thread_time()
-        while thread_time() - began < self.computing:
+        clock = perf_counter if CPU_TICK else thread_time
+        began = clock()
+        while clock() - began < self.computing:
             pass
         if self.seconds > self.computing:
             time.sleep(self.seconds - self.computing)
@@ -82,14 +84,17 @@ def _time(
         if accelerator_in_use():  # its calls return before the work is done
             torch.accelerator.synchronize()
         took = perf_counter() - began
-        calls.append(StepTime(took, min(computing, took)))
+        calls.append(StepTime(took, computing))
         bar = WARM * min(calls).seconds
         steady = calls[next(i for i, call in enumerate(calls) if call.seconds <= bar) :]
         late = sum(call.seconds for call in steady) > seconds and len(calls) >= MIN_CALLS
         if late or len(steady) >= ENOUGH_CALLS:
             break
     warm_up = sum(call.seconds for call in calls[: len(calls) - len(steady)])
-    return statistics.median_low(steady)._replace(warm_up=warm_up)
+    took, computing, _ = statistics.median_low(steady)
+    if CPU_TICK:  # one call gets a whole tick or nothing
+        computing = statistics.fmean(call.computing for call in steady)
+    return StepTime(took, min(computing, took), warm_up)
 
 
 def _pinned(batch: bytes) -> Any:

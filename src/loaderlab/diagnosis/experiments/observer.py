@@ -249,7 +249,8 @@ def _timed(function: Callable[[], Any]) -> tuple[Any, float]:
         result = function()
         took = time.perf_counter() - began
     if took > 0.01:
-        took = max(time.thread_time() - computed, took - max(0, seconds_queued() - queued))
+        computing = min(time.thread_time() - computed, took)  # a coarse clock can give more
+        took = max(computing, took - max(0, seconds_queued() - queued))
     return result, took
 
 
