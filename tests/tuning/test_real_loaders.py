@@ -37,6 +37,16 @@ def test_under_spawn_a_shared_tensor_is_untouched(monkeypatch):
     assert not table.any()
 
 
+def test_workers_have_a_figure_for_memory_where_the_exact_one_is_refused(monkeypatch):
+    def refuse(_):
+        raise psutil.AccessDenied
+
+    monkeypatch.setattr(psutil.Process, "memory_full_info", refuse)
+    monkeypatch.setattr(search.Search, "_refine", lambda _: None)
+    trials = tune(DataLoader(range(8), num_workers=1)).trials
+    assert max(trial["memory"] for trial in trials) > 10 * 2**20  # a Python with torch
+
+
 class Remembers(Costly):
     def __init__(self):
         super().__init__(32)

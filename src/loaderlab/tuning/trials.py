@@ -72,7 +72,11 @@ def measure(plan: Plan, subject: Any, journal: Journal) -> None:
         trial.busy = min(1, (process_time() - computed) / max(running, 1e-9))
         for worker in set(multiprocessing.active_children()) - others:
             with suppress(psutil.Error):
-                trial.worker_bytes += psutil.Process(worker.pid).memory_full_info().uss
+                process = psutil.Process(worker.pid)
+                try:
+                    trial.worker_bytes += process.memory_full_info().uss
+                except psutil.AccessDenied:  # on macOS. This counts shared libraries too
+                    trial.worker_bytes += process.memory_info().rss
     except Exception as error:
         traceback.clear_frames(error.__traceback__)  # so that its workers stop now
         raise
