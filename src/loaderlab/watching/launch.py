@@ -1,6 +1,7 @@
 """Run a command so that its input, output, signals and exit status are as they would be alone."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -36,7 +37,8 @@ def signals_held() -> Iterator[SimpleQueue[int]]:
 def run(command: list[str], folder: Path, received: SimpleQueue[int]) -> tuple[int, bool]:
     """The exit status, negative if a signal ended the command; and whether it was told to stop."""
     environment = os.environ | {"PYTHONPATH": python_path(folder)}
-    child = subprocess.Popen(command, env=environment, close_fds=False)
+    program = shutil.which(command[0])  # Windows would look beside the base Python before PATH
+    child = subprocess.Popen(command, executable=program, env=environment, close_fds=False)
     stopped, lookout = False, Lookout(folder)
     with _witness(folder, child.pid) as went_to_all:
         while child.poll() is None:
