@@ -249,6 +249,8 @@ def stop(outer: Follower | None) -> None:
     _finish()
     if _follower:
         _follower.active = False
+        if _follower._pulse:
+            _follower._pulse.close()
     _follow(outer)
 
 

@@ -63,6 +63,11 @@ class Pulse:
         self._stopped.set()
         self._thread.join()
 
+    def close(self) -> None:
+        """Windows cannot delete a file that is mapped."""
+        self.stop()
+        self._memory.close()
+
     def _write(self, start: int, value: tuple[Any, ...]) -> None:
         if len(data := pickle.dumps(value)) <= SLOT:
             self._memory[start : start + len(data)] = data
