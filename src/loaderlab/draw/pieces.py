@@ -8,7 +8,7 @@ from html import escape
 from typing import Any
 
 from loaderlab.draw.palette import GREY, Colour
-from loaderlab.text import printable
+from loaderlab.text import for_stdout, printable
 
 MONO = "font-family:monospace"
 _QUANTITY = re.compile(r"\b\d[\d,.]{0,30} (?:[KMGT]iB|[kMG]?B|[nµm]?s)\b")
@@ -22,7 +22,7 @@ class Piece:
     text: str
 
     def __repr__(self) -> str:
-        return self.text
+        return for_stdout(self.text)
 
 
 Content = Piece | str
@@ -38,7 +38,7 @@ class Displayable(ABC):
     def picture(self) -> "Picture": ...
 
     def __repr__(self) -> str:
-        return self.picture().text
+        return for_stdout(self.picture().text)
 
     def _repr_mimebundle_(self, **_: Any) -> Any:
         picture = self.picture()
