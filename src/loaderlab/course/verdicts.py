@@ -1,6 +1,7 @@
 """Keep a learner's verdicts in a file beside the lessons, where clearing outputs leaves them."""
 
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -73,12 +74,14 @@ def add(folder: Path, verdicts: Mapping[str, str]) -> None:
 def own_folder() -> Path | None:
     """The folder that `loaderlab start` made, at or above this notebook; else the notebook's own.
 
-    None in a program that has no notebook beside it.
+    None in a program that is no kernel and has no notebook beside it. Colab's kernel has none.
     """
     for folder in (_KERNEL_FOLDER, *_KERNEL_FOLDER.parents):
         if (folder / RECORD).exists():
             return folder
-    return _KERNEL_FOLDER if any(_KERNEL_FOLDER.glob("*.ipynb")) else None
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    is_lesson = hasattr(shell, "kernel") or any(_KERNEL_FOLDER.glob("*.ipynb"))
+    return _KERNEL_FOLDER if is_lesson else None
 
 
 def remember(exercise: str, status: str) -> None:

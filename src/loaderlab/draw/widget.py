@@ -62,7 +62,9 @@ class Explorer(Displayable):
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         names = ", ".join(control.description for control in self.controls.values())
         still = stack(self._first, muted(f"{STILL_NOTE}: {names}."))
-        return {**self._box._repr_mimebundle_(), "text/html": still.html, "text/plain": still.text}
+        # Widgets of ipywidgets 7, which Colab has, cannot give this themselves.
+        view = {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
+        return {WIDGET_VIEW: view, "text/html": still.html, "text/plain": still.text}
 
 
 def explore(draw: Callable[..., Piece], **controls: Control) -> Explorer:
