@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 FRAMEWORKS ?= .versions/frameworks
+COLAB ?= .versions/colab
 LAB_DIR ?= my-lessons
 TORCH_VERSION := 2.14.1
 VISION_VERSION := 0.29.1
@@ -16,6 +17,7 @@ PY := $(VENV)/bin/python
 endif
 # Tests of one group, such as a notebook's cells, stay together and in order.
 PYTEST := -m pytest -n 2 --dist loadgroup
+SOLVER = $(shell command -v micromamba || command -v mamba || command -v conda)
 PIP := $(PY) -m pip install --disable-pip-version-check --quiet
 # pip's arguments for the torchvision that suits the installed torch.
 VISION = $$($(PY) -c 'from loaderlab.course.packages import pip_arguments as a; print(*a("torchvision"))')
@@ -36,9 +38,9 @@ setup: $(VENV)/installed $(if $(TORCH),torch) ## Only install, into .venv
 test: setup ## Run the unit tests, re-execute every lesson, and prove every solution
 	$(PY) $(PYTEST) --nbval --answers -m "not (deep or launches or install)" notebooks tests src
 
-test-all: test $(FRAMEWORKS)/installed ## Also the slow tests, and the deep runs of LESSONS (default: all)
-	$(PY) $(PYTEST) -rs -m "deep or launches or install" --deep-lessons="$(LESSONS)"
-	$(PY) $(PYTEST) --nbval --answers --start-method=spawn $(LESSONS)
+test-all: test $(FRAMEWORKS)/installed $(COLAB)/installed ## Also the slow tests, and the deep runs of LESSONS (default: all)
+	$(PY) $(PYTEST) -rs -m "deep or launches or install" --deep-lessons="$(LESSONS)" --colab="$(COLAB)"
+	$(PY) $(PYTEST) --nbval --answers --other-systems $(LESSONS)
 	$(FRAMEWORKS)/bin/python $(PYTEST) tests/frameworks
 	$(PY) tests/support/deep_runs.py passed $(LESSONS)
 
@@ -50,8 +52,8 @@ lint: setup ## Run ruff on all code, and mypy on the source
 refresh: setup ## Execute LESSONS (default: all), and store their outputs
 	$(PY) -m loaderlab.course.authoring $(LESSONS)
 
-site: setup ## Build the lessons and the manual as a site, in site/
-	$(PY) docs/site/build.py site
+site: setup ## Build the lessons and the manual as a site, in site/, for any ADDRESS
+	$(PY) docs/site/build.py site --address="$(ADDRESS)" --github="$(GITHUB)"
 
 wheels: setup ## Collect all that an install without a network needs, in wheels/
 	$(PY) -m pip wheel --disable-pip-version-check --quiet --wheel-dir wheels . $(VISION)
@@ -92,4 +94,13 @@ $(FRAMEWORKS)/installed: tests/frameworks/requirements.txt $(VENV)/installed
 	$(PY) -c 'import site; print(*site.getsitepackages(), sep="\n")' \
 	> "$$($(FRAMEWORKS)/bin/python -c 'import site; print(site.getsitepackages()[0])')/course.pth"
 	$(FRAMEWORKS)/bin/python -m pip install --disable-pip-version-check --quiet -r $<
+	@touch $@
+
+# What Colab has. Its torch is 2.11.0 with torchvision 0.26.0: these are the nearest CPU builds.
+$(COLAB)/installed: tests/standalone/colab.txt
+	@test -n "$(SOLVER)" || { echo "The tests for Colab need micromamba, mamba or conda."; exit 2; }
+	rm -rf "$(COLAB)"
+	"$(SOLVER)" create -y -q -p "$(abspath $(COLAB))" --override-channels -c conda-forge pip \
+	python=3.13.15 "pytorch=2.10.0=cpu*" "torchvision=0.25.0=cpu*" $$(grep ^numpy== $<)
+	$(COLAB)/bin/python -m pip install --disable-pip-version-check --quiet --no-deps -r $<
 	@touch $@

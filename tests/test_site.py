@@ -6,6 +6,7 @@ import re
 import runpy
 import subprocess
 import sys
+import zipfile
 from importlib import import_module
 from urllib.parse import unquote, urlsplit
 
@@ -31,6 +32,7 @@ def refuse(event, arguments):
         os._exit(99)
 
 sys.addaudithook(refuse)
+sys.path.insert(0, os.path.dirname(sys.argv[1]))
 sys.exit(runpy.run_path(sys.argv[1])["build"](*map(pathlib.Path, sys.argv[2:])))
 """
 
@@ -121,6 +123,15 @@ def test_a_lesson_keeps_its_pictures_and_folds_its_answers(lesson, site, pages):
     assert not re.search(r"^\s*assert ", text, flags=re.M)
 
 
+def test_each_lesson_offers_its_copy_and_with_no_address_the_wheel_too(site, pages):
+    [wheel] = site.glob("standalone/*.whl")
+    assert "loaderlab/course/checking.py" in zipfile.ZipFile(wheel).namelist()
+    for lesson in LESSONS:
+        offered = addresses(pages[site / "notebooks" / f"{lesson.stem}.html"], ".run a")
+        names = [link.path.removeprefix("../standalone/") for link in offered]
+        assert names == [lesson.name, wheel.name]
+
+
 def test_search_knows_prose_code_and_translations(site):
     index = json.loads(read(site / "searchindex.js").removeprefix("Search.setIndex(")[:-1])
     for word, page in [
@@ -143,6 +154,7 @@ def test_links_that_work_on_github_work_here_and_no_cell_runs(tmp_path):
     readme = "# Top\n\n[a](docs/new.md#a-b_c) [b](LICENSE) [the lessons](notebooks/) ![c](a.svg)"
     files = {"README.md": readme, "LICENSE": "MIT", "a.svg": "<svg/>", "docs/b.svg": "<svg/>"}
     files["docs/new.md"] = '# New\n\n## A `b_c`\n\n<img src="b.svg">\n\n[up](../README.md)'
+    files["docs/hosts.md"] = "# Hosts"
     write(root, files | {"notebooks/00_start_here.ipynb": nbformat.writes(notebook)})
     write(site, {".loaderlab-site": "", "old.html": ""})
 
@@ -163,7 +175,8 @@ def test_a_broken_link_fails_the_build_and_keeps_the_last_one(tmp_path):
     assert read(tmp_path / "site/index.html") == "earlier"
 
 
-def test_a_folder_of_other_files_is_refused(tmp_path, capsys):
+def test_a_folder_of_other_files_is_refused(tmp_path, capsys, monkeypatch):
+    monkeypatch.syspath_prepend(BUILD.parent)
     write(tmp_path, {"notes.txt": "mine"})
     assert runpy.run_path(str(BUILD))["build"](tmp_path) == 2
     assert "not an earlier build" in capsys.readouterr().err

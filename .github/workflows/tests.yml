@@ -55,7 +55,7 @@ jobs:
         shell: bash
         run: |
           version=$(sed -n 's/^TORCH_VERSION := //p' Makefile | tr -d '\r')
-          python -m pip install "torch==$version" --editable ".[dev]"
+          python -m pip install "torch==$version" torchvision --editable ".[dev]"
       - name: Unit tests
         run: python -m pytest -rs -m "not (deep or install)"
       - name: Lessons with their solutions

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 import nbformat
 from sphinx.cmd.build import build_main
+from standalone import FOLDER, Home, write_standalone
 
 from loaderlab.course.learner_copy import folded_answer
 
@@ -42,6 +43,7 @@ SECTIONS = {
     "Running the course": [
         "README.md",
         "docs/install.md",
+        "docs/hosts.md",
         "docs/troubleshooting.md",
         "docs/teaching.md",
         "CHANGELOG.md",
@@ -50,9 +52,12 @@ SECTIONS = {
 }
 
 STORED = """\
-```{container} stored
-These outputs were stored with the lesson. Quizzes, answers, hints and solutions unfold here. To run
-the cells, move the controls and have your answers checked, [install the course](../README.md).
+<p class="run">{buttons}</p>
+
+```{{container}} stored
+This page shows every output, so you see each result before you can predict it. To predict, move the
+controls and have your answers checked, [run the lesson alone](../docs/hosts.md) or
+[install the course](../README.md).
 ```"""
 
 LINK = re.compile(r"""(?:\]\(|\b(?:src|srcset|href)=["'])([^\s)"'#]+)""")
@@ -82,7 +87,16 @@ def is_for_a_kernel(cell: nbformat.NotebookNode) -> bool:
     return "claim" in cell.metadata.get("tags", ()) or cell.source.startswith("my_progress(")
 
 
-def for_reading(lesson: Path) -> nbformat.NotebookNode:
+def buttons(lesson: str, wheel: str, home: Home) -> str:
+    links = [f'<a href="../{FOLDER}/{lesson}" download>Download the notebook</a>']
+    if colab := home.colab(lesson):
+        links.insert(0, f'<a href="{colab}">Open in Colab</a>')
+    if not home.address:  # the notebook cannot fetch it
+        links.append(f'<a href="../{FOLDER}/{wheel}" download>Download the package it needs</a>')
+    return " ".join(links)
+
+
+def for_reading(lesson: Path, buttons: str) -> nbformat.NotebookNode:
     """The lesson without what makes sense only beside a kernel."""
     notebook: nbformat.NotebookNode = nbformat.read(lesson, as_version=4)
     # IPython's lexer would leave the body of a %%importable cell without colours.
@@ -102,7 +116,7 @@ def for_reading(lesson: Path) -> nbformat.NotebookNode:
                     "Run this cell to get its controls:", "In JupyterLab this picture has controls:"
                 )
     title, _, opening = notebook.cells[0].source.partition("\n")
-    notebook.cells[0].source = f"{title}\n\n{STORED}\n\n{opening}"
+    notebook.cells[0].source = f"{title}\n\n{STORED.format(buttons=buttons)}\n\n{opening}"
     return notebook
 
 
@@ -118,14 +132,16 @@ def copy(path: Path, source: Path, target: Path) -> None:
     shutil.copyfile(source / path, target / path)
 
 
-def stage(root: Path, source: Path, html: Path) -> None:
+def stage(root: Path, source: Path, html: Path, home: Home) -> None:
     """Fill Sphinx's ``source`` folder from the repository at ``root``."""
     sections = menu(root)
     pages = [page for section in sections.values() for page in section]
+    lessons = [root / page for page in pages if page.suffix == ".ipynb"]
+    wheel = write_standalone(lessons, html / FOLDER, home)
     for page in pages:
         copy(page, root, source)
         if page.suffix == ".ipynb":
-            nbformat.write(for_reading(root / page), source / page)
+            nbformat.write(for_reading(root / page, buttons(page.name, wheel, home)), source / page)
             continue
         for file in set(linked_files(root, page)) - set(pages):
             copy(file, root, source)
@@ -133,7 +149,7 @@ def stage(root: Path, source: Path, html: Path) -> None:
     (source / "index.md").write_text(front_page(sections), encoding="utf-8")
 
 
-def build(folder: Path, root: Path = ROOT) -> int:
+def build(folder: Path, root: Path = ROOT, home: Home | None = None) -> int:
     """Build the site of the repository at ``root`` into ``folder``, and return an exit status."""
     folder, root = folder.resolve(), root.resolve()
     ours = folder.is_dir() and ((folder / MARKER).exists() or not any(folder.iterdir()))
@@ -142,7 +158,7 @@ def build(folder: Path, root: Path = ROOT) -> int:
         return 2
     with tempfile.TemporaryDirectory(prefix="loaderlab-site-") as scratch:
         source, html, doctrees = (Path(scratch, name) for name in ("source", "html", "doctrees"))
-        stage(root, source, html)
+        stage(root, source, html, home or Home())
         options = ["--quiet", "--fail-on-warning", "--conf-dir", HERE, "--doctree-dir", doctrees]
         options += ["--define", f"repository={root}"]
         if status := build_main([str(argument) for argument in (*options, source, html)]):
@@ -159,4 +175,13 @@ def build(folder: Path, root: Path = ROOT) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Build the course's static site.")
     parser.add_argument("folder", type=Path, help="where it goes; an earlier build is replaced")
-    sys.exit(build(parser.parse_args().folder))
+    parser.add_argument("--address", default="", help="the URL at which it will be published")
+    parser.add_argument(
+        "--github", default="", help=f"OWNER/REPOSITORY/blob/BRANCH with the files of {FOLDER}/"
+    )
+    given = parser.parse_args()
+    try:
+        published = Home(given.address, given.github)
+    except ValueError as error:
+        parser.error(str(error))
+    sys.exit(build(given.folder, home=published))
