@@ -11,6 +11,7 @@ from loaderlab.course.learner_copy import lesson_for_learner
 
 ROOT = Path(__file__).resolve().parents[2]
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+OTHER_SYSTEMS = ROOT / "tests/support/other_systems"  # for PYTHONPATH
 
 
 def tags(cell):

@@ -4,10 +4,11 @@ With ``--nbval --answers``, each exercise's answers are tried in nbval's own ker
 its check cell. So the cells below must also give their stored outputs to a learner who answered.
 """
 
+import os
 from textwrap import dedent
 
 import pytest
-from lesson_files import LESSONS, answers, exercises
+from lesson_files import LESSONS, OTHER_SYSTEMS, answers, exercises, tags
 from nbval.plugin import IPyNbCell
 
 from loaderlab.course.errors import NO_ERROR
@@ -19,11 +20,27 @@ _names = set(globals())
 """
 # A later cell must not lean on a name that only an answer defines.
 AFTER = "[globals().pop(name) for name in set(globals()) - _names];"
+NOT_ELSEWHERE = {"needs-linux", "needs-wids"}
+NO_FORK = "no forked workers to try"  # a pass says so, since an answer may fail only under fork
 
 
 def pytest_addoption(parser):
     parser.addoption("--answers", action="store_true", help="with --nbval: try every answer too")
     parser.addoption("--deep-lessons", help="leave out the deep runs of all but these notebooks")
+    parser.addoption("--colab", help="the environment in which the standalone lessons run")
+    parser.addoption(
+        "--other-systems",
+        action="store_true",
+        help="with --nbval: take from the kernels what Windows or macOS lacks",
+    )
+
+
+def pytest_collection_finish(session):
+    """Only now, so that the processes of xdist itself stay as they are."""
+    if session.config.getoption("--other-systems"):
+        environment = pytest.MonkeyPatch()
+        session.config.add_cleanup(environment.undo)
+        environment.setenv("PYTHONPATH", str(OTHER_SYSTEMS), prepend=os.pathsep)
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
@@ -35,6 +52,8 @@ def pytest_collection_modifyitems(config, items):
             # A notebook's cells share a kernel, so they stay on one worker, in order.
             if item.cell_num == 0:
                 item.parent.add_marker(pytest.mark.xdist_group(item.path.stem))
+            if config.getoption("--other-systems") and tags(item.cell) & NOT_ELSEWHERE:
+                item.options["check"] = False  # it must still run, and say what it needs
             if config.getoption("--answers"):
                 extended += _answers_after(item)
     items[:] = extended
@@ -86,6 +105,8 @@ class Answers(pytest.Item):
             self.run(dedent(code).strip())
             [verdict] = self.run(f'check("{name}")')
             message = verdict["data"]["text/plain"]
+            if status == "wrong" and NO_FORK in message and self.config.option.other_systems:
+                continue
             if verdict["metadata"]["loaderlab"]["status"] != status or feedback not in message:
                 surprises.append(f"{code}\nexpected {status} {feedback!r}, got {message}")
         self.run(AFTER)

@@ -19,10 +19,17 @@ def _has_free_threaded_python() -> bool:
         return False
 
 
+def _has_gloo() -> bool:
+    import torch.distributed as dist  # slow, and only builds for Windows are known to lack gloo
+
+    return dist.is_available() and dist.is_gloo_available()
+
+
 # A cell's tag, what it needs in words, and whether that is here.
 NEEDS = {
     "needs-linux": ("Linux", lambda: sys.platform == "linux"),
     "needs-wids": ("wids, which Windows cannot run", lambda: find_spec("wids") is not None),
+    "needs-gloo": ("a torch with gloo", lambda: sys.platform != "win32" or _has_gloo()),
     "needs-free-threading": ("a free-threaded Python", _has_free_threaded_python),
 }
 

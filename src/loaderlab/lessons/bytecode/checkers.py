@@ -165,7 +165,7 @@ def _relabel(answer: Any, mask: torch.Tensor, classes: dict[int, int], hint: str
 
 
 def check_cache_is_fresh(answer: Any) -> str:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for number, (what, old, new, later, expected, hint) in enumerate(_CACHES):
             source = Path(folder, f"helper{number}.py")
             _save(source, old, _THEN)

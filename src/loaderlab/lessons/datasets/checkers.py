@@ -116,9 +116,12 @@ def check_Readings(answer: Any) -> str:
 
 def _replace_the_file(dataset: Any, path: Path) -> None:
     what = "An epoch after the log was replaced by a new file of the same name"
-    with trying(what, {PermissionError: "Is the old file still open?"}):
+    try:
         path.unlink()
-        path.write_bytes(b"9.5\n")
+    except PermissionError:  # on Windows
+        raise NotYet("The log is still open between epochs. Open the file in each epoch.") from None
+    path.write_bytes(b"9.5\n")
+    with trying(what):
         served = _plain(take(dataset, what))
     if served != [9.5]:
         raise NotYet(f"{what} gave {shown(served)}, not `[9.5]`. Open the file in each epoch.")
