@@ -6,7 +6,7 @@ import torch
 from torch.utils.data import ConcatDataset, Subset, TensorDataset, default_collate
 
 from loaderlab.recording.fields import Fields
-from loaderlab.recording.fingerprints import fingerprint, number_in
+from loaderlab.recording.fingerprints import WIDTH, fingerprint, number_in
 from loaderlab.recording.marking import Marker
 from loaderlab.recording.rows import SLOT
 
@@ -48,10 +48,22 @@ def test_a_sample_has_one_slot_through_any_wrappers():
     def slots(dataset, keys):
         table = (marker := Marker(dataset)).table(keys, [dataset[key] for key in keys])
         marker.add_slots(table, id)
-        return table.columns[SLOT]
+        return list(table.columns[SLOT])
 
     mixed = Subset(
         ConcatDataset([first, Subset(second, torch.tensor([4, 2]))]), np.array([7, 1, 6])
     )
     [one], [four, two] = slots(first, [1]), slots(second, [4, 2])
     assert slots(mixed, [0, 1, 2]) == [two, one, four] and slots(second, [1]) != [one]
+
+
+def test_every_byte_of_a_large_image_counts_and_so_does_the_place_of_a_spot():
+    image = np.random.default_rng(0).integers(0, 256, (3, 128, 128), dtype=np.uint8)
+    others = [image, image[::-1], image[:, ::-1], image[..., ::-1], np.roll(image, 1, 1)]
+    for place in range(0, image.size, 997):
+        others.append(image.copy())
+        others[-1].flat[place] ^= 128
+    for place in range(0, image.size, 8 * WIDTH):  # all in one column of the fold
+        others.append(np.zeros_like(image))
+        others[-1].flat[place] = 1
+    assert len(set(map(fingerprint, others))) == len(others)

@@ -2,11 +2,13 @@
 
 Its lowest three bits say what kind of value it stands for. Every byte counts. But to hash a whole
 image would cost a tenth of the time that decoding it took, so a large array is first folded into
-the sums of its rows and columns.
+sums.
 """
 
+from array import array
+from collections.abc import Iterable
 from hashlib import sha1, shake_128
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -24,9 +26,11 @@ WHOLE = 2**14  # bytes of an array that is hashed whole: up to here, that is as 
 WIDTH = 509  # words in a row of the fold. It is prime, so it is not in step with an image's rows.
 
 Prints = dict[str, int]  # by field
+Marks: TypeAlias = "array[int]"  # of one field, for each sample
 
 _ODD, _BITS = 0x9E3779B97F4A7C15, 2**64
 _INVERSE = pow(_ODD, -1, _BITS)
+_STEP, _ZERO = np.uint64((_ODD << 3) % _BITS), np.uint64((_ODD << 3) % _BITS | NUMBER)
 _FLAGS = np.array([1 << byte % 61 for byte in range(256)], np.uint64)  # about a bit for each
 _WEIGHTS = np.frombuffer(shake_128().digest(2 * WHOLE), np.uint64)
 
@@ -59,26 +63,29 @@ def fingerprint(leaf: Any) -> int:
         return fingerprint(leaf.item() if leaf.numel() == 1 else as_array(leaf))
     if kind is list and type(leaf[0]) is str:
         return fingerprint(ascii(leaf).encode())
-    array = np.frombuffer(leaf, np.uint8) if kind is bytes else np.asarray(leaf)
-    if array.dtype.hasobject:  # whole numbers of over 64 bits
+    values = np.frombuffer(leaf, np.uint8) if kind is bytes else np.asarray(leaf)
+    if values.dtype.hasobject:  # whole numbers of over 64 bits
         return digest(" ".join(map(hex, leaf))) | POOR
-    if array.size == 1 and type(value := array.item()) in (int, bool, float, str):
+    if values.size == 1 and type(value := values.item()) in (int, bool, float, str):
         return fingerprint(value)
-    return _of_arrays(array[None])[0] if array.size else OTHER
+    return int(_of_arrays(values[None])[0]) if values.size else OTHER
 
 
-def fingerprints(column: Any) -> list[int]:
+def fingerprints(column: Any) -> Marks:
     """Of each row of an array or a list, as ``fingerprint`` gives them, but many at a time."""
     if type(column) is torch.Tensor:
         column = as_array(column)
     if type(column) is not np.ndarray or column.dtype.kind not in "biuf" or not column.size:
-        return list(map(fingerprint, column))
+        return marks_of(map(fingerprint, column))
     if column.size > len(column):
-        return _of_arrays(column)
+        return array("Q", _of_arrays(column).tobytes())
     if column.dtype.kind == "f":
-        return list(map(fingerprint, column.ravel().tolist()))
-    numbers = (column.ravel().astype(np.uint64) + 1) * np.uint64((_ODD << 3) % _BITS)
-    return list((numbers + NUMBER).tolist())
+        return marks_of(map(fingerprint, column.ravel().tolist()))
+    return array("Q", (column.astype(np.uint64) * _STEP + _ZERO).tobytes())
+
+
+def marks_of(marks: Iterable[int]) -> Marks:
+    return array("Q", marks)
 
 
 def number_in(mark: int) -> int:
@@ -96,32 +103,32 @@ def is_rich_text(text: str) -> bool:
     return text.startswith("/") or text[1:3] == ":\\" or (len(text) >= PROSE and " " in text)
 
 
-def _of_arrays(column: Any) -> list[int]:
+def _of_arrays(column: Any) -> Any:
     rows = np.ascontiguousarray(column).reshape(len(column), -1).view(np.uint8)
-    width, shape = rows.shape[1], hash(column.shape[1:]) % _BITS
+    width, rich = rows.shape[1], _are_rich(rows)
     if width > WHOLE:
-        hashes = [digest(_fold(row)) for row in rows]
+        hashes = np.array(list(map(_fold, rows, rich)), np.uint64)
     else:  # a sum with random weights, which two different rows almost never share
         padded = np.pad(rows, ((0, 0), (0, -width % 4))) if width % 4 else rows
         words = padded.view(np.uint32)
-        hashes = (words @ _WEIGHTS[: words.shape[1]]).tolist()
-    return [(one ^ shape) & ~KIND | kind for one, kind in zip(hashes, _kinds(rows), strict=True)]
+        hashes = np.einsum("ij,j->i", words, _WEIGHTS[: words.shape[1]]) << np.uint64(3)
+    return (hashes ^ np.uint64(hash(column.shape[1:]) % _BITS & ~KIND | POOR)) + rich
 
 
-def _kinds(rows: Any) -> list[int]:
-    kinds, left = [POOR] * len(rows), list(range(len(rows)))
+def _are_rich(rows: Any) -> Any:
+    rich = np.zeros(len(rows), bool)
     # The steps are odd, so that they meet every byte of a number.
     for step in dict.fromkeys(rows.shape[1] // count | 1 for count in LOOKS):
-        some = rows[:, ::step] if len(left) == len(rows) else rows[left, ::step]
-        for i, flags in zip(left, np.bitwise_or.reduce(_FLAGS.take(some), 1).tolist(), strict=True):
-            kinds[i] = RICH if flags.bit_count() >= RICH_BYTES else POOR
-        if not (left := [i for i in left if kinds[i] == POOR]):
+        left = ~rich if rich.any() else slice(None)
+        flags = np.bitwise_or.reduce(_FLAGS.take(rows[left, ::step]), 1)
+        rich[left] = [one.bit_count() >= RICH_BYTES for one in flags.tolist()]
+        if rich.all():
             break
-    return kinds
+    return rich
 
 
-def _fold(data: Any) -> bytes:
-    """Sums along both axes, so that it also matters where a value is."""
+def _fold(data: Any, is_rich: bool) -> int:
+    """Two masks may differ only in where one spot is. So those are summed along both axes."""
     end = len(data) - len(data) % (8 * WIDTH)
     words = data[:end].view(np.uint64).reshape(-1, WIDTH)
-    return b"".join((words.sum(1), words.sum(0), data[end:]))
+    return digest(b"".join((words.sum(0), b"" if is_rich else words.sum(1), data[end:])))

@@ -18,9 +18,11 @@ from loaderlab.recording.fingerprints import (
     OTHER,
     RICH,
     WORD,
+    Marks,
     digest,
     fingerprint,
     fingerprints,
+    marks_of,
     number_in,
 )
 from loaderlab.recording.origins import Home, Origins, entries
@@ -40,6 +42,7 @@ class Marker:
         self._origins = Origins(dataset, length if in_a_copy else known_length)
         self._in_a_copy, self._names_files = in_a_copy, dict[str, bool]()
         self._numbers: dict[int, int] = {}  # where the slots of each innermost dataset begin
+        self._alike: list[str] = []  # the fields of a batch, once a sample had the same
         while type(dataset) is Subset:
             dataset = dataset.dataset
         self._serves_what_it_stores = type(dataset) in (TensorDataset, list, tuple, range, *ARRAYS)
@@ -49,13 +52,13 @@ class Marker:
         keyed = len(keys) == len(samples)
         table = Table(list(keys) if keyed else [None] * len(samples))
         if batch and self._has_a_column_for_each_field(batch, samples):
-            lengths = {leaf.shape[1] for leaf in batch.values() if getattr(leaf, "ndim", 0) > 1}
+            lengths = [leaf.shape[1] for leaf in batch.values() if getattr(leaf, "ndim", 0) > 1]
             for path, column in batch.items():
-                marks = self._telling(
-                    path, type(column) is list and column[0], fingerprints(column)
-                )
+                marks = fingerprints(column)
+                if type(column) is list:
+                    marks = self._telling(path, column[0], marks)
                 if _is_a_length(marks[0], lengths) and len(set(marks)) == 1:
-                    marks = [marks[0] - NUMBER + LENGTH] * len(marks)
+                    marks = marks_of([marks[0] - NUMBER + LENGTH]) * len(marks)
                 table.columns[path] = marks
         else:
             self.add(table, range(len(samples)), list(map(self._fields, samples)))
@@ -77,7 +80,7 @@ class Marker:
                 found[path][1].append(position)
                 found[path][2].append(mark)
         for path, (first, places, marks) in found.items():
-            table.put(prefix + path, places, self._telling(prefix + path, first, marks))
+            table.put(prefix + path, places, self._telling(prefix + path, first, marks_of(marks)))
 
     def add_stored(self, table: Table) -> None:
         """Without one of its parts, an entry could pass for another. So it is all, or nothing."""
@@ -101,7 +104,8 @@ class Marker:
             return False
         found = entries(stored, home.rows)
         if type(found) in ARRAYS and (whole := Fields.of(found)).keys() == {""}:
-            part.columns[STORED + name] = self._telling(name, found[0], fingerprints(whole[""]))
+            first = type(found) is np.ndarray and found[0]
+            part.columns[STORED + name] = self._telling(name, first, fingerprints(whole[""]))
             return True
         each = [Fields.of(entry, room=MAX_STORED_PARTS) for entry in found]
         sizes = (getattr(leaf, "nbytes", 0) for entry in each for leaf in entry.values())
@@ -119,15 +123,17 @@ class Marker:
 
     def _has_a_column_for_each_field(self, batch: Fields, samples: list[Any]) -> bool:
         whole = all(is_column(column) and len(column) == len(samples) for column in batch.values())
-        return whole and len(batch) <= MAX_FIELDS and [*batch] == [*self._fields(samples[0])]
+        if whole and len(batch) <= MAX_FIELDS and [*batch] != self._alike:
+            self._alike = [*self._fields(samples[0])]
+        return whole and len(batch) <= MAX_FIELDS and [*batch] == self._alike
 
-    def _telling(self, path: str, first: Any, marks: list[int]) -> list[int]:
+    def _telling(self, path: str, first: Any, marks: Marks) -> Marks:
         """A name such as "cat/1.jpg" may be in both splits' folders. One that opens is one file."""
         if marks[0] & KIND != WORD or not isinstance(first, str):
             return marks
         if path not in self._names_files and len(self._names_files) < MAX_COLUMNS:
             self._names_files[path] = os.sep in first and os.path.isfile(first)
-        return [m & ~KIND | RICH for m in marks] if self._names_files.get(path) else marks
+        return marks_of(m & ~KIND | RICH for m in marks) if self._names_files.get(path) else marks
 
 
 def _marks(sample: dict[str, Any]) -> list[tuple[str, int]]:

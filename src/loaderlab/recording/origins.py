@@ -4,6 +4,7 @@ import bisect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch.utils.data import ConcatDataset, Dataset, Subset, TensorDataset
 
@@ -68,7 +69,9 @@ class Origins:
 
 def entries(table: Any, rows: list[int]) -> Any:
     """Of an array, as an array. Else a list."""
-    if type(table := bare(table)) in ARRAYS:
+    if type(table := bare(table)) is torch.Tensor:  # a quarter of the time of ``table[rows]``
+        return table.index_select(0, torch.from_numpy(np.array(rows, np.int64)))
+    if type(table) is np.ndarray:
         return table[rows]
     if type(table) in (list, tuple, range):
         return [table[i] for i in rows]
@@ -105,9 +108,11 @@ def _insides(dataset: Any, length: Length) -> tuple[int | None, Any, dict[str, A
     sizes = {n: _rows(v) for n, v in held.items() if _is_a_table(v)}
     sizes |= {n: length(v) or 0 for n, v in held.items() if is_a(v, Dataset) and n not in sizes}
     longest = max(sizes.values(), default=0)
-    lists = [held[n] for n in sizes if sizes[n] == size and _chooses(held[n], longest)]
-    wraps = any(is_a(value, Dataset) for value in held.values())
-    chosen = lists[0] if len(lists) == 1 and (longest > (size or 0) or wraps) else None
+    may_choose = longest > (size or 0) or any(is_a(value, Dataset) for value in held.values())
+    lists = [
+        held[n] for n in sizes if may_choose and sizes[n] == size and _chooses(held[n], longest)
+    ]
+    chosen = lists[0] if len(lists) == 1 else None
     rows = size if chosen is None else longest
     fit = {n: held[n] for n in sizes if held[n] is not chosen and sizes[n] == rows}
     inner = tuple(value for value in fit.values() if is_a(value, Dataset))

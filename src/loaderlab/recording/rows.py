@@ -19,8 +19,10 @@ from loaderlab.recording.fingerprints import (
     POOR,
     RICH,
     WORD,
+    Marks,
     Prints,
     fingerprints,
+    marks_of,
     number_in,
 )
 
@@ -64,23 +66,26 @@ class Table:
     """For each field, the fingerprint of each sample, or ``ABSENT``."""
 
     keys: list[Key | None] = field(default_factory=list)
-    columns: dict[str, list[int]] = field(default_factory=dict)
+    columns: dict[str, Marks] = field(default_factory=dict)
 
-    def put(self, name: str, positions: Sequence[int], marks: list[int]) -> None:
+    def put(self, name: str, positions: Sequence[int], marks: Marks) -> None:
         if len(marks) == len(self.keys):
             self.columns[name] = marks
         elif name in self.columns or len(self.columns) < MAX_COLUMNS:
-            column = self.columns.setdefault(name, [ABSENT] * len(self.keys))
+            column = self.columns.setdefault(name, self._absent())
             for position, mark in zip(positions, marks, strict=True):
                 column[position] = mark
 
     def extend(self, other: "Table") -> None:
         for name in other.columns:
             if name not in self.columns and len(self.columns) < MAX_COLUMNS:
-                self.columns[name] = [ABSENT] * len(self.keys)
+                self.columns[name] = self._absent()
         for name, column in self.columns.items():
-            column += other.columns.get(name) or [ABSENT] * len(other.keys)
+            column += other.columns.get(name) or other._absent()
         self.keys += other.keys
+
+    def _absent(self) -> Marks:
+        return marks_of([ABSENT]) * len(self.keys)
 
     def share(self, count: int) -> list[int]:
         """For each field, the positions of the ``count`` samples with the smallest fingerprints.
@@ -107,7 +112,9 @@ class Table:
         return list(np.flatnonzero(chosen).tolist())
 
     def take(self, positions: Sequence[int]) -> "Table":
-        columns = {name: [column[i] for i in positions] for name, column in self.columns.items()}
+        columns = {
+            name: marks_of([one[i] for i in positions]) for name, one in self.columns.items()
+        }
         return Table([self.keys[i] for i in positions], columns)
 
     def rows(self, worker: int = 0) -> tuple[Row, ...]:

@@ -29,7 +29,7 @@ from loaderlab.inspecting.reach import shipped
 from loaderlab.inspecting.values import Key, explain, length, plain_all
 from loaderlab.objects import is_a
 from loaderlab.recording.fields import Fields, samples_in, split
-from loaderlab.recording.fingerprints import fingerprint, prints
+from loaderlab.recording.fingerprints import fingerprints, prints
 from loaderlab.recording.marking import Marker
 from loaderlab.recording.rows import FILE, Pass, Row, Table
 from loaderlab.sandbox import gate
@@ -83,7 +83,7 @@ class Server:
             else len(files) // len(keys)
         )
         for i in range(each):
-            table.columns[f"{FILE}{i}"] = [fingerprint(_glimpse(file)) for file in files[i::each]]
+            table.columns[f"{FILE}{i}"] = fingerprints(list(map(_glimpse, files[i::each])))
         rows = list(table.rows(getattr(get_worker_info(), "id", 0)))
         for row, sample in zip(rows, samples, strict=True):
             if self.job.label is not None and not is_a(sample, Fields):
