@@ -1,12 +1,9 @@
 """What a probe is given."""
 
-import multiprocessing
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from types import FunctionType
 from typing import Any, cast
 
 from torch.utils.data import (
@@ -18,9 +15,9 @@ from torch.utils.data import (
     WeightedRandomSampler,
 )
 
-from loaderlab.inspecting.reach import ARRAYS, is_global, shipped, walk
+from loaderlab.inspecting.loaders import epoch_setters, start_method
 from loaderlab.inspecting.values import Key, as_class, explain, length, plain
-from loaderlab.objects import Named, attributes, class_attribute, is_a
+from loaderlab.objects import attributes
 from loaderlab.observing.wrappers import loaders_in
 from loaderlab.recording.evidence import Settings
 from loaderlab.sandbox.journal import Journal
@@ -98,7 +95,7 @@ def job_for(
         workers=loader.num_workers,
         batch_size=loader.batch_size,
         drop_last=loader.drop_last,
-        start_method=_start_method(loader),
+        start_method=start_method(loader),
         persistent=loader.persistent_workers,
         in_order=loader.in_order,
         has_init=loader.worker_init_fn is not None,
@@ -113,14 +110,6 @@ def job_for(
     return Job(outer, loader, settings, before_epoch, label, loader.pin_memory, factory)
 
 
-def _start_method(loader: DataLoader[Any]) -> str:
-    if loader.multiprocessing_context is not None:
-        return str(loader.multiprocessing_context.get_start_method())
-    # Asking without allow_none would fix the default, and set_start_method would then raise.
-    chosen = multiprocessing.get_start_method(allow_none=True)
-    return chosen or multiprocessing.get_all_start_methods()[0]
-
-
 def call_setters(job: Job, epoch: int) -> None:
     """Give the benefit of the doubt: where the loop is not shown, it probably calls these."""
     if job.before_epoch is None:
@@ -131,14 +120,6 @@ def call_setters(job: Job, epoch: int) -> None:
 
 def far_keys(job: Job) -> list[Any]:
     return [job.keys[0], job.keys[len(job.keys) // 2], job.keys[-1]] if len(job.keys) > 2 else []
-
-
-def epoch_setters(loader: DataLoader[Any]) -> Iterator[Named]:
-    """Each ``set_epoch`` method on whatever workers receive."""
-    for path, thing in walk(shipped(loader)):
-        method = class_attribute(type(thing), "set_epoch")
-        if is_a(method, FunctionType) and not is_global(path):
-            yield f"{path}.set_epoch", partial(method, thing)
 
 
 def reads_whole_batches(dataset: Any) -> bool:
@@ -169,16 +150,3 @@ def shuffle_cheaply(loader: DataLoader[Any]) -> None:
         sampler.num_samples = min(sampler.num_samples, _HUGE // sampler.num_replicas)
         sampler.total_size = sampler.num_samples * sampler.num_replicas
         vars(sampler)["dataset"] = range(sampler.total_size)
-
-
-def index_sampler(loader: Any) -> Named:
-    """The object that torch iterates, under the name that the user gave it."""
-    if loader.batch_sampler is None:
-        return "sampler", loader.sampler
-    return "batch_sampler", loader.batch_sampler
-
-
-def keys_in(index: Any, batched: bool) -> list[Any]:
-    """The keys in one step of the sampler. With ``batch_size=None``, it may yield whole batches."""
-    whole = batched or (is_a(index, (list, range, *ARRAYS)) and length(index))
-    return list(index) if whole else [index]

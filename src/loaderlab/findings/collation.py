@@ -18,9 +18,9 @@ from loaderlab.findings.finding import (
     place,
     rule,
 )
-from loaderlab.inspecting.reach import ARRAYS
 from loaderlab.inspecting.values import DEEPEST, Key, leaves, parts
 from loaderlab.objects import is_a
+from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.evidence import Evidence, Raised
 
 COLLATE_FAILS = Code("collate-fails", lesson_links.COLLATION, STOPS)

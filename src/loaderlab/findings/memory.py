@@ -24,8 +24,9 @@ from loaderlab.findings.finding import (
     Level,
     rule,
 )
-from loaderlab.inspecting.reach import ARRAYS, SCALARS, walk
+from loaderlab.inspecting.reach import SCALARS, walk
 from loaderlab.objects import CONTAINERS, attributes, is_a
+from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.evidence import Evidence
 
 WORKER_MEMORY_GROWS = Code("worker-memory-grows", lesson_links.GIL, SLOWS)

@@ -16,16 +16,14 @@ from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
-import torch
 from torch.utils.data import DataLoader
 
 from loaderlab import objects
 from loaderlab.objects import Named, attributes, is_a
-from loaderlab.observing.plain import plain_key
+from loaderlab.observing.plain import ARRAYS, plain_key
 from loaderlab.text import printable
 
 SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
-ARRAYS = (torch.Tensor, np.ndarray)
 MAX_OBJECTS = 5_000
 MAX_ITEMS = 48  # of one container: the rest of a long list looks like its start
 MAX_SCANNED = 1_000

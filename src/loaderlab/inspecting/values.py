@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from loaderlab.inspecting.reach import ARRAYS, SCALARS, is_library
+from loaderlab.inspecting.reach import SCALARS, is_library
 from loaderlab.objects import Named, attributes, is_a, items
 from loaderlab.observing.places import is_instrument
+from loaderlab.observing.plain import ARRAYS
 
 MAX_FIELDS = 512
 DEEPEST = 8

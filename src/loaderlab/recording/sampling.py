@@ -1,8 +1,16 @@
 """What is known of a loader's sampler."""
 
+import types
 from dataclasses import dataclass
+from typing import Any
 
+from torch.utils import data
+
+from loaderlab.inspecting.loaders import samplers
+from loaderlab.inspecting.reach import calls_any, is_library
 from loaderlab.inspecting.values import Key
+from loaderlab.objects import attributes, class_attribute, is_a
+from loaderlab.recording.listener import SHUFFLES
 
 
 @dataclass(frozen=True)
@@ -39,3 +47,40 @@ class Ranks:
     repeated: tuple[Key, ...]
     ignores_rank: bool = False
     inferred: bool = False  # it is no ``DistributedSampler``, so its numbers may mean other things
+
+
+def sampler_facts(loader: Any, *methods: str) -> SamplerFacts:
+    """What can be told without running it. One that shuffles does so in one of ``methods``."""
+    found = samplers(loader)
+    shufflers = [path for path, sampler in found if _may_shuffle(sampler, methods)]
+    settable = [path for path, sampler in found if class_attribute(type(sampler), "set_epoch")]
+    iterators = (class_attribute(type(sampler), "__iter__") for _, sampler in found)
+    return SamplerFacts(
+        path=found[0][0],
+        shuffler=shufflers[-1] if shufflers else "",
+        can_set_epoch=settable[0] if settable else "",
+        custom=any(is_custom(method) for method in iterators),
+        own_batches=type(loader.batch_sampler) is not data.BatchSampler,
+    )
+
+
+def is_custom(method: Any) -> bool:
+    return is_a(method, types.FunctionType) and not str(method.__module__).startswith("torch.")
+
+
+def is_switched_off(thing: Any) -> bool:
+    """Whether its code for shuffling may be unused. Of the user's switches, any may decide that."""
+    held = attributes(thing)
+    if is_library(type(thing).__module__) or is_a(thing, data.DistributedSampler):
+        return held.get("shuffle") is False
+    return {value for value in held.values() if type(value) is bool} == {False}
+
+
+def _may_shuffle(sampler: Any, methods: tuple[str, ...]) -> bool:
+    if is_a(sampler, data.DistributedSampler) and "shuffle" in attributes(sampler):
+        return not is_switched_off(sampler)
+    return not is_switched_off(sampler) and any(
+        calls_any(method.__code__, method.__module__, {*SHUFFLES, "multinomial"})
+        for method in (class_attribute(type(sampler), name) for name in methods)
+        if is_a(method, types.FunctionType)
+    )

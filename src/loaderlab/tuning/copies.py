@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from torch.utils.data import DataLoader, IterableDataset
 
 from loaderlab import objects
+from loaderlab.inspecting.loaders import start_method
 from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in, parts
 from loaderlab.sandbox import collectives, forking, isolation, spawning, ties
@@ -78,14 +79,11 @@ class Original:
         self.is_stream = isinstance(inner.dataset, IterableDataset)
         self.settings = Settings(inner.num_workers, inner.pin_memory, inner.prefetch_factor)
         self.persistent: bool = inner.persistent_workers
-        method = multiprocessing.get_start_method(allow_none=True)
-        context: Any = inner.multiprocessing_context or multiprocessing.get_context(
-            method or multiprocessing.get_all_start_methods()[0]
-        )
+        context = inner.multiprocessing_context or multiprocessing
         process = getattr(context, "Process", object)
         if not issubclass(process, multiprocessing.process.BaseProcess):
             raise TypeError("This loader's workers are threads, which would change its dataset.")
-        self.start_method: str = context.get_start_method()
+        self.start_method: str = start_method(inner)
         self.is_wrapped = type(loader) is not DataLoader
         # A wrapper could wait for the other ranks, or for workers that it has already started.
         self.whole = not self.is_wrapped or not (collectives.is_live() or self._is_running())

@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from loaderlab.diagnosis.job import index_sampler, keys_in
 from loaderlab.inspecting import generators
+from loaderlab.inspecting.loaders import index_sampler, keys_in
 from loaderlab.inspecting.reach import is_global
 from loaderlab.inspecting.values import plain
 from loaderlab.observing import rehearsal

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from loaderlab import draw
-from loaderlab.diagnosis import Report
+from loaderlab.findings.report import Report
 from loaderlab.watching.folder import new_folder, python_path
 from loaderlab.watching.following import follower
 from loaderlab.watching.reporting.opening import Ending

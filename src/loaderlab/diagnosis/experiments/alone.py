@@ -18,16 +18,18 @@ from torch.utils.data import default_collate
 from loaderlab.diagnosis.experiments.epochs import STREAM_SWEEP
 from loaderlab.diagnosis.experiments.observer import overlap
 from loaderlab.diagnosis.experiments.snapshots import Snapshot, State
-from loaderlab.diagnosis.job import Job, epoch_setters, read_one, reads_whole_batches
+from loaderlab.diagnosis.job import Job, read_one, reads_whole_batches
 from loaderlab.findings import memory
 from loaderlab.findings.speed import Rows
 from loaderlab.findings.state import Reread, Stored, Update
 from loaderlab.findings.streams import WholeStream
 from loaderlab.inspecting import generators
-from loaderlab.inspecting.reach import ARRAYS, walk
+from loaderlab.inspecting.loaders import epoch_setters
+from loaderlab.inspecting.reach import walk
 from loaderlab.inspecting.values import MAX_HELD, bytes_of, leaves, length, plain
 from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
+from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.fingerprints import Prints, prints
 from loaderlab.sandbox import gate
 from loaderlab.sandbox.journal import Journal

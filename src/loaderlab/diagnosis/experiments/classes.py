@@ -5,9 +5,9 @@ from collections import defaultdict
 
 from torch.utils.data import WeightedRandomSampler
 
-from loaderlab.diagnosis.experiments.samplers import samplers
 from loaderlab.diagnosis.job import Job
 from loaderlab.findings.weights import Classes
+from loaderlab.inspecting.loaders import samplers
 from loaderlab.inspecting.values import as_class, leaves
 from loaderlab.objects import is_a
 from loaderlab.sandbox import gate

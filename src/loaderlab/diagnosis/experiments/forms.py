@@ -12,10 +12,11 @@ from torch.nn.utils.rnn import PackedSequence
 from loaderlab.draw import size
 from loaderlab.findings.batches import Field
 from loaderlab.inspecting.pickling import obstacles
-from loaderlab.inspecting.reach import ARRAYS, SCALARS
+from loaderlab.inspecting.reach import SCALARS
 from loaderlab.inspecting.values import DEEPEST, explain, leaves, parts
 from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
+from loaderlab.observing.plain import ARRAYS
 
 
 def tensors(batch: Any) -> list[tuple[str, torch.Tensor]]:

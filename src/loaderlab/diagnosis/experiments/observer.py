@@ -25,10 +25,11 @@ from loaderlab.findings.shuffling import Labelled
 from loaderlab.findings.state import Overwritten
 from loaderlab.findings.streams import FROZEN_EPOCH, NUDGED_EPOCH
 from loaderlab.inspecting import generators
-from loaderlab.inspecting.reach import ARRAYS, SCALARS, is_global, walk
+from loaderlab.inspecting.reach import SCALARS, is_global, walk
 from loaderlab.inspecting.values import Key, explain, leaves, plain, shorten
 from loaderlab.objects import is_a
 from loaderlab.observing.meter import seconds_queued
+from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.evidence import Collated, Draw, Operation
 from loaderlab.recording.fields import Fields
 from loaderlab.recording.fingerprints import Prints, differences, prints

@@ -16,10 +16,11 @@ from typing import Any
 from torch.utils.data import default_collate
 
 from loaderlab.diagnosis.experiments.observer import Observer
-from loaderlab.diagnosis.job import Job, keys_in, reads_whole_batches
+from loaderlab.diagnosis.job import Job, reads_whole_batches
 from loaderlab.findings import collation
 from loaderlab.findings.streams import StreamEnded
 from loaderlab.inspecting import opened
+from loaderlab.inspecting.loaders import keys_in
 from loaderlab.inspecting.values import MAX_HELD, Key, bytes_of, explain, leaves, plain
 from loaderlab.recording.evidence import Raised, Read
 from loaderlab.recording.fingerprints import Prints, prints

@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from loaderlab.diagnosis.experiments.samplers import samplers
 from loaderlab.diagnosis.experiments.serving import Server
 from loaderlab.diagnosis.job import Job, call_setters
 from loaderlab.findings.resume import Saved
 from loaderlab.inspecting import generators
+from loaderlab.inspecting.loaders import samplers
 from loaderlab.inspecting.reach import is_library
 from loaderlab.inspecting.values import explain
 from loaderlab.objects import is_a

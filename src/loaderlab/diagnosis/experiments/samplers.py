@@ -15,16 +15,17 @@ import numpy as np
 import torch
 from torch.utils import data
 
-from loaderlab.diagnosis.job import Job, SomeKeys, index_sampler, keys_in, shuffle_cheaply
+from loaderlab.diagnosis.job import Job, SomeKeys, shuffle_cheaply
 from loaderlab.findings.weights import Weights
 from loaderlab.inspecting import generators, makers
-from loaderlab.inspecting.reach import ARRAYS, calls_any, is_global, is_library, walk
+from loaderlab.inspecting.loaders import chain, index_sampler, keys_in, samplers
+from loaderlab.inspecting.reach import walk
 from loaderlab.inspecting.values import Key, as_class, explain, length, plain
-from loaderlab.objects import Named, attributes, class_attribute, is_a
-from loaderlab.observing.plain import plain_key
+from loaderlab.objects import attributes, is_a
+from loaderlab.observing.plain import ARRAYS, plain_key
 from loaderlab.recording.evidence import Raised, Size
-from loaderlab.recording.listener import SHUFFLES, Watcher
-from loaderlab.recording.sampling import Order, Ranks, SamplerFacts
+from loaderlab.recording.listener import Watcher
+from loaderlab.recording.sampling import Order, Ranks, SamplerFacts, is_custom, sampler_facts
 from loaderlab.sandbox import collectives
 from loaderlab.sandbox.journal import Journal
 from loaderlab.sandbox.launching import MAX_RANKS
@@ -65,23 +66,6 @@ def run_sampler(job: Job, journal: Journal) -> None:
     journal.write(_facts(job, first, draws))
     for record in (*_weights(loader, first), *_ranks(job)):
         journal.write(record)
-
-
-def chain(loader: Any) -> list[Named]:
-    """That object and whatever it holds, short of the dataset."""
-    path, sampler = index_sampler(loader)
-    if loader.batch_size is not None:
-        path, sampler = "sampler", loader.sampler
-    found = [(p, t) for p, t in walk({path: sampler}) if p.startswith(path) or not is_global(p)]
-    datasets = tuple(p for p, t in found if t is loader.dataset or is_a(t, data.Dataset))
-    inside = tuple(p + step for p in datasets for step in ".[")
-    return [(p, t) for p, t in found if p not in datasets and not p.startswith(inside)]
-
-
-def samplers(loader: Any) -> list[Named]:
-    found = chain(loader)
-    inner = [(p, t) for p, t in found[1:] if class_attribute(type(t), "__iter__") and attributes(t)]
-    return [found[0], *inner]
 
 
 def _frozen(step: Any) -> Any:
@@ -144,25 +128,6 @@ def _left_behind(frame: types.FrameType, served: set[Key], size: int | None) -> 
     return ""
 
 
-def sampler_facts(loader: Any, *methods: str) -> SamplerFacts:
-    """What can be told without running it. One that shuffles does so in one of ``methods``."""
-    found = samplers(loader)
-    shufflers = [path for path, sampler in found if _may_shuffle(sampler, methods)]
-    settable = [path for path, sampler in found if class_attribute(type(sampler), "set_epoch")]
-    iterators = (class_attribute(type(sampler), "__iter__") for _, sampler in found)
-    return SamplerFacts(
-        path=found[0][0],
-        shuffler=shufflers[-1] if shufflers else "",
-        can_set_epoch=settable[0] if settable else "",
-        custom=any(_is_custom(method) for method in iterators),
-        own_batches=type(loader.batch_sampler) is not data.BatchSampler,
-    )
-
-
-def _is_custom(method: Any) -> bool:
-    return is_a(method, types.FunctionType) and not str(method.__module__).startswith("torch.")
-
-
 def _facts(job: Job, order: Order, draws: bool) -> SamplerFacts:
     loader, facts = job.loader, sampler_facts(job.loader, "__init__")
     found, size, served = samplers(loader), length(loader.dataset), set(order.keys)
@@ -191,24 +156,6 @@ def _is_table(thing: Any) -> bool:
         return False
     values = [plain(value) for value in islice(thing, 200)]
     return is_a(thing, dict) or len(set(values)) < len(values) or not isinstance(values[0], int)
-
-
-def is_switched_off(thing: Any) -> bool:
-    """Whether its code for shuffling may be unused. Of the user's switches, any may decide that."""
-    held = attributes(thing)
-    if is_library(type(thing).__module__) or is_a(thing, data.DistributedSampler):
-        return held.get("shuffle") is False
-    return {value for value in held.values() if type(value) is bool} == {False}
-
-
-def _may_shuffle(sampler: Any, methods: tuple[str, ...]) -> bool:
-    if is_a(sampler, data.DistributedSampler) and "shuffle" in attributes(sampler):
-        return not is_switched_off(sampler)
-    return not is_switched_off(sampler) and any(
-        calls_any(method.__code__, method.__module__, {*SHUFFLES, "multinomial"})
-        for method in (class_attribute(type(sampler), name) for name in methods)
-        if is_a(method, types.FunctionType)
-    )
 
 
 def _is_sorted_by_a_table(loader: Any, keys: tuple[Key, ...]) -> bool:
@@ -283,7 +230,7 @@ def _ranks(job: Job) -> Iterator[Ranks]:
             size = len(sampler.dataset)
             extra = range(0 if sampler.shuffle else min(size, max(0, sampler.total_size - size)))
             yield Ranks(path, sampler.num_replicas, sampler.total_size, tuple(extra))
-        elif _is_custom(type(sampler).__iter__):
+        elif is_custom(type(sampler).__iter__):
             yield from _shares(job, path, sampler)
 
 

@@ -20,11 +20,12 @@ from torch.utils.data import get_worker_info
 from loaderlab.diagnosis.experiments.samplers import MAX_KEYS
 from loaderlab.diagnosis.experiments.subclasses import one_epoch
 from loaderlab.diagnosis.experiments.workers import Workers
-from loaderlab.diagnosis.job import Job, index_sampler, keys_in, read_one
+from loaderlab.diagnosis.job import Job, read_one
 from loaderlab.findings.judge import examine
 from loaderlab.findings.splits import class_tables
 from loaderlab.findings.values import Searched
 from loaderlab.inspecting import generators, opened
+from loaderlab.inspecting.loaders import index_sampler, keys_in
 from loaderlab.inspecting.reach import shipped
 from loaderlab.inspecting.values import Key, explain, length, plain_all
 from loaderlab.objects import is_a

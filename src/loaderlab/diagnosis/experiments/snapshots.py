@@ -14,9 +14,10 @@ from PIL.Image import Image
 from torch.utils.data import Dataset
 
 from loaderlab.inspecting.generators import is_generator
-from loaderlab.inspecting.reach import ARRAYS, SCALARS, is_proxy, walk
+from loaderlab.inspecting.reach import SCALARS, is_proxy, walk
 from loaderlab.inspecting.values import is_table
 from loaderlab.objects import CONTAINERS, attributes, is_a
+from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.fields import as_array
 from loaderlab.recording.fingerprints import prints
 from loaderlab.sandbox.isolation import shared_mappings

@@ -2,8 +2,9 @@
 
 from loaderlab.diagnosis.experiments.resuming import holders
 from loaderlab.diagnosis.experiments.samplers import run_sampler
-from loaderlab.diagnosis.job import Job, epoch_setters
+from loaderlab.diagnosis.job import Job
 from loaderlab.inspecting import pickling
+from loaderlab.inspecting.loaders import epoch_setters
 from loaderlab.inspecting.reach import shipped
 from loaderlab.recording.evidence import Offered
 from loaderlab.sandbox.journal import Journal

@@ -11,9 +11,8 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-from loaderlab.diagnosis.experiments.samplers import is_switched_off, sampler_facts, samplers
-from loaderlab.diagnosis.job import epoch_setters
 from loaderlab.findings.splits import class_tables
+from loaderlab.inspecting.loaders import epoch_setters, samplers
 from loaderlab.inspecting.reach import calls_any, is_library, walk
 from loaderlab.objects import attributes, class_attribute, is_a
 from loaderlab.observing.lengths import known_length, stored_length
@@ -24,6 +23,7 @@ from loaderlab.recording.fields import Fields
 from loaderlab.recording.fingerprints import digest, fingerprint
 from loaderlab.recording.listener import SHUFFLES
 from loaderlab.recording.marking import MAX_STORED
+from loaderlab.recording.sampling import is_switched_off, sampler_facts
 from loaderlab.watching.following.ledger import Description
 
 _TABLES = (list, tuple, range, np.ndarray, torch.Tensor)

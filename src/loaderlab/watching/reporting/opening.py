@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from loaderlab.diagnosis import Report
 from loaderlab.draw import count, duration
 from loaderlab.findings.finding import LEVELS
+from loaderlab.findings.report import Report
 from loaderlab.tracing.advice import WORTH_MENDING, Tip
 from loaderlab.tracing.log import Totals
 from loaderlab.tracing.summary import describe_idle

@@ -7,9 +7,10 @@ from time import perf_counter
 from typing import Any, BinaryIO
 
 from loaderlab import draw
-from loaderlab.diagnosis import Finding, Report
 from loaderlab.findings.drawing import describe_amount, describe_gap, draw_finding
+from loaderlab.findings.finding import Finding
 from loaderlab.findings.judge import gravest_first
+from loaderlab.findings.report import Report
 from loaderlab.sandbox.records import Assumed, Crashed, Skipped, Unchecked
 from loaderlab.tracing import chrome
 from loaderlab.tracing.advice import WORTH_MENDING

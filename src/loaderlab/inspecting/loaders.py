@@ -1,0 +1,60 @@
+"""The parts of a ``DataLoader``: its samplers, its ``set_epoch`` methods, how its workers start."""
+
+import multiprocessing
+from collections.abc import Iterator
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+from torch.utils.data import DataLoader, Dataset
+
+from loaderlab.inspecting.reach import is_global, shipped, walk
+from loaderlab.inspecting.values import length
+from loaderlab.objects import Named, attributes, class_attribute, is_a
+from loaderlab.observing.plain import ARRAYS
+
+
+def index_sampler(loader: Any) -> Named:
+    """The object that torch iterates, under the name that the user gave it."""
+    if loader.batch_sampler is None:
+        return "sampler", loader.sampler
+    return "batch_sampler", loader.batch_sampler
+
+
+def keys_in(index: Any, batched: bool) -> list[Any]:
+    """The keys in one step of the sampler. With ``batch_size=None``, it may yield whole batches."""
+    whole = batched or (is_a(index, (list, range, *ARRAYS)) and length(index))
+    return list(index) if whole else [index]
+
+
+def chain(loader: Any) -> list[Named]:
+    """That object and whatever it holds, short of the dataset."""
+    path, sampler = index_sampler(loader)
+    if loader.batch_size is not None:
+        path, sampler = "sampler", loader.sampler
+    found = [(p, t) for p, t in walk({path: sampler}) if p.startswith(path) or not is_global(p)]
+    datasets = tuple(p for p, t in found if t is loader.dataset or is_a(t, Dataset))
+    inside = tuple(p + step for p in datasets for step in ".[")
+    return [(p, t) for p, t in found if p not in datasets and not p.startswith(inside)]
+
+
+def samplers(loader: Any) -> list[Named]:
+    found = chain(loader)
+    inner = [(p, t) for p, t in found[1:] if class_attribute(type(t), "__iter__") and attributes(t)]
+    return [found[0], *inner]
+
+
+def epoch_setters(loader: DataLoader[Any]) -> Iterator[Named]:
+    """Each ``set_epoch`` method on whatever workers receive."""
+    for path, thing in walk(shipped(loader)):
+        method = class_attribute(type(thing), "set_epoch")
+        if is_a(method, FunctionType) and not is_global(path):
+            yield f"{path}.set_epoch", partial(method, thing)
+
+
+def start_method(loader: DataLoader[Any]) -> str:
+    if loader.multiprocessing_context is not None:
+        return str(loader.multiprocessing_context.get_start_method())
+    # Asking without allow_none would fix the default, and set_start_method would then raise.
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    return chosen or multiprocessing.get_all_start_methods()[0]
