@@ -27,7 +27,8 @@ SECTIONS = {
     "Part I · The loader": ["notebooks/0[0-5]_*.ipynb"],
     "Part II · Memory": ["notebooks/0[6-9]_*.ipynb"],
     "Part III · At scale": ["notebooks/1[01]_*.ipynb"],
-    "Part IV · In a real training run": ["notebooks/*.ipynb"],
+    "Part IV · In a real training run": ["notebooks/1[2-5]_*.ipynb"],
+    "Part V · Real data": ["notebooks/*.ipynb"],
     "To keep at hand": ["docs/cheat-sheet.md", "docs/glossary.md"],
     "The library": [
         "docs/reference.md",
