@@ -7,9 +7,7 @@ the walk follows all of them. It reads ``__dict__`` and slots, and never runs a 
 import dis
 import functools
 import logging
-import site
 import sys
-import sysconfig
 import types
 from collections.abc import Iterator, Mapping, Set
 from itertools import islice, pairwise
@@ -20,6 +18,7 @@ from torch.utils.data import DataLoader
 
 from loaderlab import objects
 from loaderlab.objects import Named, attributes, is_a
+from loaderlab.observing.places import is_installed
 from loaderlab.observing.plain import ARRAYS, plain_key
 from loaderlab.text import printable
 
@@ -28,7 +27,6 @@ MAX_OBJECTS = 5_000
 MAX_ITEMS = 48  # of one container: the rest of a long list looks like its start
 MAX_SCANNED = 1_000
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _CLOSED = (logging.Logger, logging.Handler, types.ModuleType, DataLoader, *SCALARS, *ARRAYS)
 
 
@@ -58,9 +56,10 @@ def is_proxy(thing: Any) -> bool:
 def is_library(module: str | None) -> bool:
     """Whether a module is installed code, whose own globals are not the loader's state."""
     file = attributes(sys.modules.get(module or "")).get("__file__")
-    if not isinstance(file, str):
-        return (module or "").partition(".")[0] in (*sys.stdlib_module_names, "torch")
-    return file.startswith(_LIBRARIES) and module != "__main__"
+    package = (module or "").partition(".")[0]
+    if package in ("torch", "numpy") or not isinstance(file, str):
+        return package in (*sys.stdlib_module_names, "torch", "numpy")
+    return is_installed(file) and module != "__main__"
 
 
 def _children(path: str, thing: Any) -> Iterator[Named]:

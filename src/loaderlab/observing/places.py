@@ -108,16 +108,18 @@ def _name(code: CodeType) -> str:
     return code.co_qualname.removesuffix(".<locals>.<genexpr>").rpartition("<locals>.")[2]
 
 
+def is_installed(filename: str) -> bool:
+    """Whether this is Python's code or a package's, of this environment or of one under it."""
+    path = Path(filename)
+    in_packages = {"site-packages", "dist-packages"} & set(path.parts)
+    return bool(in_packages) or path.is_relative_to(_STANDARD_LIBRARY)
+
+
 @lru_cache(maxsize=4096)
 def is_own(filename: str) -> bool:
-    """Whether this is the user's code, and not Python's or an installed package's."""
-    path = Path(filename)
-    return not (
-        filename.startswith("<frozen")
-        or {"site-packages", "dist-packages"} & set(path.parts)
-        or path.is_relative_to(_STANDARD_LIBRARY)
-        or path.is_relative_to(_PACKAGE)
-    )
+    """Whether this is the user's code."""
+    ours = Path(filename).is_relative_to(_PACKAGE)
+    return not (ours or filename.startswith("<frozen") or is_installed(filename))
 
 
 def is_instrument(module: str) -> bool:
