@@ -36,6 +36,7 @@ progress: setup ## Count your passed, wrong and untried exercises
 setup: $(VENV)/installed $(if $(TORCH),torch) ## Only install, into .venv
 
 test: setup ## Run the unit tests, re-execute every lesson, and prove every solution
+	@$(PY) -m compileall -q src tests/support  # for hundreds of processes, which may not cache it
 	$(PY) $(PYTEST) --nbval --answers -m "not (deep or launches or install)" notebooks tests src
 
 test-all: test $(FRAMEWORKS)/installed $(COLAB)/installed ## Also the slow tests, and the deep runs of LESSONS (default: all)

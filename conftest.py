@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["lesson_plugin"]
 collect_ignore_glob = ["tests/*.ipynb"]  # a learner's stored notebooks are data
+collect_ignore = ["tests/support/other_systems"]  # to import it takes fork from this process
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]

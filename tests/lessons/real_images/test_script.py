@@ -36,7 +36,7 @@ def script(path, monkeypatch):
 
 
 def centres(script, paths, size):
-    photos = (functional.resize(script["read_photo"](path), size) for path in paths)
+    photos = (functional.resize(script["load_photo"](path), size) for path in paths)
     return torch.stack([functional.pil_to_tensor(functional.center_crop(p, size)) for p in photos])
 
 
@@ -66,7 +66,7 @@ def test_the_saved_file_is_enough_to_name_the_validation_photos(script, tmp_path
 @pytest.mark.parametrize("name", ODD_FILES)
 def test_it_reads_an_odd_file_as_a_viewer_shows_it(script, tmp_path, name):
     shown = ODD_FILES[name](photograph("coffee").resize((60, 40)), tmp_path / name)
-    read = script["read_photo"](tmp_path / name)
+    read = script["load_photo"](tmp_path / name)
     assert (read.mode, read.size, read.tobytes()) == ("RGB", (60, 40), shown.tobytes())
 
 
