@@ -19,7 +19,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from loaderlab.course import authoring
 from loaderlab.course.learner_copy import ANSWER_TITLE
 
-pytestmark = pytest.mark.xdist_group("site")  # so that it is built once
+pytestmark = [pytest.mark.launches, pytest.mark.xdist_group("site")]  # so that it is built once
 BUILD = ROOT / "docs/site/build.py"
 DOCS = sorted(ROOT.glob("docs/*.md"))
 # In a process of its own, because Sphinx changes global state. Any use of the network ends it.

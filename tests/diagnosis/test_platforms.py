@@ -16,6 +16,8 @@ from loaderlab import diagnose
 from loaderlab.sandbox import forking
 from loaderlab.sandbox.records import Assumed
 
+pytestmark = pytest.mark.launches
+
 CELL = """
 import multiprocessing, numpy as np, psutil, torch, loaderlab
 from torch.utils.data import DataLoader

@@ -21,6 +21,8 @@ from loaderlab import TarDataset, diagnose
 from loaderlab.resources import cores
 from loaderlab.sandbox import gate
 
+pytestmark = pytest.mark.launches
+
 FOLDER = Path(__file__).parents[1] / "run_faults"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
 BLAS = "blas_threads_in_every_worker"

@@ -15,6 +15,8 @@ from lesson_files import LESSONS, tags
 from loaderlab.course import authoring
 from loaderlab.lessons.tar_shards.photos import photo_shard
 
+pytestmark = pytest.mark.launches
+
 PATIENCE = 180  # seconds for any one condition; only a failing test waits this long
 
 DATASET = """

@@ -115,6 +115,7 @@ def test_any_configuration(configuration, stop_after):
     assert observe(make, trace, 2, stop_after) == observe(make, plain, 2, stop_after)
 
 
+@pytest.mark.launches
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 @pytest.mark.parametrize("kind", ["subset", "stream"])
 def test_every_start_method(method, kind):

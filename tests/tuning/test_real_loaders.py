@@ -28,6 +28,7 @@ from loaderlab.tuning import search
 tune = partial(loaderlab.tune, seconds=3600)  # each trial ends after its epochs, and not by time
 
 
+@pytest.mark.launches
 def test_under_spawn_a_shared_tensor_is_untouched(monkeypatch):
     monkeypatch.setattr(search.Search, "_refine", lambda _: None)  # each trial imports torch
     table = torch.zeros(1).share_memory_()

@@ -10,7 +10,6 @@ import pytest
 import torch
 from lesson_files import ROOT
 from PIL import Image
-from torchvision.transforms.v2 import functional
 
 from loaderlab.course import authoring
 from loaderlab.lessons.real_images import photo_folder
@@ -36,6 +35,8 @@ def script(path, monkeypatch):
 
 
 def centres(script, paths, size):
+    from torchvision.transforms.v2 import functional  # at the top, it would slow every test's fork
+
     photos = (functional.resize(script["load_photo"](path), size) for path in paths)
     return torch.stack([functional.pil_to_tensor(functional.center_crop(p, size)) for p in photos])
 
@@ -58,7 +59,7 @@ def test_the_saved_file_is_enough_to_name_the_validation_photos(script, tmp_path
     model.load_state_dict(saved["weights"])
     paths = sorted(root.glob("val/*/*"))
     images = centres(script, paths, saved["size"]) / 255
-    guesses = model(functional.normalize(images, saved["mean"], saved["std"])).argmax(1)
+    guesses = model(script["v2"].Normalize(saved["mean"], saved["std"])(images)).argmax(1)
     right = [saved["classes"][n] == p.parent.name for n, p in zip(guesses, paths, strict=True)]
     assert sum(right) / len(right) == accuracy >= 0.8
 

@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, DistributedSampler
 from loaderlab.course import authoring
 from loaderlab.lessons.several_ranks.launching import command, environment
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*set_vital")
+pytestmark = [pytest.mark.launches, pytest.mark.filterwarnings("ignore:.*set_vital")]
 CRASH = """
 from itertools import count
 from torch.optim.optimizer import register_optimizer_step_post_hook

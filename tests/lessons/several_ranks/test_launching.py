@@ -7,6 +7,8 @@ from loaderlab.course.importable import import_cell
 from loaderlab.lessons.several_ranks import launching, torchrun
 from loaderlab.lessons.several_ranks.logs import read_logs
 
+pytestmark = pytest.mark.launches
+
 SCRIPT = """
 import json, os
 import torch
