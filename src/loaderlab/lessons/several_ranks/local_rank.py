@@ -13,6 +13,9 @@ from pathlib import Path
 
 import torch.distributed as dist
 
+# Loaded after the group exists, this would keep it in default arguments, and the exit could hang.
+import torch.distributed.nn  # noqa: F401
+
 PATIENCE = timedelta(minutes=3)  # for a deadlock that the logs do not show
 
 if __name__ == "__main__":
