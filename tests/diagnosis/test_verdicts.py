@@ -49,6 +49,7 @@ def test_a_repaired_or_healthy_loader_raises_no_alarm(name):
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.name)
+@pytest.mark.launches  # hundreds of copies, each a tree of processes
 def test_other_shapes(case, tmp_path):
     report = diagnose(case.subject(tmp_path), **case.options)
     if case.code is None:
