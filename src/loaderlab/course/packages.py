@@ -6,12 +6,14 @@ from importlib.metadata import PackageNotFoundError, version
 TORCH_INDEX = "https://download.pytorch.org/whl/"
 
 
-def is_installed(package: str) -> bool:
-    try:
-        version(package)
-    except PackageNotFoundError:
-        return False
-    return True
+def missing(*packages: str) -> list[str]:
+    lacking = []
+    for package in packages:
+        try:
+            version(package)
+        except PackageNotFoundError:
+            lacking.append(package)
+    return lacking
 
 
 def pip_arguments(*packages: str) -> list[str]:
@@ -39,5 +41,5 @@ def remedy(*packages: str) -> str:
 
 def require(*packages: str) -> None:
     """Stop a lesson at its first cell if one of these packages is missing."""
-    if missing := [package for package in packages if not is_installed(package)]:
-        raise ModuleNotFoundError(f"This lesson needs {' and '.join(missing)}. {remedy(*missing)}")
+    if lacking := missing(*packages):
+        raise ModuleNotFoundError(f"This lesson needs {' and '.join(lacking)}. {remedy(*lacking)}")

@@ -28,7 +28,7 @@ def keys_in(index: Any, batched: bool) -> list[Any]:
 
 
 def chain(loader: Any) -> list[Named]:
-    """That object and whatever it holds, short of the dataset."""
+    """The loader's sampler and whatever it holds, short of the dataset."""
     path, sampler = index_sampler(loader)
     if loader.batch_size is not None:
         path, sampler = "sampler", loader.sampler

@@ -69,7 +69,7 @@ class Origins:
 
 def entries(table: Any, rows: list[int]) -> Any:
     """Of an array, as an array. Else a list."""
-    if type(table := bare(table)) is torch.Tensor:  # a quarter of the time of ``table[rows]``
+    if type(table := bare(table)) is torch.Tensor:  # torch is slow to convert a list of indices
         return table.index_select(0, torch.from_numpy(np.array(rows, np.int64)))
     if type(table) is np.ndarray:
         return table[rows]

@@ -83,19 +83,15 @@ def _torch() -> str:
     return str(torch.__version__)
 
 
-def _missing() -> list[str]:
-    return [package for package in REAL_DATA if not packages.is_installed(package)]
-
-
 def _real_data() -> str:
-    if missing := _missing():
+    if missing := packages.missing(*REAL_DATA):
         raise ModuleNotFoundError(f"lessons 16 and 17 need {' and '.join(missing)}")
     import_module("torchvision")  # one that was built for another torch fails here
     return ", ".join(f"{package} {version(package)}" for package in REAL_DATA)
 
 
 def _real_data_remedy() -> str:
-    if missing := _missing():
+    if missing := packages.missing(*REAL_DATA):
         return packages.remedy(*missing)
     return f"First run `pip uninstall torchvision`. {packages.remedy('torchvision')}"
 
