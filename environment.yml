@@ -24,6 +24,7 @@ dependencies:
   - platformdirs
   - psutil
   - pyarrow>=17.0
+  - python-xxhash>=3.5
   - scikit-image>=0.24
   - threadpoolctl
   - tokenizers>=0.21

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from loaderlab.diagnosis import bench, job, on_ranks
-from loaderlab.diagnosis.experiments import alone, epochs, reader, samplers, serving
+from loaderlab.diagnosis.experiments import epochs, samplers
 from loaderlab.sandbox import forking
 
 GIVE_UP = 600  # real seconds, after which the clock runs, so that a broken test ends too
@@ -45,7 +45,7 @@ class Clock:
 def clock(monkeypatch, tmp_path_factory):
     clock = Clock(tmp_path_factory.mktemp("clock"))
     stand_in = SimpleNamespace(monotonic=clock.now, sleep=time.sleep)
-    for module in (bench, job, on_ranks, epochs, reader, serving, forking):
+    for module in (bench, job, on_ranks, forking):
         monkeypatch.setattr(module, "time", stand_in)
     monkeypatch.setattr(forking, "time_queued", clock.time_queued)
     return clock
@@ -65,8 +65,7 @@ def smaller_budgets(monkeypatch):
     for module, name in (
         (epochs, "SWEEP"),
         (epochs, "STREAM_SWEEP"),
-        (alone, "STREAM_SWEEP"),
-        (serving, "MAX_ROWS"),
+        (job.Job, "MANY_ROWS"),
         (samplers, "MAX_KEYS"),
     ):
         monkeypatch.setattr(module, name, getattr(module, name) // 10)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from loaderlab.diagnosis.experiments import observer
+from loaderlab.diagnosis.experiments import reader
 
 
 @pytest.mark.parametrize(("waited", "counted"), [(0, 3), (2, 1)])
@@ -16,6 +16,6 @@ def test_an_earlier_wait_for_a_core_does_not_shorten_a_read(monkeypatch, waited,
         Clock.now += 3
         Clock.queued += waited
 
-    monkeypatch.setattr(observer, "time", Clock)
-    monkeypatch.setattr(observer, "seconds_queued", lambda: Clock.queued)
-    assert observer._timed(read) == (None, counted)
+    monkeypatch.setattr(reader, "time", Clock)
+    monkeypatch.setattr(reader, "seconds_queued", lambda: Clock.queued)
+    assert reader._timed(read) == (None, counted)

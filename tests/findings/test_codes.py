@@ -4,6 +4,7 @@ import re
 
 import pytest
 from lesson_files import ROOT
+from records import batch, counted
 from torch import tensor
 
 from loaderlab.findings import finding, judge
@@ -14,24 +15,23 @@ from loaderlab.findings.listings import Listed
 from loaderlab.findings.memory import LargeContainer
 from loaderlab.findings.padding import Padding
 from loaderlab.findings.ranges import Spread
-from loaderlab.findings.seedings import Seeding
 from loaderlab.findings.speed import Rows
 from loaderlab.findings.splits import Numbering
 from loaderlab.findings.state import Overwritten, Reread, Stored, Update
 from loaderlab.findings.weights import Weights
 from loaderlab.inspecting.pickling import Unpicklable
-from loaderlab.recording.evidence import Draw, Evidence, Raised, Read, Settings, Size, Steps
+from loaderlab.recording.evidence import Evidence, Raised, Read, Settings, Size
 from loaderlab.recording.fields import Fields
-from loaderlab.recording.rows import Pass, Row
-from loaderlab.recording.sampling import Order, Ranks, SamplerFacts
+from loaderlab.recording.passes import Draw, Pass
+from loaderlab.recording.rows import Table
+from loaderlab.recording.sampling import Ranks, SamplerFacts
 from loaderlab.sandbox.records import Busy, Died
 
 # test_rules.py, test_ranges.py and tests/watching/test_growth.py have these.
 ELSEWHERE = {"ranks-overlap", "resume-differs", "splits-overlap", "poorly-shuffled", "not-finite"}
 ELSEWHERE |= {"threads-oversubscribed", "straggler", "stream-duplicated", "range-differs"}
 ELSEWHERE |= {"memory-keeps-growing"}
-SEEDING = Seeding("sample", "dataset.rng", "never", True)
-SHUFFLER = SamplerFacts("sampler", "sampler", "", False, False)
+SHUFFLER = SamplerFacts("sampler", "sampler", "", False, False, promised=((2,),) * 3)
 READ_TWICE = Reread(tuple(range(8)), ({"": 1},) * 8, ({"": 1},) * 8, False, True)
 KEYS = (3, 1, 4, 0, 5, 2, 7, 6)
 
@@ -42,18 +42,21 @@ def one(*records, **settings):
 
 def draws(*starts):
     """Each is an epoch, a worker and the state that it began in."""
-    return [
-        Draw(e, w, "sample", "dataset.rng", state, state + 1, "Random") for e, w, state in starts
-    ]
+    passes = {epoch: Pass("served", epoch) for epoch, _, _ in starts}
+    for epoch, worker, state in starts:
+        draw = Draw("sample", "dataset.rng", "Random", state, state + 1, worker=worker)
+        passes[epoch].draws.append(draw)
+    return list(passes.values())
 
 
-def order(keys):
-    return Order(keys, (4, 4), True, (2,), "")
+def orders(*each):
+    return [Pass.of("sampler", i, Table([*keys]), [4, 4], True) for i, keys in enumerate(each)]
 
 
 def served(name, epoch, value, label=lambda key: key % 2):
-    rows = [Row(k, {"x": value(k), "y": label(k)}, {"x": True}, {"y": label(k)}) for k in range(8)]
-    return Pass(name, epoch, (tuple(rows),))
+    done = Pass(name, epoch, ended=True)
+    done.add(batch(list(map(value, range(8))), label, keys=range(8)), worker=0)
+    return done
 
 
 def listings(label):
@@ -87,7 +90,7 @@ PAIRS = {  # for each code: its level, the evidence that raises it, and the evid
     "sample-fails": ("fault", one(Raised("sample", (3,), "OSError: no")), one(Size(4))),
     "collate-fails": (
         "fault",
-        one(Raised("collate", (3,), "TypeError", 0, "[0]", "is None")),
+        one(Raised("collate", (3,), "TypeError", "[0]", "is None")),
         one(),
     ),
     "batch-not-sendable": ("fault", one(Field("unsendable", "[0]", "a generator")), one()),
@@ -103,11 +106,15 @@ PAIRS = {  # for each code: its level, the evidence that raises it, and the evid
     ),
     "samples-aliased": ("fault", one(Overwritten("sample", 0, "[0]", "dataset.buffer")), one()),
     "dataset-mutated": ("fault", one(READ_TWICE, table(False)), one(READ_TWICE, table(True))),
-    "samples-dropped": ("risk", one(Swallowed("OSError")), one(SHUFFLER, order(KEYS), Size(8))),
+    "samples-dropped": (
+        "risk",
+        one(Swallowed("OSError")),
+        one(SHUFFLER, *orders(KEYS, KEYS[::-1], KEYS), Size(8)),
+    ),
     "ranks-uneven": (
         "fault",
-        ranks([Steps(0, 4, 16, True)], [Steps(0, 5, 17, True)]),
-        ranks([Steps(0, 4, 16, False)], [Steps(0, 5, 17, True)]),
+        ranks([counted(0, 4, 16, True)], [counted(0, 5, 17, True)]),
+        ranks([counted(0, 4, 16, False)], [counted(0, 5, 17, True)]),
     ),
     "classes-differ": ("fault", numbered({"dog": 0}), numbered({"cat": 0})),
     "sampler-weights": (
@@ -117,24 +124,24 @@ PAIRS = {  # for each code: its level, the evidence that raises it, and the evid
     ),
     "rng-shared-by-workers": (
         "fault",
-        one(SEEDING, *draws((0, 0, 10), (0, 1, 10))),
-        one(SEEDING, *draws((0, 0, 10), (0, 1, 20))),
+        one(*draws((0, 0, 10), (0, 1, 10))),
+        one(*draws((0, 0, 10), (0, 1, 20))),
     ),
     "rng-repeats-each-epoch": (
         "fault",
-        one(SEEDING, *draws((0, 0, 10), (1, 0, 10))),
-        one(SEEDING, *draws((0, 0, 10), (1, 0, 10)), role="validation") + one(),
+        one(*draws((0, 0, 10), (1, 0, 10))),
+        one(*draws((0, 0, 10), (1, 0, 10)), role="validation") + one(),
     ),
     "order-repeats-each-epoch": (
         "risk",
-        one(SHUFFLER, *[order(KEYS)] * 3),
-        one(SHUFFLER, order(KEYS), order(KEYS), order(KEYS[::-1])),
+        one(SHUFFLER, *orders(KEYS, KEYS, KEYS)),
+        one(SHUFFLER, *orders(KEYS, KEYS, KEYS[::-1])),
     ),
     "ranks-padded": ("risk", one(Ranks("sampler", 2, 10, (0,))), one(Ranks("sampler", 2, 10, ()))),
     "rng-shared-by-ranks": (
         "risk",
-        ranks([SEEDING, *draws((0, 0, 10))], [SEEDING, *draws((0, 0, 10))]),
-        ranks([SEEDING, *draws((0, 0, 10))], [SEEDING, *draws((0, 0, 20))]),
+        ranks(draws((0, 0, 10)), draws((0, 0, 10))),
+        ranks(draws((0, 0, 10)), draws((0, 0, 20))),
     ),
     "validation-random": (
         "risk",
@@ -146,8 +153,8 @@ PAIRS = {  # for each code: its level, the evidence that raises it, and the evid
     "mostly-padding": ("note", one(Padding(100, 80, 0)), one(Padding(100, 70, 0))),
     "worker-idle": (
         "risk",
-        one(Steps(0, 4, 16, True, frozenset({0})), stream=True),
-        one(Steps(0, 4, 16, False, frozenset({0})), stream=True),
+        one(Pass("served", 0, steps=4, workers={0}, ended=True), stream=True),
+        one(Pass("served", 0, steps=4, workers={0}), stream=True),
     ),
     "lists-transposed": ("risk", one(Field("transposed", "['tags']")), one()),
     "dataset-update-ignored": ("risk", one(Update("before_epoch", ("dataset.size",))), one()),
@@ -167,7 +174,7 @@ PAIRS = {  # for each code: its level, the evidence that raises it, and the evid
     ),
     "per-item-fetch": (
         "note",
-        one(Rows("dataset.x", 64), Size(5000), Read(0, 0, (0,), (0.1,), True, ())),
+        one(Rows("dataset.x", 64), Size(5000), Read(0, (0,), (0.1,), True)),
         one(Rows("dataset.x", 64), Size(500)),
     ),
 }

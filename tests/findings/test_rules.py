@@ -3,24 +3,16 @@
 import random
 
 import pytest
+from records import batch, served
 
 from loaderlab.diagnosis.limits import is_blind, not_checked
 from loaderlab.findings.judge import judge
 from loaderlab.findings.ranks import DataParallel
 from loaderlab.findings.resume import Saved, Stopped
 from loaderlab.findings.speed import Pool, straggler
-from loaderlab.findings.streams import StreamEnded, WholeStream
-from loaderlab.findings.values import NotFinite
-from loaderlab.recording.evidence import Draw, Evidence, Offered, Raised, Read, Settings
-from loaderlab.recording.fingerprints import prints
-from loaderlab.recording.rows import Pass, Row
-
-
-def served(samples, name="served", epoch=0, complete=True, label=lambda sample: sample % 2):
-    rows = [Row(None, {"x": n, "[1]": label(n)}, {"x": True}, {"[1]": label(n)}) for n in samples]
-    return Pass(
-        name, epoch, tuple(tuple(rows[i : i + 8]) for i in range(0, len(rows), 8)), complete
-    )
+from loaderlab.findings.values import NotFinite, Searched
+from loaderlab.recording.evidence import Evidence, Offered, Raised, Read, Settings
+from loaderlab.recording.passes import Draw, Pass
 
 
 def verdicts(*gathered):
@@ -106,7 +98,7 @@ def test_a_real_shuffle_is_never_poor(seed):
 
 @pytest.mark.parametrize(("bad", "level"), [((3,), "fault"), ((0, 1, 2), "note")])
 def test_nan_in_one_sample_or_in_most(bad, level):
-    records = [Read(0, 0, (0, 1, 2, 3), (0,) * 4, True, ()), NotFinite("[0]", bad, "NaN")]
+    records = [Searched(4), NotFinite("[0]", bad, "NaN", len(bad))]
     assert verdicts(Evidence(Settings(), records)) == [("not-finite", level)]
 
 
@@ -126,8 +118,8 @@ def test_thread_pools_against_the_cores(threads, notes):
 )
 def test_a_straggler_in_a_stream(slow_in_each_epoch, expected):
     reads = [
-        Read(epoch, worker, (n,), (0.5 if not worker and n in slow else 0.001,), n == 0, ())
-        for epoch, slow in enumerate(slow_in_each_epoch)
+        Read(worker, (n,), (0.5 if not worker and n in slow else 0.001,), n == 0)
+        for slow in slow_in_each_epoch
         for worker in range(2)
         for n in range(12)
     ]
@@ -167,17 +159,15 @@ def test_watched_ranks_with_equal_batches_may_share_one_model(shares, records, l
 def test_workers_take_their_shards_from_a_shuffled_list(epochs, expected):
     noise = random.Random(0)
 
-    def read(shards):
-        return tuple(
-            prints({"x": noise.random(), "y": f"{s}{i}"}) for s in shards for i in range(8)
-        )
-
-    records = [WholeStream(read("abcd"), True), WholeStream(read("cadb"), True)]
-    records += [Draw(0, 0, "sample", "dataset.rng", 1, 2, "Random")]
-    for epoch, shares in enumerate(epochs):
+    def read(name, epoch, *shares):
+        done = Pass(name, epoch, draws=[Draw("sample", "dataset.rng", "Random", 1, 2)], ended=True)
         for worker, shards in enumerate(shares):
-            records += [Read(epoch, worker, tuple(range(16)), (0,) * 16, True, read(shards))]
-            records += [StreamEnded(epoch, worker)]
+            samples = [(noise.random(), f"{shard}{i}") for shard in shards for i in range(8)]
+            done.add(batch(samples, label=lambda sample: sample[1]), worker)
+        return done
+
+    records = [read("alone", 0, "abcd"), read("alone", 1, "cadb")]
+    records += [read("served", epoch, *shares) for epoch, shares in enumerate(epochs)]
     assert verdicts(Evidence(Settings(stream=True, workers=2), records)) == expected
 
 
@@ -189,7 +179,7 @@ def test_workers_take_their_shards_from_a_shuffled_list(epochs, expected):
     ],
 )
 def test_cuda_fails_in_our_fork_and_is_a_fault_only_in_the_loaders_own(error):
-    in_a_read, in_the_loop = Raised("sample", (0,), error), Pass("served", 0, (), error=error)
+    in_a_read, in_the_loop = Raised("sample", (0,), error), Pass("served", 0, error=error)
     for workers, record in ((0, in_a_read), (0, in_the_loop), (2, in_the_loop)):
         gathered = [Evidence(Settings(workers=workers, wrapped=True), [record])]
         assert verdicts(*gathered) == [] and is_blind(gathered)

@@ -6,7 +6,7 @@ import torch
 from torch.utils.data import ConcatDataset, Subset, TensorDataset, default_collate
 
 from loaderlab.recording.fields import Fields
-from loaderlab.recording.fingerprints import WIDTH, fingerprint, number_in
+from loaderlab.recording.fingerprints import fingerprint, number_in
 from loaderlab.recording.marking import Marker
 from loaderlab.recording.rows import SLOT
 
@@ -63,7 +63,7 @@ def test_every_byte_of_a_large_image_counts_and_so_does_the_place_of_a_spot():
     for place in range(0, image.size, 997):
         others.append(image.copy())
         others[-1].flat[place] ^= 128
-    for place in range(0, image.size, 8 * WIDTH):  # all in one column of the fold
+    for place in range(0, image.size, 4072):
         others.append(np.zeros_like(image))
         others[-1].flat[place] = 1
     assert len(set(map(fingerprint, others))) == len(others)

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 import torch
 from diagnosis_cases import Made, loader
+from records import counted
 from torch.utils.data import Dataset, RandomSampler
 from watched import alarms, fit, new_optimizer, watched
 
 from loaderlab.findings.growth import Gauge, Growth, Reading, memory_keeps_growing
-from loaderlab.recording.evidence import Evidence, Settings, Size, Steps
+from loaderlab.recording.evidence import Evidence, Settings, Size
 
 MiB = 2**20
 GROWS = {("memory-keeps-growing", "risk")}
@@ -24,7 +25,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells 
 def levels(nbytes, epochs, size, workers=0, holder="dataset.seen", ended=True):
     """Of a process that fetches 1,600 samples in all."""
     readings = tuple(Reading((n - 1) * epochs // 1600, n, nbytes(n)) for n in range(400, 1601, 100))
-    steps = [Steps(epoch, 50, 1600 // epochs, ended) for epoch in range(max(epochs, workers))]
+    steps = [counted(epoch, 50, 1600 // epochs, ended) for epoch in range(max(epochs, workers))]
     evidence = Evidence(Settings(workers=workers), [Size(size), Growth(readings, holder), *steps])
     return [finding.level for finding in memory_keeps_growing(evidence)]
 

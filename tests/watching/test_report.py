@@ -134,7 +134,7 @@ def test_after_a_crash_the_last_batch_stands_beside_the_usual_ones():
 
 
 def test_shapes_that_vary_are_shown_as_ranges():
-    assert last_seen.last_batch([Shapes(8, {"": (8, length)}) for length in (30, 20, 900)]) == [
+    assert last_seen.last_batch([Shapes(8, (("", (8, length)),)) for length in (30, 20, 900)]) == [
         "That batch held 8 samples: `batch` (8, 900).",
         "The 2 before it held 8 samples: `batch` (8, 20 to 30).",
     ]

@@ -11,9 +11,10 @@ from typing import Any, Self
 from loaderlab.diagnosis.experiments import survey
 from loaderlab.diagnosis.job import Job
 from loaderlab.findings.batches import not_sendable
+from loaderlab.findings.values import Searched
 from loaderlab.inspecting import makers, pickling
 from loaderlab.inspecting.reach import shipped
-from loaderlab.recording.evidence import Collated, Evidence, Raised, Read
+from loaderlab.recording.evidence import Evidence, Raised, Read
 from loaderlab.sandbox import forking, gate, isolation, spawning, ties
 from loaderlab.sandbox.journal import Journal
 from loaderlab.sandbox.records import (
@@ -29,10 +30,11 @@ from loaderlab.sandbox.records import (
 )
 from loaderlab.text import printable
 
-Probe = Callable[[Job, Journal], None]
+Probe = Callable[[Job], None]
 Sandbox = forking.Keeper | spawning.Spawner
 Step = tuple[float, Callable[[], None]]  # how much time it deserves beside the others, and the work
 _STOPS: tuple[type, ...] = (Raised, Died, Stalled)
+WORK = 0.6  # of a probe's time, after which it takes on no more
 _ALWAYS = (CutOff, Declined)  # records that are kept from every probe
 
 
@@ -68,7 +70,6 @@ class Bench:
     def __init__(self, job: Job, clock: Clock, sandbox: Sandbox) -> None:
         self.job, self.clock, self.sandbox = job, clock, sandbox
         self.evidence = Evidence(job.settings)
-        self.surveyed = False
 
     @classmethod
     @contextmanager
@@ -102,21 +103,14 @@ class Bench:
             self.evidence.add(pickling.obstacles(shipped(self.job.loader), starting=True))
             self.evidence.add([Skipped("random draws, streams and files across workers", why)])
 
-    def probe(
-        self,
-        probe: Probe,
-        what: str,
-        share: float,
-        work: float = 0.6,
-        keep: Any = object,
-    ) -> list[Any]:
-        """Give a probe a ``share`` of the time left, and ask it to stop after ``work`` of that."""
+    def probe(self, probe: Probe, what: str, share: float, keep: Any = object) -> list[Any]:
+        """Give a probe a ``share`` of the time left, and ask it to stop well before its end."""
         if self.evidence.all(Declined):
             return []
         now, allowed, records = time.monotonic(), self.clock.left * share, []
         if allowed > 0:
             learnt = {name: getattr(self.job, name) for name in ("keys", "long_stream", "skip")}
-            learnt["wind_up"] = now + allowed * work
+            learnt["wind_up"] = now + allowed * WORK
             call = partial(_run, probe, learnt, self.evidence.workers_run)
             records = self.sandbox.run(call, until=now + allowed, patience=self.clock.patience)
         for record in records:
@@ -135,7 +129,7 @@ class Bench:
             return False
         if any(raised.error for raised in evidence.all(Raised)):
             return False
-        if evidence.all(Read) and not evidence.all(Collated):
+        if evidence.all(Read) and not evidence.all(Searched):
             return False
         reads = [read for read in evidence.all(Read) if read.keys]
         step = max([evidence.settings.batch_size or 1, *(len(read.keys) for read in reads)])
@@ -163,7 +157,7 @@ def _prepare(job: Job, held: list[Any]) -> None:
 def _run(probe: Probe, learnt: dict[str, Any], workers: int, job: Job, journal: Journal) -> None:
     if job.settings.workers and not workers:
         vars(job.loader).update(num_workers=0, persistent_workers=False)
-    probe(replace(job, **learnt), journal)
+    probe(replace(job, **learnt, journal=journal))
 
 
 def how_it_ended(records: list[Any], what: str) -> list[Unchecked]:

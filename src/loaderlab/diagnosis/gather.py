@@ -7,19 +7,15 @@ from functools import partial
 
 from loaderlab.diagnosis.bench import Bench, Clock, Step
 from loaderlab.diagnosis.experiments import alone, epochs, survey
-from loaderlab.diagnosis.experiments.classes import read_classes
 from loaderlab.diagnosis.experiments.relisting import serve_with_listings
 from loaderlab.diagnosis.experiments.resuming import run_and_save
 from loaderlab.diagnosis.experiments.serving import serve_epochs
 from loaderlab.diagnosis.job import Job, SomeKeys
 from loaderlab.findings.listings import LISTINGS, Listed, listing_matters
 from loaderlab.findings.resume import Stopped, where_to_stop
-from loaderlab.findings.shuffling import Labelled
 from loaderlab.findings.state import Reread
-from loaderlab.findings.streams import WholeStream
 from loaderlab.findings.weights import Weights
 from loaderlab.recording.evidence import Evidence, Operation, Read
-from loaderlab.recording.sampling import SamplerFacts
 from loaderlab.sandbox import forking
 from loaderlab.sandbox.records import Died, Stalled
 
@@ -32,17 +28,14 @@ def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
     with ExitStack() as stack:
         benches = [stack.enter_context(Bench.opened(job, clock)) for job in jobs]
         training, *others = benches
-        training.probe(survey.survey, "the sampler, and pickling", 0.3)
-        training.surveyed = True
+        for bench in benches:
+            bench.probe(survey.survey, "the sampler, and pickling", 0.3)
         if training.job.factory and forking.can_fork():
             training.probe(serve_with_listings, _LISTINGS, 0.2)
         saves = bool(training.evidence.offered("state"))
         steps: list[Step] = [(6, partial(look_inside, training))]
-        steps += [(2, partial(look_inside, bench)) for bench in others]
-        steps += [
-            (3 if others or bench.job.settings.wrapped else 1, partial(_serve, bench))
-            for bench in benches
-        ]
+        steps += [(3, partial(look_inside, bench)) for bench in others]
+        steps += [(3, partial(_serve, bench)) for bench in benches if _is_served_apart(bench)]
         steps += [(5, partial(try_resuming, training))] * saves
         steps += [(3 if training.evidence.all(Listed) else 0.5, partial(_relist, training))]
         clock.share_out(steps)
@@ -50,23 +43,24 @@ def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
 
 
 def look_inside(bench: Bench, briefly: bool = False) -> None:
-    """The experiments on the DataLoader itself: its sampler, its reads, its dataset."""
+    """The experiments on the DataLoader itself: its reads and its dataset. They need the survey."""
     evidence, settings = bench.evidence, bench.job.settings
-    if not bench.surveyed:
-        bench.probe(survey.survey, "the sampler, and pickling", 0.4)
     if not settings.loaders:
         return
     if keys := evidence.first(SomeKeys):
         with suppress(Exception):
             bench.job = replace(bench.job, keys=pickle.loads(keys.pickled))
-    if not briefly and any(w.direct and w.count == evidence.size for w in evidence.all(Weights)):
-        bench.probe(read_classes, "the sampler's weights against the classes", 0.3)
+    for weights in [] if briefly else evidence.all(Weights)[:1]:
+        if weights.direct and weights.count == evidence.size:
+            probe = partial(epochs.read_classes, keys=list(weights.some))
+            bench.probe(probe, "the sampler's weights against the classes", 0.3)
     if settings.stream and evidence.workers_run and not briefly:
-        bench.probe(alone.read_whole_stream, "the stream in a single process", 0.3)
-        whole = evidence.first(WholeStream)
-        bench.job = replace(bench.job, long_stream=whole is not None and not whole.complete)
+        bench.probe(epochs.in_one_process, "the stream in a single process", 0.3)
+        long_stream = any(one.samples and not one.ended for one in evidence.passes("alone")[:1])
+        bench.job = replace(bench.job, long_stream=long_stream)
+    probe = partial(epochs.two_epochs, name="read" if _is_served_apart(bench) else "served")
     for _ in range(2):
-        end = (bench.probe(epochs.run_epochs, "two epochs", 1.0, work=0.6) or [None])[-1]
+        end = (bench.probe(probe, "two epochs", 1.0) or [None])[-1]
         if not isinstance(end, Died | Stalled) or settings.stream:
             break
         bench.job = replace(bench.job, skip=bench.job.skip.union(end.doing.keys))  # go round it
@@ -81,17 +75,16 @@ def look_inside(bench: Bench, briefly: bool = False) -> None:
             bench.probe(alone.reread, what, 1.0, keep=(Reread,))
 
 
+def _is_served_apart(bench: Bench) -> bool:
+    """Whether the loop may get other batches than those that we read from the DataLoader."""
+    settings = bench.job.settings
+    unset = settings.stream and bench.evidence.offered("epoch") and not settings.has_before_epoch
+    return bool(settings.wrapped or settings.ranks > 1 or unset)
+
+
 def _serve(bench: Bench) -> None:
-    evidence, settings = bench.evidence, bench.job.settings
-    facts = evidence.first(SamplerFacts)
-    shuffled = facts is not None and bool(facts.shuffler) and not facts.custom
-    compared = settings.role != "unknown"
-    twice = compared or settings.wrapped or (settings.stream and evidence.offered("epoch"))
-    if twice or (not shuffled and evidence.first(Labelled) is not None):
-        what = "the order and the mix of the batches"
-        count = (2 if twice else 1) * bench.is_ready(what)  # one shows the mix of the classes
-        if count or compared:
-            bench.probe(partial(serve_epochs, epochs=count), what, 1.0)
+    if bench.is_ready(what := "the order and the mix of the batches"):
+        bench.probe(serve_epochs, what, 1.0)
 
 
 def try_resuming(bench: Bench) -> None:

@@ -1,8 +1,8 @@
 """What a probe is given."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -18,6 +18,7 @@ from torch.utils.data import (
 from loaderlab.inspecting.loaders import epoch_setters, start_method
 from loaderlab.inspecting.values import Key, as_class, explain, length, plain
 from loaderlab.objects import attributes
+from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in
 from loaderlab.recording.evidence import Settings
 from loaderlab.sandbox.journal import Journal
@@ -47,31 +48,44 @@ class Job:
     long_stream: bool = False  # its end is out of reach, so its start will do
     wind_up: float = 0  # when to stop taking on more work, by time.monotonic
     skip: frozenset[Key] = frozenset()  # keys that are known to hang or crash
+    journal: Journal | None = None  # in a probe
+
+    # Samples of a pass that are kept: to compare it with another loader's, or with its own.
+    MANY_ROWS, FEW_ROWS = 10_000, 2_000
+
+    def write(self, *records: Any) -> None:
+        assert self.journal
+        for record in records:
+            self.journal.write(record)
+
+    @property
+    def compares(self) -> bool:
+        return self.settings.role != "unknown" or self.settings.ranks > 1
+
+    @property
+    def rows(self) -> int:
+        return self.MANY_ROWS if self.compares else self.FEW_ROWS
 
     @property
     def time_left(self) -> float:
         return self.wind_up - time.monotonic()
 
-    def begin_epoch(self, epoch: int, journal: Journal) -> None:
+    def begin_epoch(self, epoch: int) -> None:
         """Call ``before_epoch``, as the training loop would."""
         if self.before_epoch is not None:
             try:
                 self.before_epoch(self.outer, epoch)
             except Exception as error:
-                journal.write(Misuse(f"before_epoch(loader, {epoch}) raised {explain(error)}"))
+                self.write(Misuse(f"before_epoch(loader, {epoch}) raised {explain(error)}"))
                 raise
 
-    def class_of(self, sample: Any, key: Key | None, journal: Journal) -> Key:
+    def class_of(self, sample: Any, key: Key | None) -> Key:
         assert self.label is not None
         try:
             label = self.label(sample)
         except Exception as error:
-            journal.write(
-                Misuse(
-                    f"label({'sample' if key is None else f'dataset[{key}]'}) raised "
-                    f"{explain(error)}"
-                )
-            )
+            name = "sample" if key is None else f"dataset[{key}]"
+            self.write(Misuse(f"label({name}) raised {explain(error)}"))
             raise
         return plain(label) if (found := as_class(label)) is None else found
 
@@ -118,8 +132,16 @@ def call_setters(job: Job, epoch: int) -> None:
                 setter(epoch)
 
 
-def far_keys(job: Job) -> list[Any]:
-    return [job.keys[0], job.keys[len(job.keys) // 2], job.keys[-1]] if len(job.keys) > 2 else []
+@contextmanager
+def become_worker(job: Job, workers: int = 0) -> Iterator[None]:
+    """In this block, a loader that has workers reads as its first one would."""
+    if not (workers := workers or job.settings.workers):
+        yield
+        return
+    with rehearsal.as_worker(job.loader.dataset, workers):
+        if job.loader.worker_init_fn is not None:
+            job.loader.worker_init_fn(0)
+        yield
 
 
 def reads_whole_batches(dataset: Any) -> bool:

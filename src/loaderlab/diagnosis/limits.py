@@ -1,6 +1,5 @@
 """Say how far the evidence goes."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,12 +7,11 @@ from loaderlab.diagnosis.experiments.epochs import GLANCE
 from loaderlab.findings import ranks, splits
 from loaderlab.findings.failures import our_doing
 from loaderlab.findings.resume import Stopped
-from loaderlab.findings.weights import Classes
+from loaderlab.findings.values import Searched
+from loaderlab.findings.weights import class_columns
 from loaderlab.inspecting.reach import is_global
 from loaderlab.inspecting.values import Key
-from loaderlab.recording.evidence import Collated, Draw, EpochEnded, Evidence, Raised, Read, by_role
-from loaderlab.recording.rows import Pass
-from loaderlab.recording.sampling import Order
+from loaderlab.recording.evidence import Evidence, Raised, Read, by_role
 from loaderlab.sandbox import forking
 from loaderlab.sandbox.records import (
     THE_REST,
@@ -42,16 +40,14 @@ def _count(each_rank: list[Evidence]) -> int:
     return len(set().union(*map(_keys_read, each_rank)))
 
 
-def _keys_read(evidence: Evidence) -> set[Key]:
-    keys = {key for read in evidence.all(Read) for key in read.members or read.keys}
-    return keys | {row.key for one in evidence.passes() for row in one.rows if row.key is not None}
+def _keys_read(evidence: Evidence) -> set[Key | None]:
+    keys = {key for read in evidence.all(Read) for key in read.keys}
+    return keys | {key for one in evidence.passes() for key in one.table.keys} - {None}
 
 
 def _longest_epoch(evidence: Evidence) -> int:
-    epochs: Counter[int] = Counter()
-    for read in evidence.all(Read):
-        epochs[read.epoch] += len(read.keys)
-    return max([0, *epochs.values(), *(len(one.rows) for one in evidence.passes())])
+    places = {(read.worker, key) for read in evidence.all(Read) for key in read.keys}
+    return max([len(places), *(one.samples for one in evidence.passes())])
 
 
 def is_blind(gathered: list[Evidence]) -> bool:
@@ -70,8 +66,7 @@ def _read_too_little(each_rank: list[Evidence]) -> bool:
 
 
 def _ended_an_epoch(evidence: Evidence) -> bool:
-    ends: list[EpochEnded | Pass] = [*evidence.all(EpochEnded), *evidence.passes()]
-    return any(end.complete for end in ends)
+    return any(one.ended for one in evidence.reads + evidence.passes())
 
 
 def not_checked(gathered: list[Evidence]) -> tuple[Unchecked, ...]:
@@ -142,12 +137,15 @@ def _blind_spots(evidence: Evidence) -> Iterator[Unchecked]:
     yield from evidence.all(Crashed)
     yield from filter(None, (our_doing(raised.error, evidence) for raised in evidence.all(Raised)))
     yield from filter(None, (our_doing(p.error, evidence, in_loop=True) for p in evidence.passes()))
-    served = any(one.batches for one in evidence.passes())
+    if not any(one.error for one in evidence.passes()):  # else that is a finding
+        for one in (one for one in evidence.passes("read") if one.error):
+            yield Crashed("two epochs", f"The probe stopped at {one.error}.")
+    served = any(step.print is not None for one in evidence.passes() for step in one.kept)
     if (declined := evidence.first(Declined)) and not (served and declined.collective):
         yield Unchecked("samples and their order", declined.why)
-    elif not served and not evidence.all(Collated) and not evidence.all(Raised):
+    elif not served and not evidence.all(Searched) and not evidence.all(Raised):
         why = "No batch was finished. If samples are slow, pass a larger `seconds`."
-        if any(end.complete for end in evidence.all(EpochEnded)) and not _longest_epoch(evidence):
+        if _ended_an_epoch(evidence) and not _longest_epoch(evidence):
             why = "The loader gives none."
         yield Unchecked("batches", why)
 
@@ -166,7 +164,7 @@ def _stops(evidence: Evidence) -> Iterator[Unchecked]:
 
 
 def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
-    settings, ends = evidence.settings, evidence.all(EpochEnded)
+    settings, ends = evidence.settings, evidence.reads
     yield from _stops(evidence)
     if not settings.loaders:
         if evidence.passes() and not _ended_an_epoch(evidence):
@@ -183,23 +181,19 @@ def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
         )
     if len(ends) < 2 and [*evidence.all(Died), *evidence.all(Stalled)]:
         yield Unchecked("the rest of the epoch", "Reading stopped at a crash or a long wait.")
-    elif (
-        ends
-        and not any(end.complete for end in ends)
-        and len(_keys_read(evidence)) != evidence.size
-    ):
+    elif ends and not any(end.ended for end in ends) and len(_keys_read(evidence)) != evidence.size:
         why = "Only part of an epoch was read, so a rare bad sample could be missed."
         why += " To read more, pass a larger `seconds`." * _read_too_little([evidence])
         yield Unchecked(THE_REST, why)
-    if any(not order.complete for order in evidence.all(Order)):
+    if any(not order.complete for order in evidence.passes("sampler")):
         yield Unchecked("whether every sample is served", "The epoch is too long to list.")
     if settings.workers == 0:
         yield Unchecked("what would happen in workers", "The loader has `num_workers=0`.")
     elif not settings.forks:
-        names = {draw.generator for draw in evidence.all(Draw)}
+        names = {draw.generator for draw in evidence.draws}
         for name in sorted(name for name in names if " " not in name and is_global(name)):
             why = f"Under {settings.start_method}, each worker makes its own on import."
             yield Skipped(f"whether workers share `{name}`", why)
-    if any(not classes.columns for classes in evidence.all(Classes)):
+    if evidence.passes("classes") and not class_columns(evidence):
         why = "No field looks like a class: pass `label`."
         yield Unchecked("the sampler's weights against the classes", why)

@@ -12,6 +12,7 @@ import torch.distributed as dist
 
 from loaderlab.diagnosis.bench import Bench, Clock, Step, how_it_ended
 from loaderlab.diagnosis.experiments.serving import serve_epochs
+from loaderlab.diagnosis.experiments.survey import survey
 from loaderlab.diagnosis.gather import look_inside, try_resuming
 from loaderlab.diagnosis.job import Job
 from loaderlab.findings.ranks import may_lose_samples
@@ -60,31 +61,35 @@ def _launch(
         own = Clock(until - seconds * 0.05, clock.patience)
         with gate.reading(), own.within(0.55), ExitStack() as stack:
             benches = [stack.enter_context(Bench.opened(job, own)) for job in jobs]
-            steps: list[Step] = [(3, partial(look_inside, benches[0], briefly=rank > 0))] * inside
+            steps: list[Step] = []
+            for bench in benches[: inside * (1 if rank else 2)]:
+                bench.probe(survey, "the sampler, and pickling", 0.25)
+                steps += [(1 if steps else 3, partial(look_inside, bench, briefly=rank > 0))]
             if inside and rank == 0:
-                steps += [(1, partial(look_inside, bench)) for bench in benches[1:]]
                 steps += [(1, partial(try_resuming, benches[0]))]
             own.share_out(steps)
         for bench in benches:
-            journal.write(bench.evidence)
+            journal.write((bench.job.settings, bench.evidence.everything))
         # Last, and not in a fork: only this process can talk to the other ranks.
         reads = torch.tensor(
             [bench.can_be_served(own.left / len(benches)) for bench in benches]
         ).int()
         dist.all_reduce(reads, dist.ReduceOp.MIN)
         for i, bench in enumerate(benches):
-            job = replace(bench.job, wind_up=time.monotonic() + own.left * 0.7 / (len(benches) - i))
-            serve_epochs(job, _Labelled(journal, job.settings), pace, epochs=2 * int(reads[i]))
+            wind_up = time.monotonic() + own.left * 0.7 / (len(benches) - i)
+            job = replace(
+                bench.job, wind_up=wind_up, journal=_Labelled(journal, bench.job.settings)
+            )
+            serve_epochs(job, pace, epochs=2 * int(reads[i]))
 
     with forking.Keeper((work, ranks), held) as keeper:
         records = keeper.run(_start_ranks, until=until)
     found: dict[tuple[bool, int], Evidence] = {}
-    for record in records:
-        if isinstance(record, Evidence):
-            place = record.settings.role == "validation", record.settings.rank
-            found.setdefault(place, Evidence(record.settings)).add(record.everything)
+    for settings, own in (record for record in records if type(record) is tuple):
+        place = settings.role == "validation", settings.rank
+        found.setdefault(place, Evidence(settings)).add(own)
     main = found.setdefault((False, 0), Evidence(Settings(ranks=ranks)))
-    main.add(record for record in records if not isinstance(record, Evidence))
+    main.add(record for record in records if type(record) is not tuple)
     main.add(how_it_ended(records, "the ranks"))
     misuses = [misuse for evidence in found.values() for misuse in evidence.all(Misuse)]
     if inside and misuses:
@@ -105,4 +110,4 @@ class _Labelled(Journal):
         self.settings = settings
 
     def write(self, record: Any) -> None:
-        super().write(Evidence(self.settings, [record]))
+        super().write((self.settings, [record]))

@@ -5,14 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    SLOWS,
-    SPOILS,
-    STOPS,
-    Code,
-    Finding,
-    rule,
-)
+from loaderlab.findings.finding import SLOWS, SPOILS, STOPS, Code, Finding, rule
 from loaderlab.recording.evidence import Evidence
 
 BATCH_NOT_SENDABLE = Code("batch-not-sendable", lesson_links.WORKERS, STOPS)

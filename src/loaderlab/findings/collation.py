@@ -10,14 +10,7 @@ from torch.utils.data import default_collate
 
 from loaderlab import lesson_links
 from loaderlab.findings.failures import grouped, leave_out
-from loaderlab.findings.finding import (
-    STOPS,
-    Code,
-    Finding,
-    listed,
-    place,
-    rule,
-)
+from loaderlab.findings.finding import STOPS, Code, Finding, listed, place, rule
 from loaderlab.inspecting.values import DEEPEST, Key, leaves, parts
 from loaderlab.objects import is_a
 from loaderlab.observing.plain import ARRAYS
@@ -26,6 +19,7 @@ from loaderlab.recording.evidence import Evidence, Raised
 COLLATE_FAILS = Code("collate-fails", lesson_links.COLLATION, STOPS)
 
 Collate = Callable[[Any], Any]
+MAX_BLAMED = 256  # samples of a batch, which are each collated alone
 _ABSENT = "is missing"
 _SPARE = "is a field that the collate function cannot take: without it, the batch is made"
 
@@ -49,16 +43,22 @@ def outline(value: Any, path: str = "", depth: int = 0) -> dict[str, str]:
 
 
 def blame(
-    samples: list[Any], collate: Collate, good: list[Any], custom: bool
-) -> tuple[int | None, str, str]:
-    """The culprit's position in the batch, its field, and what is wrong with it.
+    samples: list[Any], keys: tuple[Key, ...], error: str, collate: Collate, good: list[Any]
+) -> Iterator[Raised]:
+    """``good`` holds samples from other batches. They break the tie in a batch of two."""
+    position, field, detail = _culprit(samples[:MAX_BLAMED], collate, good)
+    blamed = [keys if position is None or len(samples) != len(keys) else (keys[position],)]
+    if detail.startswith("is None") and len(samples) == len(keys):  # the fix needs them all
+        rows = zip(keys, map(dict, map(leaves, samples)), strict=True)
+        blamed = [(key,) for key, row in rows if row.get(field, 0) is None]
+    yield from (Raised("collate", own, error, field, detail) for own in blamed)
 
-    ``good`` holds samples from other batches. They break the tie in a batch of two.
-    """
-    samples = samples[:256]
+
+def _culprit(samples: list[Any], collate: Collate, good: list[Any]) -> tuple[int | None, str, str]:
+    """Its position in the batch, its field, and what is wrong with it."""
     alone = [i for i, sample in enumerate(samples) if not _works(collate, [sample])]
     if len(alone) == len(samples) and samples and all(is_a(s, Mapping) for s in samples):
-        for name in samples[0] if custom else ():
+        for name in () if collate is default_collate else samples[0]:
             if _works(collate, [{k: v for k, v in s.items() if k != name} for s in samples]):
                 return 0, f"[{name!r}]", _SPARE
     odd = _odd_fields(samples, good)
@@ -78,13 +78,12 @@ def blame(
     return odd[0] if odd else (None, "", "")
 
 
-def lost_key(samples: list[Any]) -> tuple[int, str, str] | None:
+def lost_key(samples: list[Any], keys: tuple[Key, ...]) -> Iterator[Raised]:
     """Default collation goes by the first sample's keys, and drops any other without a word."""
     if all(is_a(sample, Mapping) for sample in samples):
-        for sample in samples[1:]:
-            for key in sample.keys() - samples[0].keys():
-                return 0, f"[{key!r}]", f"{_ABSENT}, though other samples in its batch have it"
-    return None
+        for name in [name for one in samples[1:] for name in one.keys() - samples[0].keys()][:1]:
+            detail = f"{_ABSENT}, though other samples in its batch have it"
+            yield Raised("collate", keys[:1], "", f"[{name!r}]", detail)
 
 
 def _odd_fields(samples: list[Any], good: Sequence[Any]) -> list[tuple[int, str, str]]:

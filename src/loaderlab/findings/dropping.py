@@ -18,11 +18,11 @@ from loaderlab.findings.finding import (
     rule,
     rule_on_ranks,
 )
-from loaderlab.findings.streams import StreamEnded, WholeStream
 from loaderlab.inspecting.values import Key
-from loaderlab.recording.evidence import Draw, Evidence, Raised, Read, Steps
+from loaderlab.recording.evidence import Evidence, Raised
 from loaderlab.recording.fingerprints import Prints
-from loaderlab.recording.sampling import Order, Ranks, SamplerFacts
+from loaderlab.recording.passes import Pass
+from loaderlab.recording.sampling import Ranks, SamplerFacts
 
 SAMPLES_DROPPED = Code("samples-dropped", lesson_links.SAMPLERS, SPOILS)
 WORKER_IDLE = Code("worker-idle", lesson_links.WORKERS, SLOWS)
@@ -34,21 +34,21 @@ _FLUSH = "# At the end of __iter__, serve what is left:\nif batch:\n    yield ba
 
 def _is_overruled(evidence: Evidence) -> bool:
     """A subclass or a wrapper may fill its sampler, or replace it, when an epoch starts."""
-    listed_keys = len(evidence.all(Order)[0].keys)
+    listed_keys = evidence.passes("sampler")[0].samples
     passes = evidence.passes()[:1] if evidence.settings.wrapped else []
-    return any(len(one.rows) > listed_keys for one in passes) or (
+    return any(one.samples > listed_keys for one in passes) or (
         evidence.settings.wrapped and not passes and not listed_keys
     )
 
 
 @rule
 def wrong_length(evidence: Evidence) -> Iterator[Finding]:
-    facts, orders = evidence.first(SamplerFacts), evidence.all(Order)
-    if not facts or evidence.settings.watched or _is_overruled(evidence):
+    facts, orders = evidence.first(SamplerFacts), evidence.passes("sampler")
+    if not facts or not orders or _is_overruled(evidence):
         return
     if not all(order.complete for order in orders):
         return
-    served = [len(order.batch_sizes) for order in orders]
+    served = [order.steps for order in orders]
     if served[0] and 0 in served:
         seen = "A later epoch was empty: the first one used the sampler up."
         fix = "sampler = list(sampler)  # or a class whose __iter__ starts again"
@@ -58,11 +58,13 @@ def wrong_length(evidence: Evidence) -> Iterator[Finding]:
         fix = "DataLoader(dataset, drop_last=False, ...)  # or a smaller batch_size"
         fix = fix if evidence.settings.drop_last else _FLUSH
         yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
-    elif all(o.promised and len(o.batch_sizes) not in o.promised for o in orders):
+    elif all(
+        told and steps not in told for steps, told in zip(served, facts.promised, strict=True)
+    ):
         yield SAMPLES_DROPPED(
             "fault",
             f"{facts.path}.__len__",
-            f"`len(loader)` is {orders[0].promised[0]:,}, and an epoch has {served[0]:,} batches. "
+            f"`len(loader)` is {facts.promised[0][0]:,}, and an epoch has {served[0]:,} batches. "
             "Progress bars and learning-rate schedules go by the first number.",
             "def __len__(self):  # count what __iter__ yields\n"
             "    return sum(1 for _ in self.__iter__())",
@@ -71,19 +73,16 @@ def wrong_length(evidence: Evidence) -> Iterator[Finding]:
 
 @rule
 def never_served(evidence: Evidence) -> Iterator[Finding]:
-    facts, orders, size = evidence.first(SamplerFacts), evidence.all(Order), evidence.size
-    # A real loop may leave early, and nobody can try the switches of its sampler.
-    if not facts or not size or evidence.settings.watched:
-        return
-    if not orders[0].keys or _is_overruled(evidence):
+    facts, orders, size = evidence.first(SamplerFacts), evidence.passes("sampler"), evidence.size
+    if not (facts and size and orders and orders[0].samples) or _is_overruled(evidence):
         return
     if facts.built_for is not None and facts.built_for < size:
         seen = f"It was made for a dataset of {facts.built_for:,} samples; this one has {size:,}."
         fix = "sampler = type(sampler)(dataset)  # the same dataset that the loader gets"
         yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
     first = orders[0]
-    served = set(first.keys)
-    if not facts.custom or facts.chosen or not first.complete or len(served) < len(first.keys):
+    served = set(first.table.keys)
+    if not facts.custom or facts.chosen or not first.complete or len(served) < first.samples:
         return
     if not all(isinstance(key, int) and 0 <= key < size for key in served):
         return
@@ -95,20 +94,20 @@ def never_served(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _why_missing(
-    facts: SamplerFacts, orders: list[Order], missing: list[Key], size: int
+    facts: SamplerFacts, orders: list[Pass], missing: list[Key], size: int
 ) -> tuple[Level, str, str] | None:
     """A sampler may filter on purpose, so name only the ways in which samples get forgotten."""
     first = orders[0]
-    if first.left_behind:
-        why = f"They were still waiting in `{first.left_behind}` when it stopped."
+    if facts.left_behind:
+        why = f"They were still waiting in `{facts.left_behind}` when it stopped."
         if facts.off_switch:
             return "risk", f"{why} A switch would serve them. Is it off on purpose?", _FLUSH
         return "fault", why, _FLUSH
-    if facts.off_switch or len(first.keys) <= (size + 1) / 2:  # the second is one rank's share
+    if facts.off_switch or first.samples <= (size + 1) / 2:  # the second is one rank's share
         return None
-    always = all(set(order.keys) == set(first.keys) for order in orders)
-    step = first.batch_sizes[0]
-    full = facts.own_batches and step > 1 and set(first.batch_sizes) == {step}
+    always = all(set(order.table.keys) == set(first.table.keys) for order in orders)
+    step = first.kept[0].size
+    full = facts.own_batches and step > 1 and all(one.size == step for one in first.kept)
     if full and (always or (len(missing) == size % step and not facts.informed)):
         return (
             "note" if facts.idle_switch else "fault",
@@ -124,19 +123,21 @@ def _why_missing(
 
 @dataclass(frozen=True)
 class Swallowed:
-    """In the first epoch, a read caught this error and only gave a warning."""
+    """A read caught this error and only gave a warning."""
 
     error: str
+    worker: int = 0
+    number: int = 1  # in this worker's epoch
 
 
-def _leaves_a_gap(shares: list[list[Prints]], alone: WholeStream, evidence: Evidence) -> bool:
+def _leaves_a_gap(shares: list[list[Prints]], alone: Pass, evidence: Evidence) -> bool:
     """Workers that cut their own blocks, as from packed tokens, each have a short end to drop."""
     served = [content for share in shares for content in share]
-    missing = len(alone.contents) - len(served)
+    missing = alone.samples - len(served)
     if not served or not 0 < missing < evidence.workers_run:
         return missing > 0
     for field in (None, *served[0]):
-        usual = set(streams.column_of(alone.contents, field))
+        usual = set(streams.column_of(streams.contents_of(alone), field))
         if len(usual) > 1 and usual.issuperset(streams.column_of(served, field)):
             return True  # the same samples as one process serves, so nothing was cut anew
     return False
@@ -146,78 +147,55 @@ def _leaves_a_gap(shares: list[list[Prints]], alone: WholeStream, evidence: Evid
 def dropped(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.settings.stream or any(r.stage == "sample" for r in evidence.all(Raised)):
         return
-    first, second, alone = (
-        streams.total_of(evidence, 0),
-        streams.total_of(evidence, 1),
-        evidence.first(WholeStream),
-    )
+    first, second, third = (streams.total_of(evidence, epoch) for epoch in range(3))
+    shares, alone = streams.shares_of(evidence, 0), streams.one_process(evidence)
     # A random filter changes the count from one pass to the next.
-    steady = not evidence.all(Draw) or first == second == streams.total_of(evidence, 2)
+    steady = not evidence.draws or first == second == third
     where, seen, fix = "dataset.__iter__", "", streams.SPLIT
     level: Level = "fault"
-    if second == 0 and any(streams.shares_of(evidence, 0)):
+    step = evidence.settings.batch_size or 1
+    lost = sum(len(share) % step for share in shares)
+    if second == 0 and shares:
         seen = "The second epoch was empty: the first one used the stream up."
         fix = "# Start again in every call:\ndef __iter__(self):\n"
         fix += "    with open(self.path) as file:\n        yield from file"
     elif first is None or not steady or any(streams.duplicated(evidence)):
         return
-    elif (
-        alone and alone.complete and _leaves_a_gap(streams.shares_of(evidence, 0), alone, evidence)
-    ):
+    elif alone and alone.complete and _leaves_a_gap(shares, alone, evidence):
         seen = f"The workers served {first:,} samples, and one process serves "
-        seen += f"{len(alone.contents):,}. Their shares leave a gap."
+        seen += f"{alone.samples:,}. Their shares leave a gap."
     elif evidence.size not in (None, first) and evidence.settings.ranks == 1:
         where = "dataset.__len__"
         seen = f"`len(dataset)` is {evidence.size:,}, and an epoch served {first:,} samples."
         fix = "# Return the number that __iter__ yields over all workers, or remove __len__."
-    elif seen := _tails(evidence):
-        where = "drop_last"
-        level = "fault" if _lost_in_tails(evidence) > first * NOTABLE_LOSS else "note"
+    elif evidence.settings.drop_last and lost >= step:  # it promises to lose less than a batch
+        where, level = "drop_last", "fault" if lost > first * NOTABLE_LOSS else "note"
+        seen = f"Each worker drops its own last batch, so an epoch loses {lost:,} of {first:,} "
+        seen += f"samples. One process would lose {first % step:,}."
         fix = "DataLoader(dataset, drop_last=False, ...)  # or give workers whole batches"
     if seen:
         yield SAMPLES_DROPPED(level, where, seen, fix)
 
 
-def _lost_in_tails(evidence: Evidence) -> int:
-    return sum(
-        len(share) % (evidence.settings.batch_size or 1) for share in streams.shares_of(evidence, 0)
-    )
-
-
-def _tails(evidence: Evidence) -> str:
-    """``drop_last`` promises to lose less than a batch, and does so in each worker."""
-    step, shares = evidence.settings.batch_size or 1, streams.shares_of(evidence, 0)
-    lost = _lost_in_tails(evidence)
-    if not evidence.settings.drop_last or lost < step:
-        return ""
-    total = sum(map(len, shares))
-    return (
-        f"Each worker drops its own last batch, so an epoch loses {lost:,} of {total:,} samples. "
-        f"One process would lose {total % step:,}."
-    )
-
-
 @rule
 def swallowed(evidence: Evidence) -> Iterator[Finding]:
     if errors := evidence.all(Swallowed):
+        caught = count(len({(one.worker, one.number) for one in errors}), "error")
         yield SAMPLES_DROPPED(
             "risk",
             "dataset",
-            f"In one epoch, reading caught {count(len(errors), 'error')} and only gave "
-            "warnings, so "
-            f"those samples were probably skipped. The first was {errors[0].error}.",
+            f"In one epoch, reading caught {caught} and only gave warnings, so those samples were "
+            f"probably skipped. The first was {errors[0].error}.",
             '# To stop at the first one, and see its traceback:\nwarnings.simplefilter("error")',
         )
 
 
 @rule
 def worker_idle(evidence: Evidence) -> Iterator[Finding]:
-    busy = {read.worker for read in evidence.all(Read) if read.epoch == 0 and read.keys}
-    idle = {end.worker for end in evidence.all(StreamEnded) if end.epoch == 0} - busy
-    workers = evidence.settings.workers * evidence.settings.stream
-    for epoch in [e for e in evidence.all(Steps) if e.ended or e.steps > SURELY_IDLE * workers][:1]:
-        busy, idle = set(epoch.workers), set(range(workers)) - epoch.workers
-    if busy and idle and not any(dropped(evidence)):
+    workers = evidence.workers_run * evidence.settings.stream
+    long_enough = (one for one in evidence.reads if one.ended or one.steps > SURELY_IDLE * workers)
+    busy = next((one.workers for one in long_enough), set())
+    if busy and (idle := set(range(workers)) - busy) and not any(dropped(evidence)):
         yield WORKER_IDLE(
             "risk",
             "dataset.__iter__",

@@ -7,15 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    STOPS,
-    Code,
-    Finding,
-    Level,
-    listed,
-    place,
-    rule,
-)
+from loaderlab.findings.finding import STOPS, Code, Finding, Level, listed, place, rule
 from loaderlab.findings.weights import Weights
 from loaderlab.inspecting.pickling import Unpicklable
 from loaderlab.inspecting.values import Key
@@ -103,25 +95,26 @@ def sample_hangs(evidence: Evidence) -> Iterator[Finding]:
 
 def our_doing(error: str, evidence: Evidence, *, in_loop: bool = False) -> Crashed | None:
     """What went unchecked, if this error comes from reading a copy and not from the loader."""
+    settings = evidence.settings
     # Forked workers would lose CUDA without us too, but the loop's own process would not.
-    if _CUDA_AFTER_FORK.search(error) and (in_loop or not evidence.settings.forks):
+    if _CUDA_AFTER_FORK.search(error) and (in_loop and settings.wrapped or not settings.forks):
         return Crashed("what uses the GPU", f"A forked copy cannot use CUDA. {USE_WATCH}")
     if why := refusal_behind(error, evidence.all(Protected)):
         return Crashed("samples that use what you have open", why)
     return None
 
 
-def grouped(evidence: Evidence, *stages: str) -> list[tuple[Raised, list[Key]]]:
+def grouped(evidence: Evidence, stage: str) -> list[tuple[Raised, list[Key]]]:
     """Failures of one sort together, so that the report does not depend on the shuffle."""
     groups = defaultdict(list)
     for raised in evidence.all(Raised):
-        if raised.stage in stages and not our_doing(raised.error, evidence):
+        if raised.stage == stage and not our_doing(raised.error, evidence):
             sort = raised.field if raised.stage == "collate" else raised.error.split(":")[0]
-            groups[raised.stage, sort, len(raised.keys) == 1].append(raised)
-    named = any(single for _, _, single in groups)
+            groups[sort, len(raised.keys) == 1].append(raised)
+    named = any(single for _, single in groups)
     found = []
-    for (stage, _, single), group in sorted(groups.items()):
-        if single or not named or stage != "collate":
+    for (_, single), group in sorted(groups.items()):
+        if single or not named:
             group.sort(key=lambda raised: [(isinstance(k, str), k) for k in raised.keys])
             found.append((group[0], list(dict.fromkeys(k for r in group for k in r.keys))))
     return found
@@ -135,10 +128,8 @@ def sample_raises(evidence: Evidence) -> Iterator[Finding]:
         if too_many_weights and all(isinstance(key, int) and key >= size for key in keys):
             continue  # the weights are the cause, and have their own finding
         healthy = {key for read in evidence.all(Read) for key in read.keys}
-        if raised.epoch and _only_on_second_reading(raised, evidence):
-            when = "It was read once, and reading it again raised"
-        else:
-            when = "Reading it raised"
+        again = not evidence.settings.stream and healthy.issuperset(raised.keys)
+        when = "It was read once, and reading it again raised" if again else "Reading it raised"
         others = f" Likewise for {listed(keys[1:])}." if len(raised.keys) < len(keys) else ""
         where = place(raised.keys, evidence.settings.stream)
         fix = leave_out(keys, evidence)
@@ -157,10 +148,10 @@ def sample_raises(evidence: Evidence) -> Iterator[Finding]:
             f" The file is {raised.file}" if raised.file and raised.file not in raised.error else ""
         )
         yield SAMPLE_FAILS("fault", where, f"{when} {raised.error}.{others}{file}", fix)
-    for raised, _ in grouped(evidence, "sampler") or grouped(evidence, "start"):
+    for raised, _ in grouped(evidence, "sampler"):
         yield SAMPLE_FAILS(
             "fault",
-            raised.field or "loader",
+            raised.field,
             f"Iterating raised {raised.error}.",
             "# For the whole traceback:\nfor batch in loader: pass",
         )
@@ -170,16 +161,12 @@ def sample_raises(evidence: Evidence) -> Iterator[Finding]:
 def loop_raises(evidence: Evidence) -> Iterator[Finding]:
     """What only a plain loop meets, such as an error in a wrapper."""
     for one in [one for one in evidence.passes() if one.error][:1]:
-        if not our_doing(one.error, evidence, in_loop=True):
-            seen = f"Step {len(one.batches)} of epoch {one.epoch} raised {one.error}."
+        if not (our_doing(one.error, evidence, in_loop=True) or grouped(evidence, "sampler")):
+            seen = f"Step {one.steps} of epoch {one.epoch} raised {one.error}."
             fix = (
                 "# For the whole traceback:\nfor epoch in range(2):\n    for batch in loader: pass"
             )
             yield SAMPLE_FAILS("fault", "loader", seen, fix)
-
-
-def _only_on_second_reading(raised: Raised, evidence: Evidence) -> bool:
-    return any(r.epoch == 0 and raised.keys[0] in r.keys for r in evidence.all(Read))
 
 
 @rule

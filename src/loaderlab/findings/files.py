@@ -8,15 +8,13 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    SPOILS,
-    Code,
-    Finding,
-    rule,
-)
+from loaderlab.findings.finding import SPOILS, Code, Finding, rule
+from loaderlab.inspecting.reach import walk
 from loaderlab.recording.evidence import Evidence, Operation
+from loaderlab.sandbox.isolation import descriptor_of
 
 SHARED_FILE_OFFSET = Code("shared-file-offset", lesson_links.SHARDS, SPOILS)
 
@@ -39,17 +37,15 @@ class InheritedFiles:
     def settle(self) -> None:
         self.offsets = {d: os.lseek(twin, 0, os.SEEK_CUR) for d, twin in self.twins.items()}
 
-    def newly_moved(self, used: set[int]) -> list[int]:
+    def newly_moved(self, used: set[int], worker: int, roots: Any) -> Iterator[FileMoved]:
         """A read that ends where it began leaves no trace in the offset, hence ``used``."""
-        moved = [
-            descriptor
-            for descriptor, twin in self.twins.items()
-            if os.lseek(twin, 0, os.SEEK_CUR) != self.offsets[descriptor]
-            or (descriptor in used and _same_offset(descriptor, twin))
-        ]
-        for descriptor in moved:
-            del self.twins[descriptor]
-        return moved
+        for descriptor, twin in list(self.twins.items()):
+            moved = os.lseek(twin, 0, os.SEEK_CUR) != self.offsets[descriptor]
+            if moved or (descriptor in used and _same_offset(descriptor, twin)):
+                del self.twins[descriptor]
+                held = (path for path, thing in walk(roots) if descriptor_of(thing) == descriptor)
+                yield FileMoved(worker, descriptor, next(held, ""), self.names[descriptor])
+        used.clear()
 
 
 def _same_offset(descriptor: int, twin: int) -> bool:

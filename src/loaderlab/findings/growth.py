@@ -17,7 +17,7 @@ from loaderlab.draw import size
 from loaderlab.findings.finding import STOPS, Code, Finding, Level, rule
 from loaderlab.inspecting.reach import walk
 from loaderlab.observing.lengths import stored_length
-from loaderlab.recording.evidence import Evidence, Steps
+from loaderlab.recording.evidence import Evidence
 
 MEMORY_KEEPS_GROWING = Code("memory-keeps-growing", lesson_links.GIL, STOPS)
 
@@ -56,12 +56,11 @@ class Gauge:
         if self._lengths is not None:
             self._began = self._private_bytes()
 
-    def end(self, epoch: int, samples: int, batch: dict[str, Any]) -> Growth | None:
+    def end(self, epoch: int, samples: int, batch_bytes: int) -> Growth | None:
         self._fetches += 1
         self._samples += samples
         if self._lengths is not None:  # the batch and its samples are still here
-            passing = 2 * sum(getattr(leaf, "nbytes", 0) for leaf in batch.values())
-            self._in_fetches += self._private_bytes() - self._began - passing
+            self._in_fetches += self._private_bytes() - self._began - 2 * batch_bytes
         if self._fetches % self._stride or sys.platform != "linux":
             return None
         self._readings.append(now := Reading(epoch, self._samples, self._private_bytes()))
@@ -111,7 +110,7 @@ def _steady_rate(readings: tuple[Reading, ...]) -> float:
 
 @rule
 def memory_keeps_growing(evidence: Evidence) -> Iterator[Finding]:
-    settings, epochs = evidence.settings, evidence.all(Steps)
+    settings, epochs = evidence.settings, evidence.passes("counted")
     for growth in evidence.all(Growth):
         # In the loop's own process, the training step may be the one that keeps things.
         blamed = settings.workers or growth.holder or growth.in_fetches > 0.5

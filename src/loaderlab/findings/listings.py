@@ -5,12 +5,7 @@ from dataclasses import dataclass
 
 from loaderlab import lesson_links
 from loaderlab.draw import count
-from loaderlab.findings.finding import (
-    SPOILS,
-    Code,
-    Finding,
-    rule,
-)
+from loaderlab.findings.finding import SPOILS, Code, Finding, rule
 from loaderlab.findings.matching import by_fields, steady_fields, variety
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.rows import FILE, STORED, kind_of

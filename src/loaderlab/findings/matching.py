@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection, Hashable
 
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.fingerprints import differences
-from loaderlab.recording.rows import FILE, STORED, Pass, Row, kind_of
+from loaderlab.recording.passes import Pass
+from loaderlab.recording.rows import FILE, STORED, Row, kind_of
 
 Signature = Callable[[Row], Hashable]
 NEARLY_ALL = 0.9  # real data holds a few equal samples
@@ -39,6 +40,19 @@ def steady_fields(evidence: Evidence, name: str = "served") -> set[str]:
     if best > NEARLY_ALL and passes[0].complete and passes[1].complete:
         best = 1
     return found - {field for field, share in recur.items() if share < best * NEARLY_ALL}
+
+
+def steady_on(*sides: list[Evidence]) -> set[str]:
+    """The steady fields of all. One epoch cannot show which are augmented, and those would hide
+    what is equal. Then the arrays in which the sides have nothing in common are left out."""
+    everyone = [evidence for side in sides for evidence in side]
+    steady = set.intersection(*map(steady_fields, everyone))
+    if not any(e.draws and len(e.passes()) < 2 > len(e.passes("spread")) for e in everyone):
+        return steady
+    rows = [[row for e in side for one in e.all(Pass) for row in one.rows] for side in sides]
+    first, *others = ({pair for row in side for pair in row.prints.items()} for side in rows)
+    common = {field for field, _ in first & set().union(*others)}
+    return steady - {f for row in rows[0] for f in row.bulk if not kind_of(f) and f not in common}
 
 
 def by_fields(names: Collection[str]) -> Signature:

@@ -17,13 +17,7 @@ from torch.utils.data import Subset
 
 from loaderlab import lesson_links
 from loaderlab.draw import size
-from loaderlab.findings.finding import (
-    SLOWS,
-    Code,
-    Finding,
-    Level,
-    rule,
-)
+from loaderlab.findings.finding import SLOWS, Code, Finding, Level, rule
 from loaderlab.inspecting.reach import SCALARS, walk
 from loaderlab.objects import CONTAINERS, attributes, is_a
 from loaderlab.observing.plain import ARRAYS

@@ -1,5 +1,6 @@
 """A sampler or a stream that shuffles, and serves the same order in every epoch."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,8 +11,8 @@ from loaderlab.findings import randomness, streams
 from loaderlab.findings.finding import WEAKENS, Code, Finding, Level, listed, rule
 from loaderlab.findings.matching import same_order
 from loaderlab.findings.seedings import uses_of
-from loaderlab.recording.evidence import Draw, Evidence, Operation, Read
-from loaderlab.recording.sampling import Order, SamplerFacts
+from loaderlab.recording.evidence import Evidence, Operation
+from loaderlab.recording.sampling import SamplerFacts
 
 ORDER_REPEATS_EACH_EPOCH = Code(
     "order-repeats-each-epoch", lesson_links.SAMPLERS, WEAKENS, only_in_training=True
@@ -23,13 +24,12 @@ RANDOM_FALLS = 0.2  # from one half: in a shuffle, every second key is below the
 
 @rule
 def order_repeats(evidence: Evidence) -> Iterator[Finding]:
-    orders, facts = evidence.all(Order), evidence.first(SamplerFacts)
+    orders, facts = evidence.passes("sampler") or evidence.passes(), evidence.first(SamplerFacts)
     watched = evidence.settings.watched
     if not facts or len(orders) < (2 if watched else 3):
         return
-    shortest = min(len(order.keys) for order in orders)
-    keys = orders[0].keys[:shortest]
-    if any(order.keys[:shortest] != keys for order in orders) or len(set(keys)) < MIN_KEYS:
+    keys: list[Any] = orders[0].table.keys[: min(len(order.table.keys) for order in orders)]
+    if any(order.table.keys[: len(keys)] != keys for order in orders) or len(set(keys)) < MIN_KEYS:
         return
     places = [(isinstance(key, str), key) for key in keys]
     falls = sum(one > other for one, other in pairwise(places)) / len(keys)
@@ -43,7 +43,7 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     ):
         return  # a wrapper may set the epoch, or shuffle again
     seen = f"{'two' if watched else 'three'} epochs had the same order, "
-    seen += f"beginning {listed(list(keys[:5]))}."
+    seen += f"beginning {listed(keys[:5])}."
     seen = f"It shuffles, yet {seen}" if facts.shuffler else f"Its order looks shuffled, yet {seen}"
     fix = "# In __iter__, shuffle anew, with a seed that changes:\n"
     fix += "seed = int(torch.randint(2**31, ()))"
@@ -60,15 +60,12 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     elif not watched:
         seen += " If your loop sees to this, show it with `before_epoch`."
     # A wrapper may move on to the next order only when an epoch has really ended.
-    unfinished = evidence.settings.wrapped and not (passes and passes[0].complete)
-    endless = level == "risk" and _is_endless(orders[0], evidence.size)
+    unfinished = evidence.settings.wrapped and not (passes and passes[0].ended)
+    # With no length, and more keys than the dataset has samples, the loop may start it only once.
+    endless = level == "risk" and not (orders[0].ended or watched or any(facts.promised))
+    endless &= orders[0].samples > (evidence.size or math.inf)
     level = "note" if unfinished or endless or not facts.shuffler else level
     yield ORDER_REPEATS_EACH_EPOCH(level, facts.shuffler or facts.path, seen, fix)
-
-
-def _is_endless(order: Order, size: int | None) -> bool:
-    """It has no length and ran on past the dataset's, so the loop probably starts it only once."""
-    return not order.complete and not order.promised and size is not None and len(order.keys) > size
 
 
 @rule
@@ -91,11 +88,11 @@ def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
 @rule
 def epoch_not_set(evidence: Evidence) -> Iterator[Finding]:
     """The plain passes ran without a stream's ``set_epoch``, and the two epochs ran with it."""
-    settings, plain = evidence.settings, evidence.passes()
+    settings, plain, told = evidence.settings, evidence.passes(), evidence.passes("read")
     setters = evidence.offered("epoch")
-    if not setters or not settings.stream or len(plain) < 2 or settings.has_before_epoch:
+    if not (setters and settings.stream and plain[1:] and told[1:]) or settings.has_before_epoch:
         return
-    if same_order(*plain[:2]) and len(_first_samples(evidence)) > 1:
+    if same_order(*plain[:2]) and not same_order(*told):
         yield ORDER_REPEATS_EACH_EPOCH(
             "note",
             setters[0],
@@ -115,8 +112,8 @@ def stream_not_reshuffled(evidence: Evidence) -> Iterator[Finding]:
         return  # those are the cause
     # A generator that draws once in an epoch is arranging the stream.
     starts = 2 * max(1, evidence.settings.workers)
-    once = starts in Counter(draw.generator for draw in evidence.all(Draw)).values()
-    once = once and len(passes[0].batches) > starts
+    once = starts in Counter(draw.generator for draw in evidence.draws).values()
+    once = once and passes[0].steps > starts
     able = setters or once or Operation("shuffle") in evidence.all(Operation)
     if evidence.settings.stream and able and passes[1:] and same_order(*passes[:2]):
         yield ORDER_REPEATS_EACH_EPOCH(
@@ -127,9 +124,3 @@ def stream_not_reshuffled(evidence: Evidence) -> Iterator[Finding]:
             if setters
             else streams.NEW_SEED,
         )
-
-
-def _first_samples(evidence: Evidence) -> set[Any]:
-    """How each of the two epochs began."""
-    reads = [r for r in evidence.all(Read) if r.first and r.worker == 0 and r.epoch < 2]
-    return {tuple(tuple(content.values()) for content in read.contents) for read in reads}

@@ -6,15 +6,9 @@ from dataclasses import replace
 
 from loaderlab import lesson_links
 from loaderlab.findings import streams
-from loaderlab.findings.finding import (
-    WEAKENS,
-    Code,
-    Finding,
-    listed,
-    rule,
-)
+from loaderlab.findings.finding import WEAKENS, Code, Finding, listed, rule
 from loaderlab.findings.seedings import Use, uses_of
-from loaderlab.recording.evidence import Draw, Evidence
+from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.sampling import SamplerFacts
 
 RNG_SHARED_BY_WORKERS = Code(
@@ -25,7 +19,7 @@ RNG_REPEATS_EACH_EPOCH = Code(
 )
 
 
-def _repair(uses: list[Use]) -> str:
+def _repair(uses: list[Use], reseeders: list[str]) -> str:
     use = uses[0]
     if use.seeding == "constant" or use.name.startswith("a generator made"):
         return (
@@ -48,9 +42,11 @@ def _repair(uses: list[Use]) -> str:
         target, draw = f"info.{use.name}", use.draws[0]
         seed = f"info.seed + {len(lines)}" if lines else "info.seed"
         short = f"({seed}) % 2**32" if lines else "info.seed % 2**32"
-        if draw.reseeder:
-            if not any(line.startswith(f"info.{draw.reseeder}(") for line in lines):
-                lines.append(f"info.{draw.reseeder}({short})")
+        if owners := [
+            one for one in reseeders if use.name.startswith(one.rpartition(".")[0] + ".")
+        ]:
+            if not any(line.startswith(f"info.{owners[0]}(") for line in lines):
+                lines.append(f"info.{owners[0]}({short})")
         elif draw.kind == "Generator":
             lines.append(
                 f"{target}.bit_generator.state = np.random.default_rng({seed}).bit_generator.state"
@@ -79,14 +75,19 @@ def _one_for_each_cause(
     groups: dict[tuple[str, str], list[Use]] = defaultdict(list)
     for use, seen in found:
         alike = _is_reachable(use) and use.seeding == "never"
-        groups["" if alike else _repair([use]), "" if alike else seen].append(use)
+        groups["" if alike else _repair([use], []), "" if alike else seen].append(use)
     said = {use.name: seen for use, seen in found}
     for uses in groups.values():
         where, seen = uses[0].name, said[uses[0].name]
         if others := [f"`{use.name}`" for use in uses[1:]]:
             seen += f" Likewise for {listed(list(others), 3)}."
         doubt = _doubt(code, uses[0], evidence)
-        yield code("risk" if doubt else "fault", where, seen + doubt, _repair(uses))
+        yield code(
+            "risk" if doubt else "fault",
+            where,
+            seen + doubt,
+            _repair(uses, evidence.offered("seed")),
+        )
 
 
 def _doubt(code: Code, use: Use, evidence: Evidence) -> str:
@@ -108,7 +109,7 @@ def _drifted_apart(use: Use, evidence: Evidence) -> bool:
     for draw in use.draws:
         starts.setdefault((draw.epoch, draw.worker), draw.before)
     alike = len({worker for _, worker in starts}) > 1 and len(set(starts.values())) == 1
-    only = {draw.generator for draw in evidence.all(Draw)} == {use.name}
+    only = {draw.generator for draw in evidence.draws} == {use.name}
     alike &= None not in starts.values() and len({epoch for epoch, _ in starts}) > 1
     return use.in_stream and alike and only and streams.differs_from_one_process(evidence)
 
@@ -149,7 +150,7 @@ def shared_between(one: Evidence, other: Evidence) -> list[str]:
         if twin and use.seeding == twin.seeding == "never" and not _is_shared(use, one):
             for worker in {draw.worker for draw in use.draws}:
                 draws = [
-                    replace(d, worker=rank)
+                    d._replace(worker=rank)
                     for rank, u in enumerate((use, twin))
                     for d in u.draws
                     if d.worker == worker

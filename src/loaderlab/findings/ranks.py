@@ -21,10 +21,11 @@ from loaderlab.findings.finding import (
     rule,
     rule_on_ranks,
 )
-from loaderlab.findings.matching import Signature, by_fields, signatures, steady_fields
+from loaderlab.findings.matching import Signature, by_fields, signatures, steady_fields, steady_on
 from loaderlab.findings.randomness import shared_between
-from loaderlab.recording.evidence import Evidence, Settings, Steps
-from loaderlab.recording.rows import SLOT, Pass
+from loaderlab.recording.evidence import Evidence, Settings
+from loaderlab.recording.passes import Pass
+from loaderlab.recording.rows import SLOT
 from loaderlab.recording.sampling import Ranks
 from loaderlab.sandbox.records import Crashed, Skipped, Unchecked
 
@@ -103,7 +104,7 @@ def signature_of(ranks: list[Evidence], passes: tuple[Pass, ...]) -> Signature |
     sides = [one.rows for one in passes]
     if all(side and side[0].key is not None for side in sides) and _hold_one_dataset(ranks):
         return lambda row: row.key
-    known = signatures(sides, set.intersection(*map(steady_fields, ranks)))
+    known = signatures(sides, steady_on(*([one] for one in ranks)))
     if "name" in known and sides[0][0].key is not None and sides[0][0].bulk:
         numbers = [row for row in sides[0] if row.key in row.classes.values()]
         if len(numbers) == len(sides[0]):  # each rank counts its own samples from 0
@@ -137,7 +138,7 @@ def _shared(ranks: list[Evidence], passes: tuple[Pass, ...]) -> int:
 
 def padding(passes: tuple[Pass, ...]) -> int:
     """How many samples may be added or left out to give all ranks equal, full batches."""
-    sizes = {len(batch) for one in passes for batch in one.batches}
+    sizes = {step.size for one in passes for step in one.kept}
     step = sizes.pop() if len(sizes) == 1 else 1
     return min(len(passes) * step - 1, max(len(passes) - 1, len(passes[0].rows) - 1))
 
@@ -197,19 +198,14 @@ def may_lose_samples(ranks: list[Evidence]) -> bool:
 def served_alone(evidence: Evidence) -> list[int]:
     """The samples in each epoch that a job of one rank finished."""
     passes = evidence.passes("one rank") + evidence.passes("one rank, listed")
-    return [len(one.rows) for one in passes if one.complete]
+    return [one.samples for one in passes if one.ended]
 
 
 @rule_on_ranks
 def uneven(ranks: list[Evidence]) -> Iterator[Finding]:
     settings = ranks[0].settings
-    counted = [
-        [Steps(one.epoch, len(one.batches), 0, one.complete) for one in passes]
-        for passes in _epochs(ranks)
-    ]
-    if len(ranks) > 1 and ranks[0].all(Steps):
-        counted = [list(epoch) for epoch in zip(*(e.all(Steps) for e in ranks), strict=False)]
-    for epoch in counted:
+    counted = zip(*(evidence.passes("counted") for evidence in ranks), strict=False)
+    for epoch in list(counted) or _epochs(ranks):
         if any(one.ended and one.steps < max(other.steps for other in epoch) for one in epoch):
             counts = ", ".join(f"{one.steps:,}{'' if one.ended else ' or more'}" for one in epoch)
             level: Level = "risk" if settings.role == "validation" else "fault"

@@ -7,17 +7,10 @@ from dataclasses import dataclass
 
 from loaderlab import lesson_links
 from loaderlab.draw import count
-from loaderlab.findings.finding import (
-    LEVELS,
-    SPOILS,
-    Code,
-    Finding,
-    Level,
-    rule,
-)
+from loaderlab.findings.finding import LEVELS, SPOILS, Code, Finding, Level, rule
 from loaderlab.findings.matching import Signature, own_signature
 from loaderlab.recording.evidence import Evidence
-from loaderlab.recording.rows import Pass
+from loaderlab.recording.passes import Pass
 
 RESUME_DIFFERS = Code("resume-differs", lesson_links.RESUMING, SPOILS)
 

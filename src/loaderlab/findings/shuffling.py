@@ -3,17 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from statistics import mean
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    WEAKENS,
-    Code,
-    Finding,
-    rule,
-)
-from loaderlab.recording.evidence import Draw, Evidence
+from loaderlab.findings.finding import WEAKENS, Code, Finding, rule
+from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.sampling import SamplerFacts
 
 POORLY_SHUFFLED = Code("poorly-shuffled", lesson_links.SCRIPT, WEAKENS)
@@ -24,23 +18,21 @@ MIN_PER_CLASS = 4  # samples. A field with more values than that allows is an id
 UNMIXED = 0.45  # of the further classes that a shuffle would bring into a batch
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """A sample holds a number or a name, which may be its class."""
-
-
 @rule
 def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
     settings, passes, facts = evidence.settings, evidence.passes(), evidence.first(SamplerFacts)
-    if settings.role == "validation" or not passes or len(passes[0].batches) < MIN_BATCHES:
+    if settings.role == "validation" or not passes or len(passes[0].kept) < MIN_BATCHES:
         return
+    if (facts and facts.shuffler and not facts.custom) or not passes[0].rows:
+        return  # torch shuffles well
     batches, rows = passes[0].batches, passes[0].rows
-    usual = (
-        rows
-        if passes[0].complete
-        else [r for p in evidence.passes("spread")[:1] for r in p.rows] or rows
+    spread = [] if passes[0].complete else evidence.passes("spread")[:1]
+    usual = [row for one in spread for row in one.rows] or rows
+    found, mixed, workers = (
+        [],
+        False,
+        [step.worker for step in passes[0].kept for _ in range(step.size)],
     )
-    found, mixed, workers = [], False, [row.worker for row in rows]
     for field in ["label"] if settings.has_label else rows[0].classes:
         values = [row.classes.get(field) for row in rows]
         if None in values or len(set(values)) > len(rows) / MIN_PER_CLASS:
@@ -62,7 +54,7 @@ def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
     names_the_worker, field, seen, expected = min(found, key=lambda entry: entry[0])
     # Augmentation, drop_last, a shuffle and work between epochs are all signs of training.
     trains = settings.role == "training" or settings.drop_last or settings.has_before_epoch
-    trains = trains or settings.watched or bool(evidence.all(Draw) or facts and facts.shuffler)
+    trains = trains or settings.watched or bool(evidence.draws or facts and facts.shuffler)
     # Where another field is well mixed, that one may be the class.
     doubtful = mixed or names_the_worker or bool(facts and facts.own_batches and facts.custom)
     name = "`label`" if field == "label" else f"`sample{field}`"

@@ -14,13 +14,7 @@ import torch
 
 from loaderlab import lesson_links
 from loaderlab.draw import duration
-from loaderlab.findings.finding import (
-    SLOWS,
-    Code,
-    Finding,
-    place,
-    rule,
-)
+from loaderlab.findings.finding import SLOWS, Code, Finding, place, rule
 from loaderlab.recording.evidence import Evidence, Read
 from loaderlab.resources import cores
 

@@ -17,13 +17,13 @@ from loaderlab.findings.finding import (
     rule,
     rule_on_splits,
 )
-from loaderlab.findings.matching import Signature, by_fields, same_order, signatures, steady_fields
+from loaderlab.findings.matching import Signature, by_fields, same_order, signatures, steady_on
 from loaderlab.inspecting.reach import is_global, walk
 from loaderlab.inspecting.values import length
 from loaderlab.objects import is_a, items
 from loaderlab.observing.lengths import stored_length
 from loaderlab.observing.plain import bare
-from loaderlab.recording.evidence import Draw, Evidence, Steps
+from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.fingerprints import is_rich_text
 from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
 from loaderlab.sandbox.records import Skipped, Unchecked
@@ -102,18 +102,13 @@ def _ways(
     training: list[Evidence], validation: list[Evidence], name: str
 ) -> Iterator[tuple[str, Signature, list[Row], list[Row]]]:
     """Each way to know a validation sample among the training samples, with the rows of both."""
-    trained, held = (
-        [
-            row
-            for evidence in side
-            for one in evidence.passes(name)[:most]
-            for row in one.rows
-            if row.prints
-        ]
-        for side, most in ((training, 2), (validation, 1))
-    )
-    once = [row for one in training[0].passes(name)[:1] for row in one.rows if row.prints]
-    steady = steady_fields(training[0]) & steady_fields(validation[0])
+
+    def rows(side: list[Evidence], most: int) -> list[Row]:
+        passes = (one for e in side for one in (e.passes(name) or e.passes())[:most])
+        return [row for one in passes for row in one.rows if row.prints]
+
+    trained, held, once = rows(training, 2), rows(validation, 1), rows(training[:1], 1)
+    steady = steady_on(training, validation)
     known = signatures([once, held], steady)
     if "name" in known and any(row.bulk for row in held[:8]):
         # The content is augmented, and each split may simply count its own samples.
@@ -191,7 +186,7 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
 
 
 def longest_epoch(evidence: Evidence) -> int:
-    return max((epoch.samples for epoch in evidence.all(Steps)), default=0)
+    return max((epoch.samples for epoch in evidence.passes("counted")), default=0)
 
 
 def ways_to_compare(training: list[Evidence], validation: list[Evidence]) -> set[str]:
@@ -229,7 +224,7 @@ def validation_random(evidence: Evidence) -> Iterator[Finding]:
         changed = [f for f in own if any(a.prints.get(f) != b.prints.get(f) for a, b in pairs)]
         if whole and Counter(row.key for row in first) != Counter(row.key for row in second):
             seen = "Two passes served different samples."
-    elif whole or (evidence.all(Draw) and same_order(*passes[:2])):
+    elif whole or (evidence.draws and same_order(*passes[:2])):
         count = None if whole else min(len(first), len(second))
         changed = [
             f
@@ -237,18 +232,16 @@ def validation_random(evidence: Evidence) -> Iterator[Finding]:
             if Counter(r.prints.get(f) for r in first[:count])
             != Counter(r.prints.get(f) for r in second[:count])
         ]
-    changed = [
-        field for field in changed if evidence.all(Draw) or field in first[0].bulk
-    ]  # not a clock
+    changed = [f for f in changed if evidence.draws or f in first[0].bulk]  # and not a clock
     if changed:
         seen = f"Two passes served different values in `sample{changed[0]}`."
     same = by_fields(own)
     batches = ([list(map(same, batch)) for batch in one.batches] for one in passes[:2])
-    steps = zip(*batches, passes[0].prints, passes[1].prints, strict=False)
-    if not seen and evidence.all(Draw) and any(a == b and x != y for a, b, x, y in steps):
+    steps = zip(*batches, *([step.print for step in one.kept] for one in passes[:2]), strict=False)
+    if not seen and evidence.draws and any(a == b and x and y and x != y for a, b, x, y in steps):
         seen = "Two passes collated the same samples into different batches."
     if seen:
-        draw = evidence.first(Draw)
+        draw = next(iter(evidence.draws), None)
         yield VALIDATION_RANDOM(
             "risk",
             f"sample{changed[0]}" if changed else "loader",

@@ -5,14 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    SLOWS,
-    SPOILS,
-    Code,
-    Finding,
-    place,
-    rule,
-)
+from loaderlab.findings.finding import SLOWS, SPOILS, Code, Finding, place, rule
 from loaderlab.inspecting.values import Key
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.fingerprints import Prints, differences

@@ -2,19 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from itertools import chain, combinations
 
 from loaderlab import lesson_links
 from loaderlab.findings.files import shared_files
-from loaderlab.findings.finding import (
-    SPOILS,
-    Code,
-    Finding,
-    rule,
-)
-from loaderlab.recording.evidence import Draw, Evidence, Operation, Read
+from loaderlab.findings.finding import SPOILS, Code, Finding, rule
+from loaderlab.recording.evidence import Evidence, Operation
 from loaderlab.recording.fingerprints import KIND, NUMBER, Prints
+from loaderlab.recording.passes import Pass
 
 STREAM_DUPLICATED = Code("stream-duplicated", lesson_links.WORKERS, SPOILS)
 
@@ -37,39 +32,40 @@ SPLIT = (
 )
 
 
-@dataclass(frozen=True)
-class StreamEnded:
-    epoch: int
-    worker: int
-
-
-@dataclass(frozen=True)
-class WholeStream:
-    """The stream as a single process sees it."""
-
-    contents: tuple[Prints, ...]
-    complete: bool
+def _epoch(evidence: Evidence, epoch: int) -> Pass:
+    passes = evidence.reads + evidence.passes("pushed") if evidence.settings.stream else []
+    return next((one for one in passes if one.epoch == epoch), Pass("", epoch))
 
 
 def shares_of(evidence: Evidence, epoch: int) -> list[list[Prints]]:
-    shares: dict[int, list[Prints]] = defaultdict(list)
-    for read in evidence.all(Read):
-        if read.epoch == epoch:
-            shares[read.worker] += read.contents
-    return [shares[worker] for worker in sorted(shares)]
+    """The samples of each worker that served any."""
+    shares, done = defaultdict[int, list[Prints]](list), _epoch(evidence, epoch)
+    for step, batch in zip(done.kept, done.batches, strict=True):
+        shares[step.worker] += [row.prints for row in batch]
+    return [shares[worker] for worker in sorted(shares) if shares[worker]]
 
 
-def column_of(contents: list[Prints] | tuple[Prints, ...], field: str | None) -> list[Hashable]:
+def _values(evidence: Evidence, epoch: int) -> Counter[Hashable]:
+    return Counter(column_of(contents_of(_epoch(evidence, epoch)), None))
+
+
+def contents_of(done: Pass) -> list[Prints]:
+    return [row.prints for row in done.rows]
+
+
+def one_process(evidence: Evidence) -> Pass | None:
+    return next((one for one in evidence.passes("alone")[:1] if one.samples or one.ended), None)
+
+
+def column_of(contents: list[Prints], field: str | None) -> list[Hashable]:
     """One field's fingerprints, or those of whole samples."""
     return [tuple(c.values()) if field is None else c.get(field) for c in contents]
 
 
 def total_of(evidence: Evidence, epoch: int) -> int | None:
     """The number of samples in an epoch, if every worker reached its end."""
-    ended = {end.worker for end in evidence.all(StreamEnded) if end.epoch == epoch}
-    if len(ended) < max(1, evidence.workers_run) or shared_files(evidence):
-        return None
-    return sum(map(len, shares_of(evidence, epoch)))
+    done = _epoch(evidence, epoch)
+    return done.samples if done.complete and not shared_files(evidence) else None
 
 
 def repeats(evidence: Evidence) -> bool:
@@ -80,11 +76,8 @@ def repeats(evidence: Evidence) -> bool:
 
 def draws_only_reorder(evidence: Evidence) -> bool:
     """Whether the same samples came out when the generators were pushed off their course."""
-    plain, nudged = (
-        Counter(value for share in shares_of(evidence, epoch) for value in column_of(share, None))
-        for epoch in (1, 2)
-    )
-    if total_of(evidence, 1) is not None and total_of(evidence, 2) is not None:
+    plain, nudged = _values(evidence, 1), _values(evidence, NUDGED_EPOCH)
+    if total_of(evidence, 1) is not None and total_of(evidence, NUDGED_EPOCH) is not None:
         return plain == nudged
     # Part of a long stream: a shuffle buffer holds some back, but most must be the same ones.
     return (
@@ -92,17 +85,14 @@ def draws_only_reorder(evidence: Evidence) -> bool:
         and (plain & nudged).total() >= 0.5 * nudged.total()
         and all(
             sum(value in plain for value in column_of(share[:START], None)) >= MIN_COMMON
-            for share in shares_of(evidence, 2)
+            for share in shares_of(evidence, NUDGED_EPOCH)
         )
     )
 
 
 def only_reordered(evidence: Evidence) -> bool:
     """Whether two real epochs served mostly the same samples, in different orders."""
-    first, second = (
-        Counter(value for share in shares_of(evidence, epoch) for value in column_of(share, None))
-        for epoch in (0, 1)
-    )
+    first, second = _values(evidence, 0), _values(evidence, 1)
     return (first & second).total() > second.total() / 2 and not repeats(evidence)
 
 
@@ -119,7 +109,7 @@ def in_step(evidence: Evidence) -> Iterator[Finding]:
     for field in [*names, *row.bulk] if tailored else row.prints:
         pairs = list(zip(column_of(shares[0], field), column_of(shares[1], field), strict=False))
         varied = len(set(pairs)) > (len(pairs) / 2 if tailored else 1)
-        if varied and all(one == other for one, other in pairs) and evidence.all(Draw):
+        if varied and all(one == other for one, other in pairs) and evidence.draws:
             seen = f"Two workers served the same values of `sample{field}` in the same order. "
             seen += "Unless the stream makes up its samples, each worker serves all of them."
             yield STREAM_DUPLICATED("risk", "dataset.__iter__", seen, SPLIT)
@@ -128,10 +118,10 @@ def in_step(evidence: Evidence) -> Iterator[Finding]:
 
 @rule
 def duplicated(evidence: Evidence) -> Iterator[Finding]:
-    shares = [share for share in shares_of(evidence, 0) if share]
+    shares = shares_of(evidence, 0)
     if len(shares) < 2 or shared_files(evidence):
         return
-    alone, total = evidence.first(WholeStream), total_of(evidence, 0)
+    alone, total = one_process(evidence), total_of(evidence, 0)
     if alone and alone.complete and total is not None:
         seen = _overlap_in_whole(shares, alone, total, evidence)
     else:
@@ -150,19 +140,19 @@ def duplicated(evidence: Evidence) -> Iterator[Finding]:
 def _copies_hold_data(evidence: Evidence) -> bool:
     """A stream of random samples may number them. Then workers agree on nothing but the counter."""
     for epoch in (0, FROZEN_EPOCH):
-        for one, other in combinations(filter(None, shares_of(evidence, epoch)), 2):
+        for one, other in combinations(shares_of(evidence, epoch), 2):
             for field in (field for field, mark in one[0].items() if mark & KIND != NUMBER):
                 common = set(column_of(one, field)) & set(column_of(other, field))
                 if len(common) > min(len(one), len(other)) / 2:
                     return True
     wholes = (set(column_of(share, None)) for share in shares_of(evidence, 0))
-    return not evidence.all(Draw) or any(a & b for a, b in combinations(wholes, 2))
+    return not evidence.draws or any(a & b for a, b in combinations(wholes, 2))
 
 
 def _split_apart(evidence: Evidence) -> Finding | None:
     """Workers that shuffle apart before they split serve some samples twice, and others never."""
-    wholes = [whole.contents for whole in evidence.all(WholeStream) if whole.complete]
-    if len(wholes) < 2 or not wholes[0] or not evidence.all(Draw):
+    wholes = [contents_of(one) for one in evidence.passes("alone") if one.complete]
+    if len(wholes) < 2 or not wholes[0] or not evidence.draws:
         return None
     counts = {f: [Counter(column_of(whole, f)) for whole in wholes] for f in wholes[0][0]}
     steady = {f: usual for f, (usual, *rest) in counts.items() if all(c == usual for c in rest)}
@@ -183,24 +173,26 @@ def _split_apart(evidence: Evidence) -> Finding | None:
     return None
 
 
-def _overlap_when_frozen(evidence: Evidence, alone: WholeStream | None, total: int | None) -> str:
+def _overlap_when_frozen(evidence: Evidence, alone: Pass | None, total: int | None) -> str:
     """Augmentation hides copies. With the same draws for every sample, they are equal again."""
     shares = [
         column_of(share[2:], None) for share in shares_of(evidence, FROZEN_EPOCH) if share[2:]
     ]
     if len(shares) < 2 or not alone or any(len(set(s)) < DISTINCT * len(s) for s in shares):
         return ""
-    if any(_draws_its_samples(evidence, field, partly=True) for field in alone.contents[0]):
+    if any(
+        _draws_its_samples(evidence, field, partly=True) for field in shares_of(evidence, 0)[0][0]
+    ):
         return ""
     common, smaller = max(
         (len(set(a) & set(b)), min(len(a), len(b))) for a, b in combinations(shares, 2)
     )
     needed = COPIED * smaller
     if alone.complete and total is not None:
-        if total <= len(alone.contents):
+        if total <= alone.samples:
             return ""
-        if total < len(shares) * len(alone.contents):
-            needed = min(needed, (total - len(alone.contents)) / len(shares) / 2)
+        if total < len(shares) * alone.samples:
+            needed = min(needed, (total - alone.samples) / len(shares) / 2)
     elif _tailored(evidence):
         return ""
     if common < max(MIN_IN_STEP, needed):
@@ -216,20 +208,20 @@ def _draws_its_samples(evidence: Evidence, field: str | None, partly: bool = Fal
 
     With ``partly``, some must recur as well, which they would not in an augmented field.
     """
-    wholes = [whole for whole in evidence.all(WholeStream) if whole.complete and whole.contents]
-    sets = [set(column_of(whole.contents, field)) for whole in wholes]
+    wholes = [one for one in evidence.passes("alone") if one.complete and one.samples]
+    sets = [set(column_of(contents_of(whole), field)) for whole in wholes]
     differ = [(a, b) for a, b in combinations(sets, 2) if a != b]
     return any(len(a & b) > MIN_IN_STEP for a, b in differ) if partly else bool(differ)
 
 
 def _overlap_in_whole(
-    shares: list[list[Prints]], alone: WholeStream, total: int, evidence: Evidence
+    shares: list[list[Prints]], alone: Pass, total: int, evidence: Evidence
 ) -> str:
-    size, random = len(alone.contents), bool(evidence.all(Draw))
+    size, random = alone.samples, bool(evidence.draws)
     seen = f"{len(shares)} workers served {total:,} samples, and one process serves {size:,}."
     if total > size == evidence.size and total > size + len(shares):
         return seen + " That is also the dataset's `len`."
-    shares, whole = _without_worker_tags(shares, list(alone.contents))
+    shares, whole = _without_worker_tags(shares, contents_of(alone))
     # Augmentation makes copies differ, but then an id or a label gives them away.
     by_field = total > size and (random or not _tailored(evidence))
     for field in (None, *shares[0][0]) if by_field else (None,):
@@ -268,24 +260,21 @@ def _without_worker_tags(
 
 def differs_from_one_process(evidence: Evidence) -> bool:
     """Whether the workers together served other values than a single process does."""
-    alone = evidence.first(WholeStream)
+    alone = one_process(evidence)
     if not alone or not alone.complete or total_of(evidence, 0) is None:
         return False
-    served = {value for share in shares_of(evidence, 0) for value in column_of(share, None)}
-    return served != set(column_of(alone.contents, None))
+    return set(_values(evidence, 0)) != set(column_of(contents_of(alone), None))
 
 
 def _tailored(evidence: Evidence) -> bool:
     return Operation("worker info") in evidence.all(Operation) or evidence.settings.has_init
 
 
-def _overlap_in_part(
-    shares: list[list[Prints]], alone: WholeStream | None, evidence: Evidence
-) -> str:
+def _overlap_in_part(shares: list[list[Prints]], alone: Pass | None, evidence: Evidence) -> str:
     tailored = _tailored(evidence)
     for field in (None,) if tailored else (None, *shares[0][0]):
         columns = [column_of(share, field) for share in shares]
-        reference = column_of(alone.contents, field) if alone else []
+        reference = column_of(contents_of(alone), field) if alone else []
         # With no repeat inside any one reader, chance cannot explain repeats between them.
         distinct = all(len(set(column)) == len(column) for column in (*columns, reference))
         for one, other in combinations(columns, 2):

@@ -9,19 +9,14 @@ import numpy as np
 import torch
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    SPOILS,
-    Code,
-    Finding,
-    listed,
-    place,
-    rule,
-)
+from loaderlab.findings.finding import SPOILS, Code, Finding, listed, place, rule
 from loaderlab.inspecting.values import Key
-from loaderlab.recording.evidence import Evidence, Read
+from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.fields import Fields, as_array
 
 NOT_FINITE = Code("not-finite", lesson_links.SCRIPT, SPOILS)
+
+MAX_NAMED = 64  # samples of one batch
 
 
 @dataclass(frozen=True)
@@ -29,11 +24,12 @@ class NotFinite:
     field: str
     keys: tuple[Key, ...]
     what: str
+    samples: int
 
 
 @dataclass(frozen=True)
 class Searched:
-    """So many samples were, where no ``Read`` tells of them."""
+    """So many more samples were collated, and searched."""
 
     samples: int
 
@@ -51,7 +47,7 @@ def search(batch: Fields, keys: tuple[Key, ...], samples: list[Any]) -> Iterator
             holders = tuple(
                 k for k, row in zip(keys, values, strict=True) if not np.isfinite(row).all()
             )
-        yield NotFinite(path, holders, what)
+        yield NotFinite(path, holders[:MAX_NAMED], what, len(holders))
 
 
 def _not_finite(fields: Fields) -> Iterator[tuple[str, Any]]:
@@ -71,9 +67,7 @@ def _not_finite(fields: Fields) -> Iterator[tuple[str, Any]]:
 @rule
 def not_finite(evidence: Evidence) -> Iterator[Finding]:
     records, stream = evidence.all(NotFinite), evidence.settings.stream
-    read = sum(len(read.keys) for read in evidence.all(Read))
-    if searched := evidence.all(Searched):
-        read = sum(one.samples for one in searched)
+    read = sum(one.samples for one in evidence.all(Searched))
     blamed: set[Key] = set()
     for field in dict.fromkeys(record.field for record in records):
         own = [record for record in records if record.field == field]
@@ -82,7 +76,7 @@ def not_finite(evidence: Evidence) -> Iterator[Finding]:
         )
         if blamed.issuperset(keys):  # one bad sample often spoils several fields
             continue
-        usual = sum(len(record.keys) for record in own) > read / 2
+        usual = sum(record.samples for record in own) > read / 2
         blamed.update(() if usual else keys)
         seen = f"It holds {own[0].what}."
         if usual:

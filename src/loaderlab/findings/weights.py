@@ -1,20 +1,15 @@
 """A weighted sampler: whether its weights fit the samples and their classes."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    SPOILS,
-    Code,
-    Finding,
-    Level,
-    rule,
-)
+from loaderlab.findings.finding import SPOILS, Code, Finding, Level, rule
 from loaderlab.inspecting.values import Key
 from loaderlab.recording.evidence import Evidence
-from loaderlab.recording.sampling import Order
 
 SAMPLER_WEIGHTS = Code("sampler-weights", lesson_links.SAMPLERS, SPOILS)
 
@@ -36,23 +31,21 @@ class Weights:
     count: int
     direct: bool  # nothing translates its keys on the way to the dataset
     draws_all_once: bool
+    some: dict[Any, float] = dataclasses.field(default_factory=dict)  # by key
 
 
-@dataclass(frozen=True)
-class Classes:
-    """The weight of each sample read, and its value in every field that could be its class."""
-
-    path: str
-    keys: tuple[int, ...]
-    weights: tuple[float, ...]
-    columns: dict[str, tuple[Key, ...]]
+def class_columns(evidence: Evidence) -> dict[str, list[Any]]:
+    """Of the samples that were read for this, the value in each field that could be the class."""
+    rows = [row for one in evidence.passes("classes") for row in one.rows]
+    columns = {f: [row.classes.get(f) for row in rows] for one in rows[:1] for f in one.classes}
+    return {field: column for field, column in columns.items() if None not in column}
 
 
 @rule
 def weights_miscounted(evidence: Evidence) -> Iterator[Finding]:
-    size, orders = evidence.size, evidence.all(Order)
+    size, orders = evidence.size, evidence.passes("sampler")
     for weights in evidence.all(Weights):
-        top = max((k for order in orders for k in order.keys if isinstance(k, int)), default=0)
+        top = max((k for one in orders for k in one.table.keys if isinstance(k, int)), default=0)
         if size and weights.count != size and (weights.direct or top < weights.count < size):
             effect = "It draws positions in the list of weights, so "
             effect += "later samples are never served." if weights.count < size else "some miss."
@@ -66,11 +59,11 @@ def weights_miscounted(evidence: Evidence) -> Iterator[Finding]:
 @rule
 def weights_misplaced(evidence: Evidence) -> Iterator[Finding]:
     """Weights in the classes' proportions were meant to follow the classes."""
-    for classes in evidence.all(Classes):
-        weights = [float(f"{weight:.5g}") for weight in classes.weights]
-        columns = {
-            f: c for f, c in classes.columns.items() if 1 < len(set(c)) <= len(c) / MIN_PER_CLASS
-        }
+    for done in evidence.passes("classes"):
+        told = evidence.all(Weights)[0]
+        weights = [float(f"{told.some.get(key, 0):.5g}") for key in done.table.keys]
+        found = class_columns(evidence).items()
+        columns = {f: c for f, c in found if 1 < len(set(c)) <= len(c) / MIN_PER_CLASS}
         if len(set(weights)) < 2:
             continue
         deciding = [column for column in columns.values() if _decides(column, weights)]
@@ -83,11 +76,11 @@ def weights_misplaced(evidence: Evidence) -> Iterator[Finding]:
                 if _favours_the_common(column, weights):
                     seen = f"The commonest class in {name} weighs more than the rarest, "
                     seen += "which deepens the imbalance."
-                    yield SAMPLER_WEIGHTS("risk", classes.path, seen, _PER_SAMPLE)
+                    yield SAMPLER_WEIGHTS("risk", told.path, seen, _PER_SAMPLE)
             elif not deciding and (fit := _fit(column, weights, exact, field == "label")):
                 seen = f"They are made to balance the classes in {name}, but samples of one class "
                 seen += "have different weights. They were computed for another order or split."
-                yield SAMPLER_WEIGHTS(fit, classes.path, seen, _PER_SAMPLE)
+                yield SAMPLER_WEIGHTS(fit, told.path, seen, _PER_SAMPLE)
 
 
 def _decides(column: Sequence[Key], weights: list[float]) -> bool:

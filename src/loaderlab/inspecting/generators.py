@@ -8,11 +8,11 @@ import pickle
 import random
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from hashlib import sha1
 from typing import Any
 
 import numpy as np
 import torch
+from xxhash import xxh3_64_intdigest
 
 from loaderlab.inspecting.reach import walk
 from loaderlab.objects import attributes, class_attribute, is_a
@@ -79,8 +79,8 @@ def mark(generator: Any) -> int:
 
 
 def mark_of(state: Any) -> int:
-    data = np.from_dlpack(state).tobytes() if is_a(state, torch.Tensor) else pickle.dumps(state)
-    return int.from_bytes(sha1(data, usedforsecurity=False).digest()[:8])
+    is_torchs = is_a(state, torch.Tensor)
+    return xxh3_64_intdigest(np.from_dlpack(state).data if is_torchs else pickle.dumps(state))
 
 
 def nudge(generator: Any) -> None:

@@ -1,17 +1,19 @@
 """Change how torch loads, in a copy of the process that will be thrown away.
 
-Unlike ``hooks.py``, nothing here is undone, so it must never run in the user's own process.
+Unlike ``hooks.py``, little here is undone, so it must never run in the user's own process.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from torch.utils.data import DataLoader, _DatasetKind, _utils
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
 Collate = Callable[[Any], Any]
-# From the dataset, whether torch batches, the collate function, and a maker of the real fetcher.
-MakeFetcher = Callable[[Any, bool, Collate, Callable[[Collate], Any]], Any]
+# From the dataset, whether torch batches, the collate function, and a maker of the real fetcher
+# for any dataset and collate function.
+MakeFetcher = Callable[[Any, bool, Collate, Callable[[Any, Collate], Any]], Any]
 
 LoaderIterator = _BaseDataLoaderIter
 pin = _utils.pin_memory.pin_memory
@@ -23,7 +25,7 @@ def on_fetcher(make: MakeFetcher) -> None:
     """torch asks for a fetcher in each epoch, in each worker or else in the loop's process."""
 
     def create(kind: Any, dataset: Any, batched: bool, collate: Collate, drop_last: bool) -> Any:
-        def real(collate: Collate) -> Any:
+        def real(dataset: Any, collate: Collate) -> Any:
             return _create_fetcher(kind, dataset, batched, collate, drop_last)
 
         return make(dataset, batched, collate, real)
@@ -41,7 +43,12 @@ def ignore_dead_workers() -> None:
     setattr(_utils.signal_handling, "_set_SIGCHLD_handler", lambda: None)  # noqa: B010
 
 
-def become_worker(dataset: Any, workers: int) -> None:
+@contextmanager
+def as_worker(dataset: Any, workers: int) -> Iterator[None]:
     """Make ``get_worker_info`` answer as it would in worker 0."""
     info = _utils.worker.WorkerInfo(id=0, num_workers=workers, seed=0, dataset=dataset)
     vars(_utils.worker)["_worker_info"] = info
+    try:
+        yield
+    finally:
+        vars(_utils.worker)["_worker_info"] = None

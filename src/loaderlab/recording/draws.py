@@ -1,18 +1,17 @@
-"""See which generators a fetch draws from, and whether it seeds them first."""
+"""See which generators a call draws from, and whether it seeds them first."""
 
-import sys
-from contextlib import AbstractContextManager
+from collections import Counter
 from typing import Any
 
 from loaderlab.inspecting import generators
 from loaderlab.inspecting.values import Key
-from loaderlab.recording.evidence import Draw, Operation
-from loaderlab.recording.listener import Watcher
+from loaderlab.recording.listener import Listener, Sign
+from loaderlab.recording.passes import Draw
 from loaderlab.sandbox.records import Stage
 
-# Of a worker's fetches in an epoch, the first few are also searched for generators in local
-# variables. That takes a profile hook, which is slow.
-HOOKED, HOOKED_EVENTS = 3, 1000
+# The listener hears the start of a few calls in a real run, and of all in a copy.
+HOOKED, EVENTS, EVENTS_IN_A_COPY = 3, 1000, 4000
+SEARCHES = 8  # calls after which a new generator is still sought among the attributes
 
 
 def is_due(fetch: int) -> bool:
@@ -29,40 +28,71 @@ def stride_at(fetch: int) -> int:
 
 
 class Draws:
-    def __init__(self, roots: dict[str, Any]) -> None:
-        self._watcher = Watcher(roots)
-        self._watcher.asks_files = False
-        self._watching: AbstractContextManager[None] | None = None
-        self._stage: Stage = "sample"
-        self._seeded: dict[str, Stage] = {}  # generators that were seeded before their last draws
-        self._states: dict[str, Any] = {}  # of those, when this stage began
+    """Put ``begin`` and ``end`` round a call. ``take`` gives what the calls have drawn."""
 
-    def begin(self, stage: Stage, fetch: int) -> None:
-        watcher, self._stage = self._watcher, stage
-        watcher.max_events = HOOKED_EVENTS * (fetch <= HOOKED and sys.getprofile() is None)
-        watcher.noticed = set()
-        self._states = {name: generators.save(watcher.generators[name]) for name in self._seeded}
-        self._watching = watcher.watching()
-        self._watching.__enter__()
+    def __init__(self, roots: dict[str, Any], in_a_copy: bool) -> None:
+        self.generators = generators.find(roots)
+        self.listener = Listener(asks_files=in_a_copy)
+        self.signs: set[Sign] = set()  # heard in reads. Every collation asks for its worker.
+        self.moved: Counter[str] = Counter()  # in how many calls
+        self._roots, self._in_a_copy, self._calls = roots, in_a_copy, 0
+        self._stage: Stage | None = None  # of the call that is under way
+        # A first move may have begun in a call that nobody listened to.
+        self._resting = self._states()
+        self._seeded: dict[str, Stage] = {}  # those that were, before their last draws
+        self._found: list[Draw] = []
 
-    def end(self, keys: tuple[Key, ...]) -> list[Any]:
-        watching, self._watching = self._watching, None
-        if watching is None:
-            return []
-        watching.__exit__(None, None, None)
-        watcher, stage = self._watcher, self._stage
-        moves, found = dict(watcher.moves), list[Any]()
-        for name, state in self._states.items():
-            generator = watcher.generators[name]
-            if name in moves and not generators.continues(generator, state):
-                moves[name] = None, moves[name][1]
-            elif name not in moves and self._seeded[name] == stage and keys and "'s " in name:
+    def _states(self) -> dict[int, tuple[Any, Any]]:
+        return {id(one): (one, generators.save(one)) for one in self.generators.values()}
+
+    def begin(self, stage: Stage, fetch: int = 1) -> None:
+        self._stage, self._before = stage, self._states()
+        self.listener.begin(EVENTS_IN_A_COPY if self._in_a_copy else EVENTS * (fetch <= HOOKED))
+
+    def end(self, keys: tuple[Key, ...] = ()) -> None:
+        if (stage := self._stage) is None:
+            return
+        self._stage = None
+        self._adopt(self.listener.end())
+        self.signs.update(self.listener.signs if stage == "sample" else ())
+        for name, generator in self.generators.items():
+            _, start = self._before.get(id(generator), (None, None))
+            before = None if start is None else generators.mark_of(start)
+            if before == (after := generators.mark(generator)):
                 # A global one that gets the same seed in every read ends each where it began.
-                moves[name] = None, generators.mark(generator)
-        for name, (before, after) in moves.items():
-            self._seeded.pop(name, None)
-            if before is None:
-                self._seeded[name] = stage
-            kind = generators.kind(watcher.generators[name])
-            found.append(Draw(0, 0, stage, name, before, after, kind, "", keys))
-        return [*found, *(Operation(sign) for sign in watcher.noticed if stage == "sample")]
+                again = self._seeded.get(name) == stage and "'s " in name
+                if self._in_a_copy or not (again and keys):
+                    continue
+            elif generators.is_unused(generator):
+                continue
+            else:
+                before = self._origin(name, stage, start)
+            self.moved[name] += 1
+            kind = generators.kind(generator)
+            self._found.append(Draw(stage, name, kind, before, after, name in self._seeded, keys))
+
+    def take(self) -> tuple[Draw, ...]:
+        found, self._found = self._found, []
+        return tuple(found)
+
+    def _origin(self, name: str, stage: Stage, start: Any) -> int | None:
+        """Where a move began. Seeding is sought in the first, and after one that had it."""
+        generator = self.generators[name]
+        first, start = self._resting.pop(id(generator), (None, start))
+        suspect = self._seeded.pop(name, None) or first is not None
+        if start is None or (suspect and not generators.continues(generator, start)):
+            self._seeded[name] = stage
+            if start is None or first is not None:
+                return None
+        return generators.mark_of(start)
+
+    def _adopt(self, met: list[tuple[str, Any]]) -> None:
+        """Follow the generators that the call made, under an attribute's name if they have one."""
+        new = {name: one for name, one in met if id(one) not in self._before}
+        self._calls += 1
+        if self._calls == 1 or (new and self._calls <= SEARCHES):
+            stored = generators.find(self._roots)
+            held = set(map(id, stored.values()))
+            new = {name: one for name, one in new.items() if id(one) not in held} | stored
+        names = {id(one): name for name, one in self.generators.items()}
+        self.generators |= {n: one for n, one in new.items() if names.get(id(one), n) == n}

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from loaderlab.inspecting.values import Key
-from loaderlab.recording.fingerprints import Prints
 from loaderlab.recording.listener import Sign
-from loaderlab.recording.rows import Pass
+from loaderlab.recording.passes import Draw, Pass
 from loaderlab.sandbox.records import Stage
 from loaderlab.text import printable
 
@@ -50,37 +49,12 @@ class Size:
 
 @dataclass(frozen=True)
 class Read:
-    """One batch's samples. ``contents`` is kept for streams only."""
+    """The samples that a copy has read for one batch, and the time that each took."""
 
-    epoch: int
     worker: int
-    keys: tuple[Key, ...]
+    keys: tuple[Key, ...]  # for a stream, positions within the worker
     seconds: tuple[float, ...]
-    first: bool
-    contents: tuple[Prints, ...]
-    members: tuple[Key, ...] = ()  # if a key stands for a whole batch, the keys in it
-
-
-@dataclass(frozen=True)
-class Collated:
-    """A worker has examined a batch."""
-
-
-@dataclass(frozen=True)
-class EpochEnded:
-    epoch: int
-    complete: bool
-
-
-@dataclass(frozen=True)
-class Steps:
-    """How far a real loop got in one epoch. These are kept for many epochs, and rows for two."""
-
-    epoch: int
-    steps: int
-    samples: int
-    ended: bool  # it was not left early
-    workers: frozenset[int] = frozenset()  # that gave a batch
+    first: bool = False  # of an epoch
 
 
 @dataclass(frozen=True)
@@ -88,7 +62,6 @@ class Raised:
     stage: Stage
     keys: tuple[Key, ...]
     error: str
-    epoch: int = 0
     field: str = ""
     detail: str = ""
     file: str = ""  # the last that the read opened
@@ -96,18 +69,11 @@ class Raised:
 
 
 @dataclass(frozen=True)
-class Draw:
-    """A generator moved, from one state to another, during a read or a collation."""
+class Unread:
+    """A part that only its own code could read, with the reason."""
 
-    epoch: int
-    worker: int
-    stage: Stage
-    generator: str
-    before: int | None  # None: it was made during the call
-    after: int
-    kind: str  # the generator's class
-    reseeder: str = ""  # the path of a method by which its owner wants to be seeded
-    keys: tuple[Key, ...] = ()  # what was read, if the call cannot be repeated to learn its seeding
+    of: Literal["batch", "sample"]
+    part: str
 
 
 @dataclass(frozen=True)
@@ -119,9 +85,9 @@ class Operation:
 
 @dataclass(frozen=True)
 class Offered:
-    """A method that a training loop may call: ``set_epoch`` or ``state_dict``."""
+    """A method that a training loop may call: ``set_epoch``, ``state_dict``, or one that seeds."""
 
-    what: Literal["epoch", "state"]
+    what: Literal["epoch", "state", "seed"]
     path: str
 
 
@@ -136,7 +102,8 @@ class Evidence:
 
     def add(self, records: Iterable[Any]) -> None:
         for record in records:
-            self._records[type(record)].append(_with_names_as_text(record))
+            kind = Pass if isinstance(record, Pass) else type(record)
+            self._records[kind].append(_with_names_as_text(record))
 
     def all(self, kind: type[Record]) -> list[Record]:
         return self._records[kind]
@@ -149,11 +116,21 @@ class Evidence:
         size = self.first(Size)
         return size.samples if size else None
 
-    def offered(self, what: Literal["epoch", "state"]) -> list[str]:
+    def offered(self, what: Literal["epoch", "state", "seed"]) -> list[str]:
         return [one.path for one in self.all(Offered) if one.what == what]
 
     def passes(self, name: str = "served") -> list[Pass]:
-        return [one for one in self.all(Pass) if one.name == name]
+        """One for each epoch. Of an epoch that was tried again, the later."""
+        return list({one.epoch: one for one in self.all(Pass) if one.name == name}.values())
+
+    @property
+    def reads(self) -> list[Pass]:
+        """The epochs of the DataLoader itself, which a wrapper may serve in another form."""
+        return self.passes("read") or self.passes()
+
+    @property
+    def draws(self) -> list[Draw]:
+        return [draw._replace(epoch=one.epoch) for one in self.reads for draw in one.draws]
 
     @property
     def everything(self) -> list[Any]:

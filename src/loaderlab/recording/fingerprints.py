@@ -1,17 +1,15 @@
 """Reduce a field to one number, which is equal for equal contents in any process.
 
-Its lowest three bits say what kind of value it stands for. Every byte counts. But to hash a whole
-image would cost a tenth of the time that decoding it took, so a large array is first folded into
-sums.
+Its lowest three bits say what kind of value it stands for. Every byte counts.
 """
 
 from array import array
 from collections.abc import Iterable
-from hashlib import sha1, shake_128
 from typing import Any, TypeAlias
 
 import numpy as np
 import torch
+from xxhash import xxh3_64_intdigest
 
 from loaderlab.recording.fields import Fields, as_array
 
@@ -22,8 +20,6 @@ KIND = 7  # the mask
 RICH_BYTES = 12  # different ones in an array
 LOOKS = 24, 256, 4096  # so many bytes are tried for that, in turn. The first few mostly settle it.
 PROSE = 20  # characters, from which on a text with spaces is rich
-WHOLE = 2**14  # bytes of an array that is hashed whole: up to here, that is as quick as folding
-WIDTH = 509  # words in a row of the fold. It is prime, so it is not in step with an image's rows.
 
 Prints = dict[str, int]  # by field
 Marks: TypeAlias = "array[int]"  # of one field, for each sample
@@ -32,12 +28,16 @@ _ODD, _BITS = 0x9E3779B97F4A7C15, 2**64
 _INVERSE = pow(_ODD, -1, _BITS)
 _STEP, _ZERO = np.uint64((_ODD << 3) % _BITS), np.uint64((_ODD << 3) % _BITS | NUMBER)
 _FLAGS = np.array([1 << byte % 61 for byte in range(256)], np.uint64)  # about a bit for each
-_WEIGHTS = np.frombuffer(shake_128().digest(2 * WHOLE), np.uint64)
 
 
 def prints(value: Any) -> Prints:
     """A fingerprint for each field. Only for a copy of the loader: it may run the value's code."""
     return {path: fingerprint(leaf) for path, leaf in Fields.of(value, in_a_copy=True).items()}
+
+
+def print_of(fields: Fields) -> int:
+    """One for a whole batch."""
+    return hash(tuple(map(fingerprint, fields.values())))
 
 
 def differences(one: Prints, other: Prints) -> list[str]:
@@ -96,7 +96,7 @@ def number_in(mark: int) -> int:
 def digest(data: str | bytes) -> int:
     """With room for a kind."""
     data = data.encode(errors="backslashreplace") if isinstance(data, str) else data
-    return int.from_bytes(sha1(data, usedforsecurity=False).digest()[:8]) & ~KIND
+    return xxh3_64_intdigest(data) & ~KIND
 
 
 def is_rich_text(text: str) -> bool:
@@ -104,15 +104,9 @@ def is_rich_text(text: str) -> bool:
 
 
 def _of_arrays(column: Any) -> Any:
-    rows = np.ascontiguousarray(column).reshape(len(column), -1).view(np.uint8)
-    width, rich = rows.shape[1], _are_rich(rows)
-    if width > WHOLE:
-        hashes = np.array(list(map(_fold, rows, rich)), np.uint64)
-    else:  # a sum with random weights, which two different rows almost never share
-        padded = np.pad(rows, ((0, 0), (0, -width % 4))) if width % 4 else rows
-        words = padded.view(np.uint32)
-        hashes = np.einsum("ij,j->i", words, _WEIGHTS[: words.shape[1]]) << np.uint64(3)
-    return (hashes ^ np.uint64(hash(column.shape[1:]) % _BITS & ~KIND | POOR)) + rich
+    rows: Any = np.ascontiguousarray(column).reshape(len(column), -1).view(np.uint8)
+    hashes = np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(rows)) << np.uint64(3)
+    return (hashes ^ np.uint64(hash(column.shape[1:]) % _BITS & ~KIND | POOR)) + _are_rich(rows)
 
 
 def _are_rich(rows: Any) -> Any:
@@ -125,10 +119,3 @@ def _are_rich(rows: Any) -> Any:
         if rich.all():
             break
     return rich
-
-
-def _fold(data: Any, is_rich: bool) -> int:
-    """Two masks may differ only in where one spot is. So those are summed along both axes."""
-    end = len(data) - len(data) % (8 * WIDTH)
-    words = data[:end].view(np.uint64).reshape(-1, WIDTH)
-    return digest(b"".join((words.sum(0), b"" if is_rich else words.sum(1), data[end:])))

@@ -38,7 +38,7 @@ class Marker:
     """For one dataset. Unless it is ``in_a_copy``, none of the user's code is run."""
 
     def __init__(self, dataset: Any, in_a_copy: bool = False) -> None:
-        self.unmarked: set[str] = set()  # parts that could not be read, each with the reason
+        self.unmarked: list[str] = []  # parts that could not be read, each with the reason
         self._origins = Origins(dataset, length if in_a_copy else known_length)
         self._in_a_copy, self._names_files = in_a_copy, dict[str, bool]()
         self._numbers: dict[int, int] = {}  # where the slots of each innermost dataset begin
@@ -117,7 +117,7 @@ class Marker:
     def _fields(self, sample: Any) -> Fields:
         fields = Fields.of(sample, in_a_copy=self._in_a_copy)
         if fields.unread or fields.undecoded:
-            self.unmarked.update(fields.unread, fields.undecoded)
+            self.unmarked += fields.unread + fields.undecoded
             fields[UNREAD] = bytes(2)  # so that the rules do not take a counter for all its content
         return fields
 

@@ -36,25 +36,7 @@ class Row(NamedTuple):
     prints: Prints
     bulk: dict[str, bool]  # fields beyond a number or a name; True if too varied to recur by chance
     classes: dict[str, Key]  # the values that could be its class
-    worker: int = 0
     lengths: tuple[str, ...] = ()  # those of ``classes`` that equal the length of another field
-
-
-@dataclass(frozen=True)
-class Pass:
-    """What a loop got in one epoch, or in a part of one."""
-
-    name: str  # of the experiment
-    epoch: int
-    batches: tuple[tuple[Row, ...], ...]
-    complete: bool = True
-    prints: tuple[int, ...] = ()  # of each collated batch
-    fetched: bool = True  # by this process and its workers, and not by another rank
-    error: str = ""
-
-    @property
-    def rows(self) -> list[Row]:
-        return [row for batch in self.batches for row in batch]
 
 
 def kind_of(field: str) -> str:
@@ -117,7 +99,7 @@ class Table:
         }
         return Table([self.keys[i] for i in positions], columns)
 
-    def rows(self, worker: int = 0) -> tuple[Row, ...]:
+    def rows(self) -> list[Row]:
         rows = []
         for position, key in enumerate(self.keys):
             marks, bulk, classes, lengths = {}, {}, dict[str, Key](), []
@@ -131,5 +113,5 @@ class Table:
                     classes[name] = number_in(mark) if kind == NUMBER else f"{mark:x}"
                 if kind != ABSENT:
                     marks[name] = mark
-            rows.append(Row(key, marks, bulk, classes, worker, tuple(lengths)))
-        return tuple(rows)
+            rows.append(Row(key, marks, bulk, classes, tuple(lengths)))
+        return rows

@@ -14,17 +14,6 @@ from loaderlab.recording.listener import SHUFFLES
 
 
 @dataclass(frozen=True)
-class Order:
-    """One epoch of the sampler."""
-
-    keys: tuple[Key, ...]
-    batch_sizes: tuple[int, ...]
-    complete: bool
-    promised: tuple[int, ...]  # len(loader), before and after
-    left_behind: str  # a variable that still held unserved keys when the sampler stopped
-
-
-@dataclass(frozen=True)
 class SamplerFacts:
     path: str
     shuffler: str  # path of the sampler that shuffles, if one does
@@ -37,6 +26,8 @@ class SamplerFacts:
     off_switch: bool = False  # one that is off, and brings those samples back when it is on
     sorted_by_table: bool = False
     built_for: int | None = None  # the length of another dataset that it was given
+    promised: tuple[tuple[int, ...], ...] = ()  # len(loader), before and after each epoch
+    left_behind: str = ""  # a variable that still held unserved keys when it stopped
 
 
 @dataclass(frozen=True)

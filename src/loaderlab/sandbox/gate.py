@@ -6,9 +6,11 @@ Whoever gets the exclusive lock knows that no read is under way, in any process 
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -42,6 +44,17 @@ def reading() -> Iterator[None]:
         fcntl.flock(_descriptors[pid], fcntl.LOCK_UN)
     while True:
         time.sleep(GRACE)
+
+
+def each(iterable: Iterable[Any]) -> Iterator[Any]:
+    """Iterate, with each step as one read."""
+    steps = iter(iterable)
+    while True:
+        with reading():
+            found = list(islice(steps, 1))
+        if not found:
+            return
+        yield found[0]
 
 
 def close(is_worth_waiting_for: Callable[[], bool]) -> bool:

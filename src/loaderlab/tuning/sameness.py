@@ -192,7 +192,7 @@ class _Fetcher:
         self.generators = generators.find({"dataset": dataset, "collate_fn": collate})
         self.states, self.moved, self.reads = self._states(), set[str](), 0
         self.samples: list[int | None] | None = None  # of a stream, since its last batch
-        self.real = real(collate)
+        self.real = real(dataset, collate)
         if isinstance(dataset, IterableDataset):
             self.samples, self.real.dataset_iter = [], self._stream(self.real.dataset_iter)
 

@@ -9,82 +9,42 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
-from typing import Any, cast
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from torch.utils.data import default_collate
 
-from loaderlab.diagnosis.experiments.epochs import STREAM_SWEEP
-from loaderlab.diagnosis.experiments.observer import overlap
-from loaderlab.diagnosis.experiments.snapshots import Snapshot, State
-from loaderlab.diagnosis.job import Job, read_one, reads_whole_batches
+from loaderlab.diagnosis.experiments.snapshots import Snapshot, State, same_object
+from loaderlab.diagnosis.job import Job, become_worker, read_one, reads_whole_batches
 from loaderlab.findings import memory
 from loaderlab.findings.speed import Rows
 from loaderlab.findings.state import Reread, Stored, Update
-from loaderlab.findings.streams import WholeStream
 from loaderlab.inspecting import generators
 from loaderlab.inspecting.loaders import epoch_setters
 from loaderlab.inspecting.reach import walk
 from loaderlab.inspecting.values import MAX_HELD, bytes_of, leaves, length, plain
 from loaderlab.objects import is_a
-from loaderlab.observing import rehearsal
 from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.fingerprints import Prints, prints
 from loaderlab.sandbox import gate
-from loaderlab.sandbox.journal import Journal
 from loaderlab.sandbox.records import Skipped
 
 STREAM_SAMPLES = 32
 _FAILED = {"": 0}
 
 
-def read_whole_stream(job: Job, journal: Journal) -> None:
-    """Three times, if time allows: a stream that draws its samples is another one each time."""
-    for epoch in range(3):
-        job.begin_epoch(epoch, journal)
-        whole = _whole_stream(job)
-        if whole is None and not epoch:  # it may count on being in a worker
-            _become_worker(job, workers=1)
-            whole = _whole_stream(job)
-        if whole is None:
-            return
-        journal.write(whole)
-        if not whole.complete:
-            return
-
-
-def _whole_stream(job: Job) -> WholeStream | None:
-    """None if reading raises, which the epochs report."""
-    contents: list[Prints] = []
-    stream = chain.from_iterable([cast(Iterable[Any], job.loader.dataset)])  # starts when asked
-    while True:
-        try:
-            with gate.reading():
-                samples = list(islice(stream, 1))
-        except Exception:
-            return None
-        contents += map(prints, samples)
-        if not samples or len(contents) >= STREAM_SWEEP // 2 or job.time_left < 0:
-            return WholeStream(tuple(contents), not samples)
-
-
-def _become_worker(job: Job, workers: int) -> None:
-    rehearsal.become_worker(job.loader.dataset, workers)
-    if job.loader.worker_init_fn is not None:
-        job.loader.worker_init_fn(0)
-
-
-def reread(job: Job, journal: Journal) -> None:
-    job.begin_epoch(0, journal)
-    bench = _Bench(job)
-    stored = bench.read_repeatedly(journal)
-    if job.settings.persistent:
-        for update in bench.updates({record.path for record in stored}):
-            journal.write(update)
-    if job.settings.forks:
-        for crowd in memory.in_use(bench.roots, bench.replay):
-            journal.write(crowd)
+def reread(job: Job) -> None:
+    job.begin_epoch(0)
+    # An unseeded NumPy generator would make every pass differ.
+    vars(np.random.bit_generator)["randbits"] = random.getrandbits
+    with become_worker(job):
+        bench = _Bench(job)
+        stored = bench.read_repeatedly()
+        if job.settings.persistent:
+            job.write(*bench.updates({record.path for record in stored}))
+        if job.settings.forks:
+            job.write(*memory.in_use(bench.roots, bench.replay))
 
 
 class _Bench:
@@ -96,10 +56,6 @@ class _Bench:
         keys = range(STREAM_SAMPLES) if job.settings.stream else job.keys
         self.keys = [key for key in keys if plain(key) not in job.skip]
         self.stream: Iterator[Any] = iter(())
-        # An unseeded NumPy generator would make every pass differ.
-        vars(np.random.bit_generator)["randbits"] = random.getrandbits
-        if job.settings.workers:
-            _become_worker(job, job.settings.workers)
         self.random = [(g, generators.save(g)) for g in generators.find(self.roots).values()]
 
     def snapshot(self, ordered: bool = False) -> Snapshot:
@@ -156,7 +112,7 @@ class _Bench:
             results += self.read([key], restart=restart and not results)
         return results
 
-    def read_repeatedly(self, journal: Journal) -> list[Stored]:
+    def read_repeatedly(self) -> list[Stored]:
         middle = len(self.keys) // 2
         snapshots, keys, at_first = [self.snapshot()], [], self.sequences()
         first: list[tuple[Any, Prints]] = []
@@ -171,7 +127,7 @@ class _Bench:
         self.keys = keys
         if all(content is _FAILED for _, content in first):
             if keys:
-                journal.write(Skipped("what reading changes", "No sample could be read alone."))
+                self.job.write(Skipped("what reading changes", "No sample could be read alone."))
             return []
         settled = [prints(sample) for sample, _ in first]
         for _ in range(2):  # other draws, and another order: a scratch buffer ends up different
@@ -188,13 +144,10 @@ class _Bench:
             now = self.snapshot().states
             kept = {r.path for r in stored if r.path in now and now[r.path].size >= r.sizes[-1]}
             stored = [r if r.path in kept else replace(r, holds_data=False) for r in stored]
-        contents = (tuple(content for _, content in results) for results in (first, again))
+        before, after = (tuple(content for _, content in results) for results in (first, again))
         seen = not snapshots[0].partial or snapshots[-1].opaque
-        for record in (*stored, *self.rows(first[0][0])):
-            journal.write(record)
-        journal.write(
-            Reread(tuple(map(plain, keys)), next(contents), next(contents), through, seen)
-        )
+        self.job.write(*stored, *self.rows(first[0][0]))
+        self.job.write(Reread(tuple(map(plain, keys)), before, after, through, seen))
         return stored
 
     def sequences(self) -> dict[str, tuple[int, bool]]:
@@ -226,7 +179,7 @@ class _Bench:
         held = [(path, thing) for path, thing in walk(self.roots) if is_a(thing, ARRAYS)]
         tables = [(p, t) for p, t in held if (length(t) or 0) >= (length(self.dataset) or 0)]
         arrays = [leaf for _, leaf in leaves(sample) if is_a(leaf, ARRAYS) and leaf.ndim]
-        homes = [next((p for p, t in tables if overlap(t, leaf)), "") for leaf in arrays]
+        homes = [next((p for p, t in tables if same_object(t, leaf)), "") for leaf in arrays]
         if homes and all(homes):
             yield Rows(homes[0], size)
 

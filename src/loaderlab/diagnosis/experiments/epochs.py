@@ -1,107 +1,140 @@
-"""Run two epochs of the DataLoader, with its own workers, and a ``Reader`` in each."""
+"""The scenarios that run a DataLoader with a ``Reader`` in each worker."""
 
-import time
+import mmap
+import random
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import torch
+import numpy as np
 from torch.utils.data import DataLoader
 
-from loaderlab.diagnosis.experiments.observer import Observer
-from loaderlab.diagnosis.experiments.reader import Quota, QuotaReached, Reader
-from loaderlab.diagnosis.experiments.subclasses import has_own_iter, one_epoch
+from loaderlab.diagnosis.experiments.reader import WATCHED, Plan, Reader
+from loaderlab.diagnosis.experiments.samplers import list_for_comparing
+from loaderlab.diagnosis.experiments.staging import Steps, play
+from loaderlab.diagnosis.experiments.subclasses import own_epoch
 from loaderlab.diagnosis.experiments.workers import Workers
-from loaderlab.diagnosis.job import Job, call_setters
+from loaderlab.diagnosis.job import Job, become_worker, call_setters
 from loaderlab.findings.streams import FROZEN_EPOCH, NUDGED_EPOCH
-from loaderlab.inspecting import makers
-from loaderlab.inspecting.values import explain, length
-from loaderlab.recording.evidence import Draw, EpochEnded, Raised
-from loaderlab.sandbox import isolation
-from loaderlab.sandbox.journal import Journal
+from loaderlab.inspecting import generators, makers
+from loaderlab.inspecting.values import length
+from loaderlab.observing import rehearsal
+from loaderlab.recording.draws import Draws
+from loaderlab.recording.passes import Pass
 
 GLANCE = 1_000  # samples: enough to compare workers and epochs
 SWEEP = 100_000  # an epoch up to this long is read whole, for its rare bad samples
-STREAM_SWEEP = 20_000  # and of a longer one, or a stream, this much
+STREAM_SWEEP = 20_000  # and of a longer one this much, and of a stream in each worker
+SPREAD, SPREAD_BATCH = 48, 4  # samples from all over a dataset
+
+Push = Callable[[Draws, int], None]
 
 
-def run_epochs(job: Job, journal: Journal) -> None:
-    _Run(job, journal).run()
-
-
-class _Run:
-    def __init__(self, job: Job, journal: Journal) -> None:
-        self.job, self.journal, self.loader = job, journal, job.loader
-        self.epoch = 0
-        self.size = length(self.loader.dataset)
-        self.long_stream = job.long_stream
-        self.observer: Observer | None = None
-        self.reader: Reader | None = None
-        self.shared = [range(m.start, m.start + m.length) for m in isolation.shared_mappings()]
-        # A subclass may work on the batches in its __iter__, so only then are they really sent.
-        self.sends = has_own_iter(self.loader)
-        self.workers = Workers(job, journal, self.make_reader)
-
-    def run(self) -> None:
+class _Stage:
+    def __init__(self, job: Job) -> None:
         makers.install()
-        job, settings = self.job, self.job.settings
-        last = 1 if not settings.stream else FROZEN_EPOCH if settings.workers > 1 else NUDGED_EPOCH
-        for self.epoch in range(last + 1):
-            if self.epoch == NUDGED_EPOCH and not self.journal.holds(Draw):
-                break
-            job.begin_epoch(self.epoch, self.journal)
-            # A wrapper is not run here, and it may be the one that sets the epoch.
-            call_setters(
-                job if job.outer is job.loader else replace(job, before_epoch=None), self.epoch
-            )
-            if not self.run_epoch():
-                break
+        self.job, self.workers = job, Workers(job)
+        self.reserve = np.frombuffer(mmap.mmap(-1, 8))  # seconds. Running workers see it change.
 
-    def run_epoch(self) -> bool:
+    def read(
+        self, done: Pass, share: float, most: int, loader: Any = None, push: Push | None = None
+    ) -> Pass:
+        """Of the job's loader, or else of another one over its dataset."""
+        job, own = self.job, loader is None
+        loader = job.loader if own else loader
+        marked = job.rows // max(1, loader.num_workers) if own and not job.settings.stream else most
+        reports = done.name in ("read", "served")
+        plan = Plan(marked, lambda: job.time_left < self.reserve[0], reports, push)
+        self.workers.make = lambda *parts: Reader(self.workers, plan, *parts).fetcher
+        self.reserve[0] = job.time_left * (1 - share)
+        return play(job, done, self._steps(loader), self.reserve[0], most)
+
+    def _steps(self, loader: DataLoader[Any]) -> Steps:
+        batches = own_epoch(loader)
         try:
-            batches = (
-                one_epoch(self.loader, self.loader)
-                if self.sends
-                else DataLoader.__iter__(self.loader)
-            )
-            complete = not any(isinstance(batch, QuotaReached) for batch in batches)
-        except Exception as error:
+            for seen, worker, goes_on in batches:
+                yield seen, worker
+                if not goes_on:
+                    return False
+            return True
+        finally:
+            self.reserve[0] = np.inf  # so that they stop in time, and not in the middle of a read
             self.workers.report_exits()
-            if self.sends:  # the subclass may have tripped over one of our stand-ins
-                raise
-            self.journal.write(Raised("start", (), explain(error), self.epoch))
-            return False
-        self.long_stream |= not complete
-        self.journal.write(EpochEnded(self.epoch, complete))
-        return True
 
-    def make_reader(self, dataset: Any, batched: bool, collate: Any, _: Any) -> Any:
-        if self.observer is None:
-            self.observer = Observer(
-                self.job, self.journal, dataset, collate, self.workers.files, self.goes_by_handle
+    def read_keys(self, name: str, keys: list[int], epoch: int, share: float) -> None:
+        """Each read gets its own seed for all generators, which is equal on all ranks."""
+
+        def seed(draws: Draws, read: int) -> None:
+            for generator in draws.generators.values():
+                generators.seed(generator, 2 * read + epoch)
+
+        loader = self.job.loader
+        size = None if loader.batch_sampler is None else min(loader.batch_size or 99, SPREAD_BATCH)
+        plain = DataLoader(loader.dataset, size, sampler=keys, collate_fn=loader.collate_fn)
+        with become_worker(self.job):
+            self.read(
+                Pass(name, epoch), share, len(keys), plain, seed if name == "spread" else None
             )
-        elif self.loader.persistent_workers and self.reader:
-            self.epoch += 1  # a persistent worker has to count for itself
-            self.long_stream |= not self.reader.ended
-        self.reader = Reader(self.job, self.journal, self.observer, self.quota(), batched)
-        self.reader.sends = self.sends
-        return self.reader
 
-    def quota(self) -> Quota:
-        workers, left = max(1, self.loader.num_workers), self.job.time_left
-        if self.job.settings.stream:
-            samples = GLANCE if self.long_stream or self.epoch == FROZEN_EPOCH else STREAM_SWEEP
-            share = (0.45, 0.55, 0.65, 1.0)[self.epoch]
-        elif self.epoch == 0:
-            samples, share = GLANCE // workers, 0.25
-        else:
-            whole = self.size is not None and self.size <= SWEEP
-            samples, share = 3 * (self.size or 0) if whole else STREAM_SWEEP // workers, 1.0
-        samples = max(samples, 256, 2 * (self.loader.batch_size or 0))
-        return Quota(self.epoch, samples, time.monotonic() + left * share)
 
-    def goes_by_handle(self, tensor: torch.Tensor) -> bool:
-        """Whether its storage was in shared memory before the epoch, and so costs nothing more."""
-        address = tensor.untyped_storage().data_ptr()
-        return address in self.workers.spawned_storages or any(
-            address in span for span in self.shared
-        )
+def two_epochs(job: Job, name: str) -> None:
+    stage, settings, size = _Stage(job), job.settings, length(job.loader.dataset)
+    workers, passes = max(1, job.loader.num_workers), list[Pass]()
+    glance = max(GLANCE, 2 * (settings.batch_size or 0)) * (workers if settings.stream else 1)
+    if settings.stream:
+        most = glance if job.long_stream else STREAM_SWEEP * workers
+    else:
+        most = 3 * size + 1 if size is not None and size <= SWEEP else STREAM_SWEEP
+    for epoch, share in enumerate((0.45, 0.55) if settings.stream else (0.7, 0.6)):
+        _begin(job, epoch)
+        passes.append(done := stage.read(Pass(name, epoch), share, most))
+        if done.error:
+            return
+        most = most if done.complete else max(glance, job.rows * job.compares)
+    if settings.stream and any(one.draws for one in passes):
+        for epoch, push in [(NUDGED_EPOCH, _nudge), (FROZEN_EPOCH, _freeze)][: 1 + (workers > 1)]:
+            rehearsal.forget_workers(job.loader)  # persistent ones would keep to their old plan
+            _begin(job, epoch)
+            stage.read(Pass("pushed", epoch), 0.65, most if push is _nudge else glance, push=push)
+    elif size and not settings.stream:
+        keys = random.Random(0).sample(range(size), min(size, SPREAD))
+        for epoch in range(2):
+            stage.read_keys("spread", keys, epoch, (0.3, 0.5)[epoch])
+        if job.compares and settings.ranks == 1 and not passes[0].complete:
+            list_for_comparing(job)
+
+
+def _begin(job: Job, epoch: int) -> None:
+    job.begin_epoch(epoch)
+    if job.settings.role != "validation":  # a wrapper is not run here, and may set the epoch
+        call_setters(job if job.outer is job.loader else replace(job, before_epoch=None), epoch)
+
+
+def _nudge(draws: Draws, read: int) -> None:
+    for name in draws.moved if read <= WATCHED else ():
+        generators.nudge(draws.generators[name])
+
+
+def _freeze(draws: Draws, _: int) -> None:
+    for name, times in draws.moved.items():
+        if times > 1:  # one that draws only now and then may be choosing files
+            generators.seed(draws.generators[name], 0)
+
+
+def in_one_process(job: Job) -> None:
+    """A stream, three times if time allows: one that draws its samples is another one each time."""
+    vars(job.loader).update(num_workers=0, persistent_workers=False)
+    read = partial(_Stage(job).read, share=1, most=STREAM_SWEEP // 2)
+    for epoch in range(3):
+        job.begin_epoch(epoch)
+        if not (done := read(Pass("alone", epoch))).samples:  # it may count on being in a worker
+            with become_worker(job, workers=1):
+                done = read(Pass("alone", epoch))
+        if not done.complete:
+            return
+
+
+def read_classes(job: Job, keys: list[int]) -> None:
+    """To set each sample's class beside the weight that the sampler gives it."""
+    _Stage(job).read_keys("classes", keys, 0, 1)

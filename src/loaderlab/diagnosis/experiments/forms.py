@@ -58,6 +58,8 @@ def transposed(samples: list[Any], batch: Any, path: str = "", depth: int = 0) -
     >>> [field.path for field in transposed(samples, default_collate(samples))]
     ["['tags']"]
     """
+    if not samples:
+        return
     if _is_plain_list(samples[0], shortest=2 if path else 3):
         if is_a(batch, list) and len(batch) == len(samples[0]) and _is_column(samples, batch):
             detail = f"{len(samples)} lists of {len(batch)} became {len(batch)} of {len(samples)}"

@@ -1,228 +1,178 @@
-"""A stand-in for torch's fetcher: it reads and collates as torch does, and takes notes.
+"""Stand in for the dataset inside torch's own fetcher, and look closely at each read.
 
-It carries on after an error, so that one bad sample does not hide the rest of the epoch.
+It carries on after an error, so that one bad sample does not hide the rest of the epoch. The loop
+gets the record of each fetch in place of the batch, which may be slow or impossible to send.
 """
 
-import functools
-import operator
 import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from torch.utils.data import default_collate
+from torch.utils.data import get_worker_info
 
-from loaderlab.diagnosis.experiments.observer import Observer
-from loaderlab.diagnosis.job import Job, reads_whole_batches
-from loaderlab.findings import collation
-from loaderlab.findings.streams import StreamEnded
+from loaderlab.diagnosis.experiments.batches import Inspector
+from loaderlab.diagnosis.experiments.staging import CopyRecorder
+from loaderlab.diagnosis.experiments.workers import Workers
+from loaderlab.diagnosis.job import reads_whole_batches
 from loaderlab.inspecting import opened
 from loaderlab.inspecting.loaders import keys_in
-from loaderlab.inspecting.values import MAX_HELD, Key, bytes_of, explain, leaves, plain
+from loaderlab.inspecting.values import Key, explain, plain, plain_all
+from loaderlab.observing.meter import seconds_queued
+from loaderlab.recording.draws import Draws
 from loaderlab.recording.evidence import Raised, Read
-from loaderlab.recording.fingerprints import Prints, prints
-from loaderlab.sandbox.journal import Journal
-from loaderlab.sandbox.records import Busy, Stage
+from loaderlab.recording.passes import Seen
+from loaderlab.recording.rows import Table
+from loaderlab.sandbox import gate
+from loaderlab.sandbox.records import Busy
 
-COMPARED = 256  # samples of a map-style dataset that each worker fingerprints in an epoch
+WATCHED = 32  # reads of each worker in an epoch, which are all listened to
+MIN_READS = 4  # however late it is
 MAX_ERRORS = 20
 
 
 @dataclass(frozen=True)
-class Quota:
-    """How much one worker may read in one epoch."""
+class Plan:
+    marked: int  # samples, in each worker
+    is_late: Callable[[], bool]
+    reports: bool  # what it notices goes into the journal. Else the pass is all that is wanted.
+    push: Callable[[Draws, int], None] | None = None  # changes the generators before each read
 
-    epoch: int
-    samples: int
-    until: float
 
-
-class QuotaReached:
-    """Takes the place of a batch once a worker has used its quota."""
+class _Cut(Exception):
+    """No more is to be read."""
 
 
 class Reader:
-    sends = False  # batches have been examined where they are made, and sending them is slow
+    """For one epoch of one worker."""
 
     def __init__(
-        self, job: Job, journal: Journal, observer: Observer, quota: Quota, batched: bool
+        self, workers: Workers, plan: Plan, dataset: Any, batched: bool, collate: Any, real: Any
     ) -> None:
-        self.job, self.journal, self.observer, self.quota = job, journal, observer, quota
-        self.dataset, self.collate, self.batched = observer.dataset, observer.collate, batched
-        self.opened: list[str] = []
+        self.job, self.plan, self.dataset, self.batched = workers.job, plan, dataset, batched
+        self.worker, self.handle = getattr(get_worker_info(), "id", 0), workers.handle
+        looks = plan.reports and not self.job.settings.wrapped  # else the loop gets other batches
+        self.recorder = CopyRecorder(self.job, dataset, collate, batched, looks)
+        self.inspector = Inspector(workers, self.recorder, batched, plan.reports)
         self.count = self.errors = 0
-        self.ended = False
-        self.cut_short = False  # the quota ran out inside a batch, which may be the epoch's last
-        self.good: list[Any] = []
-        observer.begin(quota.epoch)
+        self.stream: Iterator[Any] | None = None
+        self.fetcher = real(self, lambda data: data)
+        self.real_fetch, self.fetcher.fetch = self.fetcher.fetch, self.fetch
 
-    def fetch(self, index: Any) -> Any:
-        if self.ended:
-            raise StopIteration
-        if self._spent():
-            return QuotaReached()
+    def fetch(self, index: Any) -> tuple[Seen, int, bool]:
+        """The record, the worker, and whether it can go on."""
+        self.keys, self.samples, self.seconds = list[Key](), list[Any](), list[float]()
+        recorder, first, whole, goes_on = self.recorder, self.count == 0, False, True
+        recorder.begin(marks=recorder.position < self.plan.marked, listens=True)
+        recorder.files, self.inspector.earlier, self.spoiled = [], [], False
         try:
-            batch = self._fetch(list(index) if self.batched else [index], index)
-        except Exception:  # not SystemExit, for which the call in flight is to blame
-            self.journal.write(Busy(os.getpid(), None))
-            raise
-        self.journal.write(Busy(os.getpid(), None))
-        if self.cut_short:
-            return QuotaReached()
-        return batch if self.sends or isinstance(batch, QuotaReached) else None
+            data, whole = self.real_fetch(index), not self.spoiled
+        except _Cut:
+            goes_on = False
+        except StopIteration:
+            if not self.samples:  # else they are the short end, which `drop_last` leaves out
+                self.job.write(Busy(os.getpid(), None))
+                raise
+        keys = tuple(self.keys)
+        self.inspector.say(Read(self.worker, keys, tuple(self.seconds), first), once=False)
+        if not whole:
+            data = self.samples if self.batched else next(iter(self.samples), None)
+        seen = Seen(0, Table())
+        if keys or whole:
+            recorder.samples(data, () if self.job.settings.stream else keys)
+            collated = self.inspector.collate(data, keys) if whole else None
+            self.errors += whole and not collated
+            seen = collated or recorder.end(None)
+        self.inspector.say(*seen.records, once=False)
+        self.job.write(Busy(os.getpid(), None))  # not after SystemExit: a call is to blame for that
+        return seen._replace(records=()), self.worker, goes_on
 
-    def _spent(self) -> bool:
-        late = time.monotonic() > self.quota.until and self.count >= 4
-        return late or self.count >= self.quota.samples or self.errors >= MAX_ERRORS
+    def __iter__(self) -> "Reader":
+        return self
 
-    def _fetch(self, wanted: list[Any], index: Any) -> Any:
-        compared = self.count < COMPARED
-        if self.batched and not self.job.settings.stream and reads_whole_batches(self.dataset):
-            keys, samples = tuple(map(plain, wanted)), self._read_together(wanted, index)
-            if samples is None:
-                return None
-        else:
-            keys, samples, contents = self._read_each(wanted)
-            if compared:
-                self.observer.compare(keys, samples, contents)
-            if self.ended and (not samples or self.job.loader.drop_last):
-                raise StopIteration
-            whole = self.ended or len(samples) == len(wanted)
-            if not samples or not (whole or self.collate is default_collate):
-                return QuotaReached() if self._spent() else None
-        return self._collate(keys, samples, compared)
+    def __next__(self) -> Any:
+        def read() -> Any:
+            self.stream = iter(self.dataset) if self.stream is None else self.stream
+            return next(self.stream)
 
-    def _read_each(self, wanted: list[Any]) -> tuple[tuple[Key, ...], list[Any], list[Prints]]:
-        stream, first = self.job.settings.stream, self.count == 0
-        keys, samples, contents, seconds = [], [], [], []
-        for raw in wanted:
-            key = self.count if stream else plain(raw)
-            if self._spent():
-                self.cut_short = True
-                break
-            if key in self.job.skip:
-                continue
-            read = self._next if stream else partial(operator.getitem, self.dataset, raw)
-            try:
-                sample, took = self._timed(key, read)
-            except Exception as error:
-                if stream and isinstance(error, StopIteration):
-                    self.journal.write(StreamEnded(self.quota.epoch, self.observer.worker))
-                else:
-                    self._raised("sample", (key,), error)
-                if stream:
-                    self.ended = True
-                    break
-                continue
-            again = None if stream else self.observer.announced("sample", (key,), read)
-            self.observer.follow_up("sample", again)
-            keys.append(key)
-            samples.append(sample)
-            seconds.append(took)
-            if stream or self.count <= COMPARED:
-                contents.append(prints(sample))
-        kept = tuple(contents) if stream else ()
-        worker = self.observer.worker
-        whole_batch = keys and not stream and not self.batched
-        members = tuple(map(plain, keys_in(wanted[0], False))) if whole_batch else ()
-        read_now = Read(self.quota.epoch, worker, tuple(keys), tuple(seconds), first, kept, members)
-        self.journal.write(read_now)
-        return tuple(keys), samples, contents
+        sample = self._read((self.count,), read)
+        if self.spoiled:
+            raise _Cut
+        return sample
 
-    @functools.cached_property
-    def dataset_iter(self) -> Any:
-        """Under the name that torch's fetcher gives it, since ``StatefulDataLoader`` asks."""
-        return iter(self.dataset)
+    def __getitem__(self, key: Any) -> Any:
+        members = () if self.batched else plain_all(keys_in(key, False))
+        return self._read((plain(key),), lambda: self.dataset[key], members)
 
-    def _next(self) -> Any:
-        return next(self.dataset_iter)
+    @property
+    def __getitems__(self) -> Any:
+        return self._read_together if reads_whole_batches(self.dataset) else None
 
-    def _timed(self, key: Key, read: Callable[[], Any]) -> tuple[Any, float]:
-        self.journal.write(Busy(os.getpid(), "sample", (key,), self.count == 0))
-        self.count += 1
-        with opened.files() as self.opened:
-            return self.observer.call("sample", read)
-
-    def _read_together(self, wanted: list[Any], index: Any) -> Any:
-        keys, first = tuple(map(plain, wanted)), self.count == 0
-        if self.job.skip.intersection(keys):
-            return None
-        self.journal.write(Busy(os.getpid(), "sample", keys, first))
-        self.count += len(keys)
-        read = partial(self.dataset.__getitems__, index)
-        try:
-            samples, took = self.observer.call("sample", read)
-        except Exception as error:
-            self._raised("sample", self._failing(wanted) or keys, error)
-            return None
-        seconds = (took / max(1, len(keys)),) * len(keys)
-        self.journal.write(Read(self.quota.epoch, self.observer.worker, keys, seconds, first, ()))
-        self.observer.follow_up("sample", self.observer.announced("sample", keys, read))
-        if first:
-            self.observer.compare_together(wanted, samples)
+    def _read_together(self, index: Any) -> Any:
+        read, wanted = self.dataset.__getitems__, list(index)
+        samples = self._read(plain_all(wanted), partial(read, index))
+        if not self.spoiled:
+            self.inspector.earlier = []
+            self.inspector.compare_together(wanted, samples)
+        for key in wanted if self.spoiled and wanted[1:] else ():  # to learn which one it was
+            self._read((plain(key),), partial(read, [key]))
+            self.keys, self.samples, self.seconds = [], [], []
         return samples
 
-    def _failing(self, wanted: list[Any]) -> tuple[Key, ...]:
-        for raw in wanted:
-            try:
-                with opened.files() as self.opened:
-                    read = self.observer.announced(
-                        "sample", (plain(raw),), self.dataset.__getitems__
-                    )
-                    read([raw])
-            except Exception:
-                return (plain(raw),)
-        return ()
-
-    def _collate(self, keys: tuple[Key, ...], samples: Any, closely: bool) -> Any:
-        self.journal.write(Busy(os.getpid(), "collate", keys))
-        listed = isinstance(samples, list) and len(samples) == len(keys)
-        collate = partial(self.collate, samples if self.batched else samples[0])
-        rows = list(samples) if listed else []  # a collate function may sort its argument
-        try:
-            batch, _ = self.observer.call("collate", collate)
-        except Exception as error:
-            single = self.collate if self.batched else lambda one: self.collate(one[0])
-            single = self.observer.announced("collate", keys, single)
-            custom = self.collate is not default_collate
-            position, field, detail = collation.blame(rows, single, self._usual(), custom)
-            positions = [position]
-            if detail.startswith("is None"):  # the fix leaves them out, so it needs them all
-                positions = [
-                    i for i, row in enumerate(rows) if dict(leaves(row)).get(field, 0) is None
-                ]
-            for position in positions:
-                self._collate_failed(keys, explain(error), (position, field, detail))
+    def _read(
+        self, keys: tuple[Key, ...], read: Callable[[], Any], members: tuple[Key, ...] = ()
+    ) -> Any:
+        """``members`` are the keys within a key that stands for a whole batch."""
+        job, draws, stream = self.job, self.recorder.draws, self.job.settings.stream
+        if self.errors >= MAX_ERRORS or (self.count >= MIN_READS and self.plan.is_late()):
+            raise _Cut
+        if job.skip.intersection(keys):
+            self.spoiled = True
             return None
-        if self.collate is default_collate and rows and (lost := collation.lost_key(rows)):
-            self._collate_failed(keys, "", lost)
-        if len(self.good) < 8 and bytes_of(rows[:4]) < MAX_HELD:
-            self.good += rows[:4]
-        self.observer.examine(keys, rows if self.batched else [], batch, closely)
-        self.observer.follow_up("collate", self.observer.announced("collate", keys, collate))
-        return batch
+        job.write(Busy(os.getpid(), "sample", keys, self.count == 0))
+        self.count += 1
+        if self.plan.push:
+            self.plan.push(draws, self.count)
+        if self._is_due():
+            draws.begin("sample")
+        try:
+            with opened.files() as files:
+                sample, took = _timed(read)
+        except Exception as error:
+            if stream and isinstance(error, StopIteration):
+                raise
+            file, self.spoiled = opened.culprit(error, files), True
+            self.errors += 1
+            self.inspector.say(
+                Raised("sample", keys, explain(error), file=file, handle=self.handle)
+            )
+            return None
+        finally:
+            draws.end(() if stream else keys[-1:])
+        self.recorder.files += files if job.compares else ()
+        self.keys += (keys := members or keys)
+        self.seconds += [took / len(keys) for _ in keys]
+        self.samples.append(sample)
+        self.inspector.read(sample)
+        return sample
 
-    def _usual(self) -> list[Any]:
-        """Samples from other batches, to show what a normal one looks like."""
-        for read in self.observer.far_reads() if not self.good else ():
-            with suppress(Exception):
-                self.good.append(read())
-        return self.good
+    def _is_due(self) -> bool:
+        """The first reads, and a thinning share of the rest: datasets come in parts."""
+        if self.count <= WATCHED or self.job.settings.stream:
+            return self.count <= WATCHED
+        return self.plan.push is not None or self.count % (7 if self.count < 500 else 127) == 0
 
-    def _collate_failed(
-        self, keys: tuple[Key, ...], error: str, blamed: tuple[int | None, str, str]
-    ) -> None:
-        position, field, detail = blamed
-        keys = keys if position is None else (keys[position],)
-        self.errors += 1
-        self.journal.write(Raised("collate", keys, error, self.quota.epoch, field, detail))
 
-    def _raised(self, stage: Stage, keys: tuple[Key, ...], error: Exception) -> None:
-        self.errors += 1
-        file, handle = opened.culprit(error, self.opened), self.observer.inherited_handle
-        self.journal.write(
-            Raised(stage, keys, explain(error), self.quota.epoch, file=file, handle=handle)
-        )
+def _timed(function: Callable[[], Any]) -> tuple[Any, float]:
+    """Time spent waiting for a core is the machine's doing, and does not count."""
+    queued = seconds_queued()
+    with gate.reading():
+        began, computed = time.perf_counter(), time.thread_time()
+        result = function()
+        took = time.perf_counter() - began
+    if took > 0.01:
+        computing = min(time.thread_time() - computed, took)  # a coarse clock can give more
+        took = max(computing, took - max(0, seconds_queued() - queued))
+    return result, took

@@ -4,8 +4,10 @@ import glob
 import os
 import random
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from loaderlab.diagnosis.experiments.serving import Server
@@ -13,13 +15,12 @@ from loaderlab.diagnosis.job import Job, job_for
 from loaderlab.findings.listings import Listed
 from loaderlab.inspecting import generators, makers, opened
 from loaderlab.inspecting.values import explain
-from loaderlab.recording.rows import Pass
+from loaderlab.recording.passes import Pass
 from loaderlab.sandbox import gate
-from loaderlab.sandbox.journal import Journal
 from loaderlab.sandbox.records import Unchecked
 
 
-def serve_with_listings(job: Job, journal: Journal, name: str = "") -> None:
+def serve_with_listings(job: Job, name: str = "") -> None:
     """``name`` is one of ``LISTINGS``. Without it, only learn whether any folder is listed."""
     listed: set[str] = set()
 
@@ -30,10 +31,8 @@ def serve_with_listings(job: Job, journal: Journal, name: str = "") -> None:
             if not folder.startswith((sys.prefix, sys.base_prefix, "/proc", "/sys")):
                 if folder not in listed and len(listed) < 8:
                     listed.add(folder)
-                    journal.write(Listed(folder))
-                if (
-                    name == "shuffled"
-                ):  # each folder in an order of its own, which is never the sorted one
+                    job.write(Listed(folder))
+                if name == "shuffled":  # each folder in its own order, and never the sorted one
                     usual, chance = list(entries), random.Random(folder)
                     while entries == usual:
                         chance.shuffle(entries)
@@ -44,21 +43,21 @@ def serve_with_listings(job: Job, journal: Journal, name: str = "") -> None:
         for generator in generators.find({}).values():
             generators.seed(generator, 0)
         try:
-            with gate.reading(), opened.no_writes_outside(journal.path.parent):
+            with gate.reading(), opened.no_writes_outside(Path(tempfile.gettempdir())):
                 made = job.factory()
         except Exception as error:
             if name == "shuffled":
-                journal.write(Pass(name, 0, (), False, error=explain(error)))
+                job.write(Pass(name, 0, error=explain(error)))
             else:
                 why = f"Calling the function again raised {explain(error)}."
-                journal.write(Unchecked("the order of directory listings", why))
+                job.write(Unchecked("the order of directory listings", why))
             return
-        job = replace(job_for(made, job.before_epoch), wind_up=job.wind_up)
+        job = replace(job_for(made, job.before_epoch), wind_up=job.wind_up, journal=job.journal)
     if name:
-        server = Server(job, journal)
+        server = Server(job)
         for epoch in range(2):
-            job.begin_epoch(epoch, journal)
-            server.serve(name, epoch, (0.6, 1)[epoch], 2_000)
+            job.begin_epoch(epoch)
+            server.serve(name, epoch, (0.6, 1)[epoch])
 
 
 class _Entries:

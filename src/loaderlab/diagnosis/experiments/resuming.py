@@ -18,8 +18,7 @@ from loaderlab.inspecting.loaders import samplers
 from loaderlab.inspecting.reach import is_library
 from loaderlab.inspecting.values import explain
 from loaderlab.objects import is_a
-from loaderlab.recording.rows import Pass
-from loaderlab.sandbox.journal import Journal
+from loaderlab.recording.passes import Pass
 from loaderlab.sandbox.records import Skipped
 
 
@@ -51,9 +50,9 @@ def _only_hands_on(job: Job) -> bool:
     )
 
 
-def run_and_save(job: Job, journal: Journal, start: Saved | None = None) -> None:
+def run_and_save(job: Job, start: Saved | None = None) -> None:
     """Two epochs from the beginning, or the rest of an epoch from ``start`` and the next one."""
-    server, held = Server(job, journal), holders(job)
+    server, held = Server(job), holders(job)
     name, first = (start.resumed, start.epoch) if start else ("unbroken", 0)
 
     def save(epoch: int, step: int) -> None:
@@ -61,9 +60,9 @@ def run_and_save(job: Job, journal: Journal, start: Saved | None = None) -> None
             try:
                 state = pickle.dumps({path: one.state_dict() for path, one in held.items()})
             except Exception as error:
-                journal.write(Skipped("a resume", f"Saving the state raised {explain(error)}."))
+                job.write(Skipped("a resume", f"Saving the state raised {explain(error)}."))
             else:
-                journal.write(Saved(name, epoch, step, state))
+                job.write(Saved(name, epoch, step, state))
 
     for epoch in (first, first + 1):
         call_setters(job, epoch)
@@ -74,10 +73,10 @@ def run_and_save(job: Job, journal: Journal, start: Saved | None = None) -> None
                 for path, state in pickle.loads(start.state).items():
                     held[path].load_state_dict(state)
             except Exception as error:
-                journal.write(Pass(name, epoch, (), False, error=explain(error)))
+                job.write(Pass(name, epoch, error=explain(error)))
                 return
-        job.begin_epoch(epoch, journal)
+        job.begin_epoch(epoch)
         share = 0.5 if epoch == first else 1
-        done = server.serve(name, epoch, share, 2_000, partial(save, epoch))
+        done = server.serve(name, epoch, share, partial(save, epoch))
         if start and not done.complete:
             return

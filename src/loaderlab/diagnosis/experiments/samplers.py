@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import random
 import types
 from collections import Counter
 from collections.abc import Iterator
@@ -23,49 +24,77 @@ from loaderlab.inspecting.reach import walk
 from loaderlab.inspecting.values import Key, as_class, explain, length, plain
 from loaderlab.objects import attributes, is_a
 from loaderlab.observing.plain import ARRAYS, plain_key
+from loaderlab.recording.draws import Draws
 from loaderlab.recording.evidence import Raised, Size
-from loaderlab.recording.listener import Watcher
-from loaderlab.recording.sampling import Order, Ranks, SamplerFacts, is_custom, sampler_facts
+from loaderlab.recording.marking import Marker
+from loaderlab.recording.passes import Pass
+from loaderlab.recording.rows import Table
+from loaderlab.recording.sampling import Ranks, SamplerFacts, is_custom, sampler_facts
 from loaderlab.sandbox import collectives
-from loaderlab.sandbox.journal import Journal
 from loaderlab.sandbox.launching import MAX_RANKS
 
 MAX_KEYS = 200_000
 KEYS_TO_READ = 32
+STRIDE = 256  # keys whose stored values are read between two looks at the clock
+MAX_WEIGHED = 5_000  # samples whose classes are set beside their weights
 
 _LISTS = (list, tuple, range, *ARRAYS)
 
 
-def run_sampler(job: Job, journal: Journal) -> None:
+def run_sampler(job: Job) -> None:
     loader = job.loader
-    journal.write(Size(length(loader.dataset)))
+    job.write(Size(size := length(loader.dataset)))
     if job.settings.stream:
         return
     shuffle_cheaply(loader)
     path, sampler = index_sampler(loader)
     makers.install()
-    watcher = Watcher({path: sampler})
+    draws, promised = Draws({path: sampler}, in_a_copy=True), []
     for epoch in range(3):
-        job.begin_epoch(epoch, journal)
-        promised = length(loader)
+        job.begin_epoch(epoch)
+        before = length(loader)
         try:
-            with watcher.watching():
-                steps = iter(sampler)
-                frame = getattr(steps, "gi_frame", None)
-                taken = [_frozen(step) for step in islice(steps, 1)]
+            draws.begin("sampler")
+            steps = iter(sampler)
+            frame = getattr(steps, "gi_frame", None)
+            taken = [_frozen(step) for step in islice(steps, 1)]
+            draws.end()
             complete = _take(steps, taken, job)
         except Exception as error:
-            journal.write(Raised("sampler", (), explain(error), epoch, path))
+            draws.end()
+            job.write(Raised("sampler", (), explain(error), path))
             return
-        order = _order(loader, taken, complete, (promised, length(loader)), frame)
-        journal.write(order)
+        job.write(order := _as_pass("sampler", epoch, loader, taken, complete))
+        promised.append(tuple(n for n in (before, length(loader)) if n is not None))
         if epoch == 0:
             with suppress(pickle.PicklingError, TypeError, AttributeError):
-                journal.write(SomeKeys(pickle.dumps(_some_keys(loader, taken))))
-            first, draws = order, bool(watcher.moves)
-    journal.write(_facts(job, first, draws))
-    for record in (*_weights(loader, first), *_ranks(job)):
-        journal.write(record)
+                job.write(SomeKeys(pickle.dumps(_some_keys(loader, taken))))
+            first, drew = order, bool(draws.moved)
+            left = _left_behind(frame, set(order.table.keys), size) if frame and complete else ""
+    job.write(replace(_facts(job, first, drew), promised=tuple(promised), left_behind=left))
+    job.write(*_weights(loader, first.table.keys), *_ranks(job))
+
+
+def list_for_comparing(job: Job) -> None:
+    """An epoch of the sampler alone, which covers far more than reading can."""
+    if job.settings.stream or job.settings.wrapped:
+        return
+    complete = _take(
+        iter(index_sampler(job.loader)[1]), taken := list[Any](), replace(job, wind_up=math.inf)
+    )
+    listed, marker = (
+        _as_pass("listed", 0, job.loader, taken, complete),
+        Marker(job.loader.dataset, True),
+    )
+    if job.settings.role != "unknown":
+        keys, listed.table = listed.table.keys, Table()
+        for start in range(0, len(keys), STRIDE):
+            part = Table(keys[start : start + STRIDE])
+            if job.time_left > 0:
+                marker.add_stored(part)
+                marker.add_slots(part, id)
+            listed.table.extend(part)
+    job.write(listed)
 
 
 def _frozen(step: Any) -> Any:
@@ -82,10 +111,6 @@ def _take(steps: Iterator[Any], taken: list[Any], job: Job) -> bool:
     return True
 
 
-def _batches(loader: Any, taken: list[Any]) -> list[list[Any]]:
-    return [keys_in(step, loader.batch_sampler is not None) for step in taken]
-
-
 def _some_keys(loader: Any, taken: list[Any]) -> tuple[Any, ...]:
     keys = taken if loader.batch_sampler is None else [key for step in taken for key in step]
     keys = list({plain(key): key for key in keys}.values())
@@ -98,21 +123,13 @@ def _some_keys(loader: Any, taken: list[Any]) -> tuple[Any, ...]:
     return (*keys[:half], *(rest[(len(rest) - 1) * (i + 1) // half] for i in range(half)))
 
 
-def _order(
-    loader: Any,
-    taken: list[Any],
-    complete: bool,
-    promised: tuple[int | None, ...],
-    frame: types.FrameType | None,
-) -> Order:
-    batches = _batches(loader, taken)
-    keys = tuple(plain(key) for batch in batches for key in batch)
-    left = _left_behind(frame, set(keys), length(loader.dataset)) if frame and complete else ""
-    lengths = tuple(n for n in promised if n is not None)
-    return Order(keys, tuple(map(len, batches)), complete, lengths, left)
+def _as_pass(name: str, epoch: int, loader: Any, taken: list[Any], complete: bool) -> Pass:
+    batches = [keys_in(step, loader.batch_sampler is not None) for step in taken]
+    table = Table([plain(key) for batch in batches for key in batch])
+    return Pass.of(name, epoch, table, list(map(len, batches)), complete)
 
 
-def _left_behind(frame: types.FrameType, served: set[Key], size: int | None) -> str:
+def _left_behind(frame: types.FrameType, served: set[Any], size: int | None) -> str:
     """A batch that was being filled when the sampler's generator returned."""
     if size is None or len(served) >= size:
         return ""
@@ -128,9 +145,9 @@ def _left_behind(frame: types.FrameType, served: set[Key], size: int | None) -> 
     return ""
 
 
-def _facts(job: Job, order: Order, draws: bool) -> SamplerFacts:
+def _facts(job: Job, order: Pass, draws: bool) -> SamplerFacts:
     loader, facts = job.loader, sampler_facts(job.loader, "__init__")
-    found, size, served = samplers(loader), length(loader.dataset), set(order.keys)
+    found, size, served = samplers(loader), length(loader.dataset), set(order.table.keys)
     drew = any(generators.is_generator(t) and not generators.is_unused(t) for _, t in chain(loader))
     for _, sampler in found if not facts.custom else ():
         source = attributes(sampler).get("data_source", attributes(sampler).get("dataset"))
@@ -146,7 +163,7 @@ def _facts(job: Job, order: Order, draws: bool) -> SamplerFacts:
         facts,
         shuffler=facts.shuffler or (found[-1][0] if draws or drew else ""),
         informed=any(_is_table(thing) for _, thing in chain(loader)),
-        sorted_by_table=facts.custom and _is_sorted_by_a_table(loader, order.keys),
+        sorted_by_table=facts.custom and _is_sorted_by_a_table(loader, order.table.keys),
     )
 
 
@@ -158,7 +175,7 @@ def _is_table(thing: Any) -> bool:
     return is_a(thing, dict) or len(set(values)) < len(values) or not isinstance(values[0], int)
 
 
-def _is_sorted_by_a_table(loader: Any, keys: tuple[Key, ...]) -> bool:
+def _is_sorted_by_a_table(loader: Any, keys: list[Any]) -> bool:
     """Whether the order follows from something that is stored for each sample, such as a length."""
     size, held = length(loader.dataset), [*chain(loader), *walk({"dataset": loader.dataset})]
     tables = [t for _, t in held if is_a(t, _LISTS) and length(t) == size]
@@ -172,7 +189,7 @@ def _is_sorted_by_a_table(loader: Any, keys: tuple[Key, ...]) -> bool:
     return False
 
 
-def _holds_just(loader: Any, served: set[Key]) -> bool:
+def _holds_just(loader: Any, served: set[Any]) -> bool:
     """Whether the sampler was given a part of the dataset, as a list of indices."""
     lists = [t for _, t in chain(loader) if is_a(t, (*_LISTS, set)) and length(t)]
     size = length(loader.dataset) or 0
@@ -204,7 +221,7 @@ def _keys_with(job: Job, listed: Any, sampler: Any, settings: dict[str, Any]) ->
     return [plain(key) for step in taken for key in keys_in(step, False)]
 
 
-def _weights(loader: Any, order: Order) -> Iterator[Weights]:
+def _weights(loader: Any, keys: list[Any]) -> Iterator[Weights]:
     found = samplers(loader)
     for position, (path, sampler) in enumerate(found):
         if is_a(sampler, data.WeightedRandomSampler):
@@ -213,8 +230,10 @@ def _weights(loader: Any, order: Order) -> Iterator[Weights]:
             weights = torch.as_tensor(sampler.weights)
             once = not sampler.replacement and sampler.num_samples == len(weights)
             uneven = bool((weights != weights[0]).any())
-            yield Weights(f"{path}.weights", len(weights), direct, once and uneven)
-        elif len(set(order.keys)) < len(order.keys):  # the user's own, with replacement
+            some = random.Random(0).sample(range(len(weights)), min(len(weights), MAX_WEIGHED))
+            chosen = dict(zip(some, weights[some].tolist(), strict=True))
+            yield Weights(f"{path}.weights", len(weights), direct, once and uneven, chosen)
+        elif len(set(keys)) < len(keys):  # the user's own, with replacement
             tables = {n: v for n, v in attributes(sampler).items() if is_a(v, _LISTS) and length(v)}
             sizes = [len(table) for table in tables.values()]
             for name, table in tables.items():

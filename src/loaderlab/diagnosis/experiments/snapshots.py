@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from multiprocessing import sharedctypes
 from typing import Any, Literal, NamedTuple
@@ -160,3 +161,13 @@ def is_handle(thing: Any) -> bool:
     if is_a(thing, (Image, Dataset)):
         return False
     return is_a(thing, (np.memmap, mmap.mmap)) or hasattr(type(thing), "close")
+
+
+def same_object(one: Any, other: Any) -> bool:
+    """Or two arrays or tensors that may lie in the same memory."""
+    if not (is_a(one, ARRAYS) and is_a(other, ARRAYS)):
+        return one is other and not is_a(one, SCALARS)
+    with suppress(TypeError, RuntimeError):
+        arrays = [a.detach().numpy() if is_a(a, torch.Tensor) else a for a in (one, other)]
+        return bool(np.may_share_memory(*arrays))
+    return False

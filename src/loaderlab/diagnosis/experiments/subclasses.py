@@ -1,7 +1,7 @@
-"""Go through a ``DataLoader`` subclass's own ``__iter__``, which may set the epoch, for one."""
+"""Go through the ``__iter__`` of a subclass or a wrapper, which may set the epoch, for one."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from torch.utils.data import DataLoader
@@ -10,31 +10,53 @@ from loaderlab.objects import attributes, is_a
 from loaderlab.observing import rehearsal
 
 
-class _SecondEpoch(BaseException):
-    """Stops a subclass that starts epoch after epoch for ever."""
+class _Leave(BaseException):
+    """Gets us out of their code, at the moment when it starts an epoch of the DataLoader."""
 
 
-def has_own_iter(loader: DataLoader[Any]) -> bool:
-    """Not if it keeps an iterator of its own: those workers' batches are the caller's."""
-    held = (value for name, value in attributes(loader).items() if name != "_iterator")
-    running = any(is_a(value, (rehearsal.LoaderIterator, Iterator)) for value in held)
-    return type(loader).__iter__ is not DataLoader.__iter__ and not running
+@contextmanager
+def _on_start(loader: DataLoader[Any], start: Callable[[Callable[[], Any]], Any]) -> Iterator[None]:
+    real = DataLoader.__iter__
+
+    def ours(self: DataLoader[Any]) -> Any:
+        return start(lambda: real(self)) if self is loader else real(self)
+
+    setattr(DataLoader, "__iter__", ours)  # noqa: B010
+    try:
+        with suppress(_Leave):
+            yield
+    finally:
+        setattr(DataLoader, "__iter__", real)  # noqa: B010
 
 
 def one_epoch(outer: Any, loader: DataLoader[Any]) -> Iterator[Any]:
     """Iterate ``outer``, until it ends or starts ``loader`` for a second time."""
-    real, started = DataLoader.__iter__, list[bool]()
+    started: list[bool] = []
 
-    def once(self: DataLoader[Any]) -> Any:
-        if self is loader:
-            if started:
-                raise _SecondEpoch
-            started.append(True)
-        return real(self)
+    def once(real: Callable[[], Any]) -> Any:
+        if started:
+            raise _Leave
+        started.append(True)
+        return real()
 
-    setattr(DataLoader, "__iter__", once)  # noqa: B010
-    try:
-        with suppress(_SecondEpoch):
-            yield from outer
-    finally:
-        setattr(DataLoader, "__iter__", real)  # noqa: B010
+    with _on_start(loader, once):
+        yield from outer
+
+
+def own_epoch(loader: DataLoader[Any]) -> Iterator[Any]:
+    """What torch gives out, once a subclass has prepared the epoch. The subclass gets nothing."""
+    held = (value for name, value in attributes(loader).items() if name != "_iterator")
+    started: list[Any] = []
+
+    def take_over(real: Callable[[], Any]) -> Any:
+        started.append(real())
+        raise _Leave
+
+    # If it keeps an iterator of its own, those workers' batches are the caller's.
+    if any(is_a(value, (rehearsal.LoaderIterator, Iterator)) for value in held):
+        started.append(DataLoader.__iter__(loader))
+    else:
+        with _on_start(loader, take_over):
+            yield from loader
+    for batches in started:
+        yield from batches

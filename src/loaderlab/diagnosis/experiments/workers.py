@@ -11,24 +11,28 @@ from contextlib import suppress
 from multiprocessing import context
 from typing import Any
 
+import torch
+
+from loaderlab.diagnosis.experiments.snapshots import is_handle
 from loaderlab.diagnosis.job import Job, shuffle_cheaply
 from loaderlab.findings.files import InheritedFiles
 from loaderlab.inspecting import pickling
+from loaderlab.inspecting.reach import is_global, walk
+from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in
 from loaderlab.sandbox import forking, isolation
-from loaderlab.sandbox.journal import Journal
 from loaderlab.sandbox.records import Busy, Exited
 
 
 class Workers:
-    def __init__(self, job: Job, journal: Journal, make: rehearsal.MakeFetcher) -> None:
-        """``make`` gives the fetchers of the job's loader. Other loaders keep torch's."""
-        self.job, self.journal, self.loader, self.make = job, journal, job.loader, make
-        self.dataset = job.loader.dataset
+    def __init__(self, job: Job) -> None:
+        self.job, self.loader, self.dataset = job, job.loader, job.loader.dataset
+        self.make: rehearsal.MakeFetcher | None = None  # for the job's dataset, in place of torch
         self.files = InheritedFiles({})
+        self.handle = ""  # the path of something open, which a forked worker has inherited
         self.running: list[Any] = []
-        self.spawned_storages: set[int] = set()
+        self.shared = [range(m.start, m.start + m.length) for m in isolation.shared_mappings()]
         for loader in loaders_in(job.outer):
             rehearsal.forget_workers(loader)
             loader.pin_memory, loader.timeout, loader.in_order = False, 0, True
@@ -38,10 +42,16 @@ class Workers:
             self.supervise()
 
     def fetcher(self, dataset: Any, batched: bool, collate: Any, real: Any) -> Any:
-        if dataset is not self.dataset:
-            return real(collate)
-        self.journal.write(Busy(os.getpid(), None))
-        return self.make(dataset, batched, collate, real)
+        if dataset is self.dataset:
+            self.job.write(Busy(os.getpid(), None))
+            self.files.settle()
+            if self.make:
+                return self.make(dataset, batched, collate, real)
+        return real(dataset, collate)
+
+    def goes_by_handle(self, tensor: torch.Tensor) -> bool:
+        """Whether its storage was in shared memory before the epoch, and so costs nothing more."""
+        return any(tensor.untyped_storage().data_ptr() in span for span in self.shared)
 
     def supervise(self) -> None:
         workers = self
@@ -66,10 +76,13 @@ class Workers:
     def enter(self, process: Any) -> None:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self.running = []
-        self.journal.write(Busy(os.getpid(), "start"))
-        inherited = isolation.reopen_files(spare=self.journal.descriptor)
+        self.job.write(Busy(os.getpid(), "start"))
+        assert self.job.journal
+        inherited = isolation.reopen_files(spare=self.job.journal.descriptor)
         if self.job.settings.forks:
             self.files = InheritedFiles(inherited)
+            held = (pair for pair in walk({"dataset": self.dataset}) if not is_a(pair[1], type))
+            self.handle = next((p for p, one in held if is_handle(one) and not is_global(p)), "")
             return
         parts = (self.loader.dataset, self.loader.collate_fn, self.loader.worker_init_fn)
         with suppress(Exception):  # another probe reports what cannot be pickled
@@ -80,10 +93,11 @@ class Workers:
                     copies[id(part)] = [spawned[0]]
             process._args = tuple(copies.get(id(part), part) for part in process._args)
             self.dataset = spawned[0]
-            self.spawned_storages = {t.untyped_storage().data_ptr() for t in tensors}
+            starts = (tensor.untyped_storage().data_ptr() for tensor in tensors)
+            self.shared += [range(start, start + 1) for start in starts]
 
     def report_exits(self) -> None:
         for worker in list(self.running):
             if worker.pid and (status := worker.exitcode) is not None and worker in self.running:
                 self.running.remove(worker)
-                self.journal.write(Exited(worker.pid, status))
+                self.job.write(Exited(worker.pid, status))

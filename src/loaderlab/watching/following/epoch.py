@@ -2,26 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from time import perf_counter
 from typing import Any, Protocol
 
-from loaderlab.findings.growth import Growth
+from loaderlab.findings.values import NotFinite
 from loaderlab.inspecting.values import plain_all
 from loaderlab.observing import Fetch, Observer, Taken
 from loaderlab.observing.plain import WithoutModes
-from loaderlab.recording.evidence import Draw, Operation
 from loaderlab.recording.marking import Marker
+from loaderlab.recording.passes import Seen
 from loaderlab.tracing.recorder import USUAL, Recorder
-from loaderlab.watching.following.examiner import Probe, Seen
+from loaderlab.watching.following.examiner import Probe
 from loaderlab.watching.following.guard import guarded
-from loaderlab.watching.following.ledger import (
-    MAX_NOT_FINITE,
-    MAX_SHARED,
-    MAX_UNREAD,
-    Ledger,
-    Shapes,
-)
+from loaderlab.watching.following.ledger import MAX_SHARED, Ledger
 from loaderlab.watching.following.pulse import Doing
 
 # A look for hot spots costs up to 1 ms of a busy core. A watch is always on, so after a few it
@@ -55,7 +48,7 @@ class Epoch:
         examined = self.record.examined
         self.observer = Observer(self._taken, ())
         self.observer.close()  # it reports all the same, while the follower keeps the hooks in
-        self._probe = probe._replace(epoch=self.record.number, marks=examined, draws=examined)
+        self._probe = probe._replace(epoch=self.record.epoch, marks=examined, draws=examined)
         self.observer.probe = self._probe
         self._marker: Marker | None = Marker(dataset)
         self._latest: Taken | None = None
@@ -80,7 +73,7 @@ class Epoch:
         self._latest = taken
 
     def _say(self, state: str, urgent: bool = False) -> None:
-        doing = Doing(state, self.ledger.number, self.record.number, self.record.steps)
+        doing = Doing(state, self.ledger.number, self.record.epoch, self.record.steps)
         self.owner.progress(self, doing, urgent)
 
     @guarded
@@ -112,10 +105,10 @@ class Epoch:
             return
         taken, self._latest = self._latest, None
         ledger.log.totals.missing |= self.observer.missing
-        was_finite = not ledger.not_finite
+        was_finite = NotFinite not in ledger.records
+        self._keep(taken and taken.fetch, taken and taken.worker or 0)
         if taken:
             if fetch := taken.fetch:
-                self._keep(fetch, taken.worker or 0)
                 # Workers share out what we did in them, as they do the rest of their work.
                 ours = (
                     fetch.overhead / (taken.source.workers or 1) + perf_counter() - taken.received
@@ -123,16 +116,14 @@ class Epoch:
                 keys = fetch.indices and plain_all(fetch.indices)
                 fetch = Fetch(keys, *fetch[1:-2], None, ours)
             recorder.note(Taken(*taken[:2], fetch, *taken[3:]), batch)
-            record.workers.add(taken.worker or 0)
         recorder.turn(self._asked, False, batch)
         self._set_interval()
-        if record.steps:  # the first wait is start-up
+        if record.steps > 1:  # the first wait is start-up
             ledger.looks += self.looks
             ledger.together += self.together
         self.looks = self.together = 0
-        record.steps += 1
         record.ended = record.steps == self.length()  # Lightning does not ask for one more
-        first_nan = was_finite and ledger.not_finite > 0
+        first_nan = was_finite and NotFinite in ledger.records
         self._say("step", urgent=first_nan)  # the step may end the process
         self.stepped, self._given = 0, perf_counter()
 
@@ -142,37 +133,24 @@ class Epoch:
             self._recorder.asked(self.stepped or perf_counter(), after_a_pause=not self.stepped)
             self.closed, self._marker = True, None
 
-    def _keep(self, fetch: Fetch, worker: int) -> None:
+    def _keep(self, fetch: Fetch | None, worker: int) -> None:
         """What the examiner saw."""
-        ledger, record = self.ledger, self.record
-        seen: Seen = fetch.seen or Seen(Shapes(0, {}), [])
-        if seen.error:
-            self.owner.fail(seen.error)
+        ledger, record, seen = self.ledger, self.record, fetch and fetch.seen
+        if type(seen) is not Seen:
+            if type(seen) is str:
+                self.owner.fail(seen)
+            seen = Seen(0)
         if not record.steps:
-            batches = TIMELINE_SAMPLES // (fetch.size or 1)
+            batches = TIMELINE_SAMPLES // (fetch and fetch.size or 1)
             ledger.log.records.keep = min(max(batches, TIMELINE_BATCHES[0]), TIMELINE_BATCHES[-1])
-        record.samples += seen.shapes.size
-        ledger.served += seen.shapes.size
-        ledger.latest.append(seen.shapes)
-        if seen.unread or seen.unmarked:
-            for kept, parts in ((ledger.unread, seen.unread), (ledger.unmarked, seen.unmarked)):
-                kept.update(parts[: MAX_UNREAD - len(kept)])
-        if ledger.not_finite < MAX_NOT_FINITE:
-            ledger.served_until_full = ledger.served
-        if seen.collated is not None and len(record.collated) == record.steps:
-            record.collated.append(seen.collated)
-        for found in seen.records:
-            if isinstance(found, Draw):
-                record.draws.append(replace(found, worker=worker))
-            elif isinstance(found, Operation):
-                ledger.records.add(found)
-            elif isinstance(found, Growth):
-                ledger.growth[worker] = found
-            else:
-                ledger.add_contents(found)
-        if seen.table and seen.table.keys and self._probe.marks and self._marker:
+        if seen.table and self._marker:
             with WithoutModes():  # only this process can name the innermost dataset
                 self._marker.add_slots(seen.table, self.owner.number_of)
-            record.add(seen.table, worker)
-            if record.head_is_full and not (record.chooses and ledger.served < MAX_SHARED):
-                self.observer.probe = self._probe = self._probe._replace(marks=False)
+        record.add(seen, worker)
+        ledger.add(seen, worker)
+        if (
+            seen.table
+            and record.head_is_full
+            and not (record.chooses and ledger.served < MAX_SHARED)
+        ):
+            self.observer.probe = self._probe._replace(marks=False)

@@ -86,7 +86,7 @@ class Follower:
         epoch = Epoch(self, ledger, probe, attributes(loader).get("dataset"))
         epoch.length = partial(self._lengths.get, id(loader))
         self._open.add(epoch)
-        self.progress(epoch, Doing("waiting", ledger.number, epoch.record.number, 0))
+        self.progress(epoch, Doing("waiting", ledger.number, epoch.record.epoch, 0))
         return epoch
 
     def miss(self, cause: str) -> None:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from loaderlab.findings.growth import Growth
 from loaderlab.findings.values import NotFinite
-from loaderlab.recording.evidence import Draw, Settings
+from loaderlab.recording.evidence import Settings
+from loaderlab.recording.passes import Pass, Seen
 from loaderlab.recording.rows import Table
 from loaderlab.tracing.log import Log
 
@@ -16,45 +17,34 @@ HEAD, HEAD_BATCHES = 4096, 8  # an epoch's first samples are all kept, up to bot
 SHARE = 1024  # samples of the rest, for each field
 PILE = 16 * SHARE  # are gathered before they are thinned, which is quicker for many
 MAX_SHARED = 2_000_000  # samples from which a loader's share is chosen
-MAX_NOT_FINITE = 1000  # samples
-MAX_CONTENTS = 2000  # other records about batches
-MAX_UNREAD = 8  # parts that are named as unread; one is enough to say so
+MAX_RECORDS = 1000  # of each kind
 LATEST = 32  # batches whose shapes are kept: enough to show which of them vary
 
 
 @dataclass(eq=False)
-class EpochRecord:
-    number: int
-    examined: bool
-    chooses: bool  # a share
-    steps: int = 0
-    samples: int = 0
+class EpochRecord(Pass):
+    """Beside its first batches, it keeps a share of the rest."""
+
+    examined: bool = False
+    chooses: bool = False  # a share
     marked: int = 0
     skipped: int = 0  # batches that the loop can have done nothing with
-    ended: bool = False  # it was not left early
-    workers: set[int] = field(default_factory=set)  # that gave a batch
     optimizers: set[int] = field(default_factory=set)  # that stepped on its batches
-    head: Table = field(default_factory=Table)
-    batches: list[tuple[int, int]] = field(default_factory=list)  # of it: each size and worker
     rest: Table = field(default_factory=Table)  # from which the share is chosen
     thinned: int = 0  # its length after that was last done
-    draws: list[Draw] = field(default_factory=list)
-    collated: list[int] = field(default_factory=list)  # fingerprints of the first batches
 
     @property
     def head_is_full(self) -> bool:
-        return len(self.head.keys) >= HEAD and len(self.batches) >= HEAD_BATCHES
+        return max(len(self.table.keys), self.steps) >= HEAD and self.steps >= HEAD_BATCHES
 
-    def add(self, batch: Table, worker: int) -> None:
-        if not self.head_is_full:
-            self.head.extend(batch)
-            self.batches.append((len(batch.keys), worker))
-        elif not self.chooses:
-            return
-        else:
-            self.rest.extend(batch)
-            self.thin(PILE)
-        self.marked += len(batch.keys)
+    def add(self, seen: Seen, worker: int) -> None:
+        table, full = seen.table, self.head_is_full
+        super().add(seen._replace(table=None) if full and table else seen, worker)
+        if table and (self.chooses or not full):
+            self.marked += len(table.keys)
+            if full:
+                self.rest.extend(table)
+                self.thin(PILE)
 
     def thin(self, allowed: int) -> None:
         if len(self.rest.keys) > self.thinned + allowed:
@@ -70,7 +60,7 @@ class Shapes(NamedTuple):
     """Of one batch."""
 
     size: int
-    shapes: dict[str, tuple[int, ...]]  # of its first tensors and arrays, by path
+    shapes: tuple[tuple[str, tuple[int, ...]], ...]
 
 
 @dataclass(frozen=True)
@@ -93,6 +83,7 @@ class Process:
     ranks: int = 1
     job: str = ""  # equal for the ranks of one job
     joins: bool = False
+    replicates: bool | None = None  # it has a ``DistributedDataParallel``
     finished: bool = False  # it wrote its ledgers for the last time
 
     @property
@@ -109,15 +100,11 @@ class Ledger:
     log: Log
     begun: int = 0  # epochs
     epochs: list[EpochRecord] = field(default_factory=list)
-    records: set[Any] = field(default_factory=set)
-    contents: list[Any] = field(default_factory=list)  # what ``judge.examine`` gave
+    records: dict[type, list[Any]] = field(default_factory=dict)
     growth: dict[int, Growth] = field(default_factory=dict)  # the latest of each worker
     served: int = 0  # samples
     latest: deque[Shapes] = field(default_factory=lambda: deque(maxlen=LATEST))
-    unread: set[str] = field(default_factory=set)  # parts of batches, each with the reason
-    unmarked: set[str] = field(default_factory=set)  # the same of samples
-    not_finite: int = 0
-    served_until_full: int = 0  # when the last ``NotFinite`` could be kept
+    searched: int = 0  # samples, for as long as each ``NotFinite`` could be kept
     trains: bool = False
     judged: set[int] = field(default_factory=set)  # the loaders that had trained just before it ran
     looks: int = 0  # at the loop, in a job of several ranks
@@ -129,15 +116,19 @@ class Ledger:
         good = [e for e in examined if (e.optimizers if self.trains else e.ended)]
         wanted = len(good) < 2 and len(examined) < MAX_EXAMINED and self.begun < MAX_EPOCHS
         chooses = wanted and not any(epoch.chooses and epoch.ended for epoch in good)
-        epoch = EpochRecord(self.begun, wanted, chooses)
+        epoch = EpochRecord("counted", self.begun, examined=wanted, chooses=chooses)
         self.begun += 1
         if self.begun <= MAX_EPOCHS:
             self.epochs.append(epoch)
         return epoch
 
-    def add_contents(self, record: Any) -> None:
-        if not isinstance(record, NotFinite):
-            self.contents += [record] * (len(self.contents) < MAX_CONTENTS)
-        elif self.not_finite < MAX_NOT_FINITE:
-            self.not_finite += len(record.keys) or 1
-            self.contents.append(record)
+    def add(self, seen: Seen, worker: int) -> None:
+        self.served += seen.size
+        self.latest.append(Shapes(seen.size, seen.shapes))
+        if len(self.records.get(NotFinite, ())) < MAX_RECORDS:
+            self.searched = self.served
+        for record in seen.records:
+            if type(record) is Growth:
+                self.growth[worker] = record
+            elif len(kept := self.records.setdefault(type(record), [])) < MAX_RECORDS:
+                kept.append(record)

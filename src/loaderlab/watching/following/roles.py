@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from loaderlab.findings.ranks import DataParallel
 from loaderlab.objects import is_a
 from loaderlab.watching.following.ledger import EpochRecord, Ledger
 
@@ -44,7 +43,6 @@ class Roles:
         self._fed: list[Epoch] = []  # the last step
         self._recent: set[int] = set()  # loaders that have trained since the last validation
         self._steps = 0
-        self._has_replica: bool | None = None
         self._shared: Counter[Ledger] = Counter()  # steps that other loaders may have fed too
         self._since: dict[Ledger, int] = {}
 
@@ -68,10 +66,8 @@ class Roles:
                 self._recent = set()
         for epoch in self._fed:
             self._recent.add(epoch.ledger.number)
-            if epoch.ledger.process.ranks > 1:
-                if self._has_replica is None:
-                    self._has_replica = _has_replica()
-                epoch.ledger.records.update([DataParallel()] * self._has_replica)
+            if (process := epoch.ledger.process).ranks > 1 and process.replicates is None:
+                process.replicates = _has_replica()
             if len(epoch.record.optimizers) < MAX_OPTIMIZERS:
                 epoch.record.optimizers.add(self._numbers[optimizer])
 

@@ -60,7 +60,7 @@ def last_batch(batches: list[Shapes]) -> list[str]:
 
 def _contents(batches: list[Shapes]) -> str:
     shapes: dict[tuple[str, int], list[tuple[int, ...]]] = {}
-    for path, shape in (field for batch in batches for field in batch.shapes.items()):
+    for path, shape in (field for batch in batches for field in batch.shapes):
         shapes.setdefault((path, len(shape)), []).append(shape)
     fields = [
         f"`batch{path}` ({', '.join(map(_span, zip(*found, strict=True)))})"

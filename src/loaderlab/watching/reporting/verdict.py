@@ -9,7 +9,7 @@ from loaderlab.draw import count
 from loaderlab.findings import ranks, splits
 from loaderlab.findings.finding import CODES, Finding, Level
 from loaderlab.findings.judge import on_one_rank, on_ranks, on_splits
-from loaderlab.recording.evidence import Draw, Evidence
+from loaderlab.recording.evidence import Evidence, Unread
 from loaderlab.recording.rows import STORED
 from loaderlab.sandbox.records import Skipped, Unchecked
 from loaderlab.watching.reporting import evidence
@@ -76,10 +76,10 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
         what = "order and draws across epochs"
         what = "whether validation is random" if loader.role == "validation" else what
         yield Unchecked(what, "That takes two epochs with one loader.")
-    elif loader.role == "unknown" and first.all(Draw):
+    elif loader.role == "unknown" and first.draws:
         yield Unchecked("whether validation is random", "Its role is unknown.")
     for epoch in evidence.compared(loader, ledger)[:1]:
-        if (in_head := len(epoch.head.keys)) < epoch.samples:
+        if (in_head := len(epoch.table.keys)) < epoch.samples:
             kept = len((first.passes("listed") or first.passes())[0].rows)
             chosen = f", and {kept - in_head:,} more were chosen by their fingerprints"
             yield Unchecked(
@@ -88,10 +88,11 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
                 f"first {in_head:,} were kept{chosen * (kept > in_head)}. Counts in "
                 "the findings are of those.",
             )
-    for part in sorted({part for one in loader.ledgers for part in one.unread}):
-        yield Skipped("NaN and infinity", f"batch{part}.")
-    for part in sorted({part for one in loader.ledgers for part in one.unmarked}):
-        yield Unchecked("comparing a part of the samples", f"sample{part}.")
+    for of, part in sorted({(one.of, one.part) for own in each for one in own.all(Unread)}):
+        if of == "batch":
+            yield Skipped("NaN and infinity", f"batch{part}.")
+        else:
+            yield Unchecked("comparing a part of the samples", f"sample{part}.")
     if unseen := sum(one.log.totals.batches - one.log.totals.fetches for one in loader.ledgers):
         yield Skipped(count(unseen, "batch", "batches"), "Their fetches were not seen.")
 
@@ -105,15 +106,14 @@ def _across_ranks(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Un
         )
     if len(each) < 2:
         return
-    each = [side[0] for side in evidence.without_augmented([[one] for one in each])]
     yield from (_in_doubt(loader, found, _IF_TRAINING) for found in on_ranks(each))
     firsts = tuple(one for own in each for one in own.passes()[:1])
     if len(firsts) < len(each) or not ranks.signature_of(each, firsts):
-        yield _cannot_compare("whether ranks overlap", loader)
+        yield _cannot_compare("whether ranks overlap", each)
 
 
-def _cannot_compare(what: str, loader: Loader) -> Unchecked:
-    if any(ledger.unmarked for ledger in loader.ledgers):
+def _cannot_compare(what: str, each: list[Evidence]) -> Unchecked:
+    if any(one.of == "sample" for own in each for one in own.all(Unread)):
         return Skipped(what, "No field that could be read tells one sample from another.")
     return Unchecked(what, "No field tells one sample from another.")
 
@@ -133,25 +133,17 @@ def _across_splits(
     loader: Loader, other: Loader, gathered: dict[Loader, list[Evidence]]
 ) -> Iterator[Finding | Unchecked]:
     training, validation = gathered[other], gathered[loader]
-    training, validation = evidence.without_augmented([training, validation])
-    training, validation = ([_listed(one) for one in side] for side in (training, validation))
     for found in on_splits(training, validation):
         if _is_overlap(found):
             found = replace(found, where=f"samples of {other.name}")
         if loader.role == "validation" or found.level == "fault":
             yield _in_doubt(loader, found, _IF_VALIDATION)
     if not (ways := splits.ways_to_compare(training, validation)):
-        yield _cannot_compare("whether the splits overlap", other)
+        yield _cannot_compare("whether the splits overlap", training)
     elif not ways & {"content", "name", STORED}:
         yield Unchecked("copies of training samples", "Only their indices could be compared.")
-    elif "content" not in ways and training[0].all(Draw):
+    elif "content" not in ways and training[0].draws:
         yield Unchecked(
             "copies of training files under other names",
             "Augmentation hides them. `diagnose` compares the files themselves.",
         )
-
-
-def _listed(one: Evidence) -> Evidence:
-    """A short epoch has no share. Beside the share of a long one, all of it is compared."""
-    whole = [replace(served, name="listed") for served in one.passes()[:1]]
-    return one if one.passes("listed") else Evidence(one.settings, [*one.everything, *whole])
