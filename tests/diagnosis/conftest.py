@@ -33,7 +33,7 @@ class Clock:
         os.mkdir(f"{self.folder}/{os.getpid()}")
         time.sleep(GIVE_UP)
 
-    def time_queued(self, pid):
+    def seconds_queued(self, pid):
         """A second passes at each look at a process that hangs. No other one is ever to blame."""
         if not os.path.exists(f"{self.folder}/{pid}"):
             return self.now()
@@ -47,7 +47,7 @@ def clock(monkeypatch, tmp_path_factory):
     stand_in = SimpleNamespace(monotonic=clock.now, sleep=time.sleep)
     for module in (bench, job, on_ranks, forking):
         monkeypatch.setattr(module, "time", stand_in)
-    monkeypatch.setattr(forking, "time_queued", clock.time_queued)
+    monkeypatch.setattr(forking, "seconds_queued", clock.seconds_queued)
     return clock
 
 

@@ -179,6 +179,12 @@ def test_a_large_dataset_is_sampled_while_time_allows_and_the_title_says_so(cloc
     assert str(report).startswith(f"Diagnosis: no fault found in the {report.samples_read:,} sam")
 
 
+def test_workers_are_compared_even_if_no_batch_is_finished_in_time(clock):
+    rng = np.random.default_rng(0)
+    report = diagnose(loader(Made(lambda i: slowly(clock, 0.2, i) + rng.random(), 500), 2, 64))
+    assert "rng-shared-by-workers" in codes(report)
+
+
 def slowly(clock, seconds, i):
     clock.advance(seconds)
     return i
@@ -257,3 +263,15 @@ def test_a_loader_that_never_ends_is_cut_into_epochs():
         "what would happen in workers",
         "several ranks",
     ]
+
+
+def test_workers_that_a_subclass_keeps_running_are_no_fault_of_its_own():
+    class KeepsItsWorkers(DataLoader):  # as timm's MultiEpochsDataLoader does
+        def __iter__(self):
+            return (next(self.running) for _ in range(2))
+
+    subject = KeepsItsWorkers(Made(int), 4, num_workers=2, multiprocessing_context="fork")
+    subject.running = DataLoader.__iter__(subject)
+    report = diagnose(subject)
+    assert (report.status, report.findings, report.samples_read) == ("inconclusive", (), 24)
+    assert len(list(subject.running)) == 6

@@ -202,7 +202,7 @@ def test_the_contributors_example_is_a_whole_finding(monkeypatch):
         monkeypatch.setattr(finding, name, copy), monkeypatch.setattr(judge, name, copy)
     scope = vars(finding) | {"Evidence": Evidence}
     exec(
-        "import torch, typing; from loaderlab import lesson_links; Iterator = typing.Iterator",
+        "import numpy as np; from loaderlab import lesson_links; from typing import Iterator",
         scope,
     )
     exec(source, scope)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from diagnosis_cases import Flow, all_cases, loader, share
+from diagnosis_cases import Flow, all_cases, loader, randomness, share
 from watched import alarms, fit, on_ranks, seed, watched
 
 pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
@@ -22,6 +22,7 @@ BEYOND_A_WATCH = {
     "a_temporary_with_a_constant_seed": "no variable ever holds the generator",
     "constant_seed_in_every_read": "no variable ever holds the generator",
     "draws_that_never_apply": "in one order, unused draws look like replayed ones",
+    "mixing_that_is_switched_off": "it gets a risk, which is checked below",
     "uneven_draws_from_a_stored_generator": "it is found as rng-repeats-each-epoch",
     "a_file_copied_into_validation": "augmentation hides the copy, and no file is read",
     "a_wrapper_divides_by_zero": "it happens after the DataLoader",
@@ -82,6 +83,11 @@ def test_a_stream_that_asks_for_its_worker_and_still_serves_everything():
         return ((f"{i}.jpg", torch.rand(20)) for i in range(30))
 
     assert alarms(run(lambda: loader(Flow(read)))) == {("stream-duplicated", "risk")}
+
+
+def test_the_draws_of_a_collation_are_not_seen_to_change_anything():
+    result = run(lambda: randomness.mixing_that_is_switched_off(None))
+    assert alarms(result) == {("rng-shared-by-workers", "risk")}
 
 
 def test_each_exception_names_a_case():

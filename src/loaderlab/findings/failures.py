@@ -99,6 +99,9 @@ def our_doing(error: str, evidence: Evidence, *, in_loop: bool = False) -> Crash
     # Forked workers would lose CUDA without us too, but the loop's own process would not.
     if _CUDA_AFTER_FORK.search(error) and (in_loop and settings.wrapped or not settings.forks):
         return Crashed("what uses the GPU", f"A forked copy cannot use CUDA. {USE_WATCH}")
+    if "can only test a child process" in error:
+        why = f"It keeps workers running from epoch to epoch, and those are yours. {USE_WATCH}"
+        return Crashed("what its own `__iter__` does", why)
     if why := refusal_behind(error, evidence.all(Protected)):
         return Crashed("samples that use what you have open", why)
     return None

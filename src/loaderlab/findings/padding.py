@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import torch
+import numpy as np
 
 from loaderlab import lesson_links
 from loaderlab.findings.finding import SLOWS, SPOILS, Batch, Code, Finding, look, rule
-from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.evidence import Evidence
 
 PADDING_IN_LABELS = Code("padding-in-labels", lesson_links.SCRIPT, SPOILS)
@@ -30,13 +29,13 @@ class Padding:
 @look
 def count_padding(batch: Batch) -> Iterator[Padding]:
     mask, labels = batch.fields.get("['attention_mask']"), batch.fields.get("['labels']")
-    if mask is not None and type(mask) in ARRAYS and mask.ndim == 2:
-        padded, there = torch.as_tensor(mask) == 0, Counter[int]()
-        if labels is not None and type(labels) in ARRAYS and labels.shape == padded.shape:
-            there.update(torch.as_tensor(labels)[padded].tolist())
+    if type(mask) is np.ndarray and mask.ndim == 2:
+        padded, there = mask == 0, Counter[int]()
+        if type(labels) is np.ndarray and labels.shape == padded.shape:
+            there.update(labels[padded].tolist())
             del there[IGNORED]
         alike = there.total() >= MIN_PADDED and max(there.values()) > ONE_VALUE * there.total()
-        yield Padding(padded.numel(), int(padded.sum()), there.total() * alike)
+        yield Padding(padded.size, int(padded.sum()), there.total() * alike)
 
 
 @rule

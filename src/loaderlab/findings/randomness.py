@@ -95,6 +95,8 @@ def _doubt(code: Code, use: Use, evidence: Evidence) -> str:
     settings = evidence.settings
     if use.seeding == "constant":
         return " Should they vary? That suits a fixed mask, and defeats an augmentation."
+    if settings.watched and use.draws[0].stage == "collate":
+        return " Do these draws change the batches? `diagnose` can try that."
     if use.in_stream and settings.watched and not evidence.passes()[1:]:
         return " If it only shuffles, that does no harm. A second epoch would tell."
     unseen = not settings.watched and not settings.has_before_epoch

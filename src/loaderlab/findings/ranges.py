@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from loaderlab import lesson_links
 from loaderlab.findings.finding import SPOILS, Batch, Code, Finding, look, rule, rule_on_splits
-from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.evidence import Evidence
-from loaderlab.recording.fields import as_array
 
 VALUE_RANGE = Code("value-range", lesson_links.SCRIPT, SPOILS)
 RANGE_DIFFERS = Code("range-differs", lesson_links.SCRIPT, SPOILS)
@@ -30,6 +27,8 @@ NEAR = 0.1  # of a range. The extremes of some samples come that close to its en
 DRIFT = 4  # standard deviations between samples' means. More is a trend, which goes on in time.
 CENTRED = 0.5  # standard deviations from 0, in a split whose mean has been taken away
 SHIFTED = 1.25  # standard deviations. Taking the mean from a photo moves it by about 1.7.
+# Places in a sample: evenly spread, and in step with no row or channel of an image.
+_GOLDEN = np.arange(MAX_VALUES) * (5**0.5 - 1) / 2 % 1
 
 
 @dataclass(frozen=True)
@@ -47,29 +46,21 @@ class Spread:
 
 @look
 def spreads(batch: Batch) -> Iterator[Spread]:
-    arrays = [(path, leaf) for path, leaf in batch.fields.items() if type(leaf) in ARRAYS]
-    for path, leaf in arrays[:MAX_FIELDS]:
-        values = as_array(leaf) if type(leaf) is torch.Tensor else leaf
+    arrays = [(path, leaf) for path, leaf in batch.fields.items() if type(leaf) is np.ndarray]
+    for path, values in arrays[:MAX_FIELDS]:
         measured = values.dtype.kind == "f" or values.dtype == np.uint8  # and not tokens
-        if (
-            measured
-            and values.shape[:1] == (batch.size,)
-            and values.size >= MIN_VALUES * batch.size > 0
-        ):
+        if not measured or values.shape[:1] != (batch.size,):
+            continue
+        if values.size >= MIN_VALUES * batch.size > 0:
             rows = values[:MAX_ROWS].reshape(min(batch.size, MAX_ROWS), -1)
-            some = rows[:, _places(rows.shape[1])].astype(np.float64)
+            places = (_GOLDEN * rows.shape[1]).astype(int)
+            some = (rows if rows.shape[1] <= MAX_VALUES else rows[:, places]).astype(np.float64)
             if (some := some[np.isfinite(some).all(1)]).size:
-                low, high = float(some.min()), float(some.max())
-                flat = _span(values) if np.ptp(some, axis=1).max() < 1 else None
+                lows, highs = some.min(1), some.max(1)
+                flat = _span(values) if (highs - lows).max() < 1 else None
                 with np.errstate(all="ignore"):
                     each = tuple(some.mean(1).tolist()), tuple(some.std(1).tolist())
-                yield Spread(path, *each, low, high, batch.weight, flat)
-
-
-def _places(size: int) -> Any:
-    """Evenly spread, and in step with no row or channel of an image."""
-    golden = np.arange(MAX_VALUES) * (5**0.5 - 1) / 2 % 1
-    return slice(None) if size <= MAX_VALUES else (golden * size).astype(int)
+                yield Spread(path, *each, float(lows.min()), float(highs.max()), batch.weight, flat)
 
 
 def _span(images: Any) -> float | None:

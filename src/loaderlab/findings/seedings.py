@@ -84,9 +84,10 @@ def _seeding(draws: list[Draw], in_stream: bool, evidence: Evidence) -> Seeding:
     most = max(count for (name, *_), count in counts.items() if name == draws[0].generator)
     if in_stream and most < max(FEWEST, max(counts.values()) * SELDOM):
         return "once"
+    seeded = sum(draw.seeded for draw in draws) > len(draws) / 2
     if pairs := _repeated(draws[0], evidence):  # a call that seeds ends alike, wherever it began
         seeded, draws = all(a.after == b.after for a, b in pairs), [a for a, _ in pairs]
-    elif (seeded := sum(draw.seeded for draw in draws) > len(draws) / 2) and most == 1:
+    elif (seeded and most == 1) or _only_sets_up(draws, evidence):
         return "once"
     if seeded:
         keys = [key for draw in draws for key in draw.keys if isinstance(key, int)]
@@ -94,6 +95,13 @@ def _seeding(draws: list[Draw], in_stream: bool, evidence: Evidence) -> Seeding:
         alike = len(draws) > 1 and len({draw.after for draw in draws}) == 1
         return "constant" if alike and all_over else "by sample"
     return "order" if in_stream and _only_shuffles(evidence) else "never"
+
+
+def _only_sets_up(draws: list[Draw], evidence: Evidence) -> bool:
+    """Whether each worker drew in its first call, and in none of those after it."""
+    epoch, single = evidence.reads[0], draws[0].stage == "sample" and not evidence.settings.watched
+    calls = epoch.samples if single else epoch.steps
+    return calls > len(epoch.workers) and all(draw.call == 1 for draw in draws)
 
 
 def _only_shuffles(evidence: Evidence) -> bool:

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
 from loaderlab import lesson_links
 from loaderlab.findings.finding import SPOILS, Code, Finding, listed, place, rule
 from loaderlab.inspecting.values import Key
 from loaderlab.recording.evidence import Evidence
-from loaderlab.recording.fields import Fields, as_array
+from loaderlab.recording.fields import Fields
 
 NOT_FINITE = Code("not-finite", lesson_links.SCRIPT, SPOILS)
 
@@ -52,13 +51,9 @@ def search(batch: Fields, keys: tuple[Key, ...], samples: list[Any]) -> Iterator
 
 def _not_finite(fields: Fields) -> Iterator[tuple[str, Any]]:
     for path, leaf in fields.items():
-        kind = type(leaf)
-        if kind is torch.Tensor and leaf.is_floating_point():
-            values = as_array(leaf)
-        elif kind is float or (kind is np.ndarray and leaf.dtype.kind == "f"):
-            values = np.asarray(leaf)
-        else:
+        if type(leaf) is not float and (type(leaf) is not np.ndarray or leaf.dtype.kind != "f"):
             continue
+        values = np.asarray(leaf)
         total = np.einsum("i->", values.ravel("K"))  # quicker than asking each value
         if not math.isfinite(total) and not np.isfinite(values).all():
             yield path, values

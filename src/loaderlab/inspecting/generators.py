@@ -18,7 +18,9 @@ from loaderlab.inspecting.reach import walk
 from loaderlab.objects import attributes, class_attribute, is_a
 
 _KINDS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
-_MAX_TWISTS = 64
+GLOBALS = "torch's global generator", "NumPy's global generator", "the random module's generator"
+TWISTS = 64  # of the Mersenne Twister, which are searched at a time
+FAR = 420  # such searches take 60 ms, and cover the noise for a batch of 32 photos
 
 
 def is_generator(thing: Any) -> bool:
@@ -31,11 +33,8 @@ def kind(generator: Any) -> str:
 
 def find(roots: Mapping[str, Any]) -> dict[str, Any]:
     """The three global generators, and all that ``roots`` can reach, by name."""
-    found = {
-        "torch's global generator": torch.default_generator,
-        "NumPy's global generator": vars(np.random.mtrand)["_rand"],
-        "the random module's generator": vars(random)["_inst"],
-    }
+    ones = torch.default_generator, vars(np.random.mtrand)["_rand"], vars(random)["_inst"]
+    found = dict(zip(GLOBALS, ones, strict=True))
     known = {id(generator) for generator in found.values()}
     return found | {p: t for p, t in walk(roots) if is_generator(t) and id(t) not in known}
 
@@ -79,8 +78,9 @@ def mark(generator: Any) -> int:
 
 
 def mark_of(state: Any) -> int:
-    is_torchs = is_a(state, torch.Tensor)
-    return xxh3_64_intdigest(np.from_dlpack(state).data if is_torchs else pickle.dumps(state))
+    if type(state) is tuple:
+        return hash(state[1])
+    return xxh3_64_intdigest(pickle.dumps(state) if type(state) is dict else state.numpy())
 
 
 def nudge(generator: Any) -> None:
@@ -92,7 +92,7 @@ def nudge(generator: Any) -> None:
             generator.random()
 
 
-def continues(generator: Any, earlier: Any) -> bool:
+def continues(generator: Any, earlier: Any, searches: int = 1) -> bool:
     """Whether it came from the ``earlier`` state by drawing, and was not seeded on the way.
 
     >>> generator = random.Random(0)
@@ -105,22 +105,23 @@ def continues(generator: Any, earlier: Any) -> bool:
         return bool(twin.initial_seed() == torch.Generator.initial_seed(generator))
     now = save(generator)
     if is_a(generator, random.Random):
-        return _twists_into(earlier[1][:-1], now[1][:-1])
+        return _twists_into(earlier[1][:-1], now[1][:-1], searches)
     if now["bit_generator"] == "MT19937":
-        return _twists_into(earlier["state"]["key"], now["state"]["key"])
+        return _twists_into(earlier["state"]["key"], now["state"]["key"], searches)
     fixed = [name for name in ("inc", "key") if name in now["state"]]  # only seeding sets these
     return bool(fixed) and np.array_equal(earlier["state"][fixed[0]], now["state"][fixed[0]])
 
 
-def _twists_into(words: Any, later: Any) -> bool:
+def _twists_into(words: Any, later: Any, searches: int) -> bool:
     """The Mersenne Twister renews its 624 words once in every 624 draws."""
+    if np.array_equal(words[:4], later[:4]):
+        return True
     bits: Any = np.random.MT19937(0)
+    bits.state = {"bit_generator": "MT19937", "state": {"key": later, "pos": 0}}
+    start = bits.random_raw(4)
     bits.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": 624}}
-    for _ in range(_MAX_TWISTS):
-        if np.array_equal(bits.state["state"]["key"][:4], later[:4]):
-            return True
-        bits.random_raw(624)
-    return False
+    blocks = (bits.random_raw((TWISTS, 624)) for _ in range(searches))
+    return any((block[:, :4] == start).all(1).any() for block in blocks)
 
 
 def is_unused(generator: Any) -> bool:

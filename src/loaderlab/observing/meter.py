@@ -1,6 +1,5 @@
 """How a fetch used its time: computing or waiting, and at which places."""
 
-import os
 from time import perf_counter, process_time, thread_time
 
 from loaderlab.observing.places import place_of
@@ -65,13 +64,10 @@ class Meter:
         return computing, min(queueing, seconds - computing), places
 
 
-def seconds_queued() -> float:
-    """How long this thread has stood in line for a core, since it started. Only Linux tells."""
+def seconds_queued(who: int | str = "thread-self") -> float:
+    """How long a thread has stood in line for a core, since it started. Only Linux tells."""
     try:
-        descriptor = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
-    except OSError:
+        with open(f"/proc/{who}/schedstat", "rb", buffering=0) as file:
+            return int(file.read(100).split()[1]) / 1e9
+    except (OSError, IndexError):
         return 0
-    try:
-        return int(os.read(descriptor, 100).split()[1]) / 1e9
-    finally:
-        os.close(descriptor)

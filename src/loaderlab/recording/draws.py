@@ -35,7 +35,7 @@ class Draws:
         self.listener = Listener(asks_files=in_a_copy)
         self.signs: set[Sign] = set()  # heard in reads. Every collation asks for its worker.
         self.moved: Counter[str] = Counter()  # in how many calls
-        self._roots, self._in_a_copy, self._calls = roots, in_a_copy, 0
+        self._roots, self._in_a_copy, self._calls = roots, in_a_copy, Counter[Stage]()
         self._stage: Stage | None = None  # of the call that is under way
         # A first move may have begun in a call that nobody listened to.
         self._resting = self._states()
@@ -53,6 +53,7 @@ class Draws:
         if (stage := self._stage) is None:
             return
         self._stage = None
+        self._calls[stage] += 1
         self._adopt(self.listener.end())
         self.signs.update(self.listener.signs if stage == "sample" else ())
         for name, generator in self.generators.items():
@@ -60,7 +61,7 @@ class Draws:
             before = None if start is None else generators.mark_of(start)
             if before == (after := generators.mark(generator)):
                 # A global one that gets the same seed in every read ends each where it began.
-                again = self._seeded.get(name) == stage and "'s " in name
+                again = self._seeded.get(name) == stage and name in generators.GLOBALS
                 if self._in_a_copy or not (again and keys):
                     continue
             elif generators.is_unused(generator):
@@ -68,8 +69,8 @@ class Draws:
             else:
                 before = self._origin(name, stage, start)
             self.moved[name] += 1
-            kind = generators.kind(generator)
-            self._found.append(Draw(stage, name, kind, before, after, name in self._seeded, keys))
+            move = generators.kind(generator), before, after, name in self._seeded
+            self._found.append(Draw(stage, name, *move, keys, self._calls[stage]))
 
     def take(self) -> tuple[Draw, ...]:
         found, self._found = self._found, []
@@ -80,7 +81,8 @@ class Draws:
         generator = self.generators[name]
         first, start = self._resting.pop(id(generator), (None, start))
         suspect = self._seeded.pop(name, None) or first is not None
-        if start is None or (suspect and not generators.continues(generator, start)):
+        searches = 1 if first is None else generators.FAR
+        if start is None or (suspect and not generators.continues(generator, start, searches)):
             self._seeded[name] = stage
             if start is None or first is not None:
                 return None
@@ -89,8 +91,7 @@ class Draws:
     def _adopt(self, met: list[tuple[str, Any]]) -> None:
         """Follow the generators that the call made, under an attribute's name if they have one."""
         new = {name: one for name, one in met if id(one) not in self._before}
-        self._calls += 1
-        if self._calls == 1 or (new and self._calls <= SEARCHES):
+        if (calls := self._calls.total()) == 1 or (new and calls <= SEARCHES):
             stored = generators.find(self._roots)
             held = set(map(id, stored.values()))
             new = {name: one for name, one in new.items() if id(one) not in held} | stored

@@ -8,19 +8,20 @@ import gc
 from collections import UserDict, UserList
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from types import FunctionType, MappingProxyType, MethodType, ModuleType
+from types import FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image, ImageFile, ImagePalette  # noqa: F401  # else PIL imports them in mid-run
 from torch.utils.data import DataLoader, Dataset
+from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from loaderlab import objects
 from loaderlab.inspecting.values import is_table
 from loaderlab.objects import class_attribute, is_a
 from loaderlab.observing.places import is_own
-from loaderlab.observing.plain import ARRAYS, SCALARS, bare, plain_key, shown
+from loaderlab.observing.plain import SCALARS, bare, plain_key, shown
 from loaderlab.text import printable
 
 # A list of numbers counts as one part. To walk this many takes about a second, so a batch with more
@@ -43,7 +44,7 @@ _PIXELS = type(Image.new("L", (1, 1)).im)
 
 
 class Fields(dict[str, Any]):
-    """Numbers, texts, lists of those, arrays and dense tensors on the CPU, each under its path.
+    """Numbers, texts, lists of those, and NumPy arrays, each under its path.
 
     >>> found = Fields.of({"x": (1, 2.5), "rest": iter([3])})
     >>> found
@@ -132,9 +133,9 @@ class Fields(dict[str, Any]):
             self._add(sparse._indices(), f"{path}.indices()")
             self._add(sparse._values(), f"{path}.values()")
         elif tensor.is_complex():
-            self[path] = torch.view_as_real(tensor.detach().resolve_conj())
+            self[path] = as_array(torch.view_as_real(tensor.detach().resolve_conj()))
         else:
-            self[path] = tensor.int_repr() if tensor.is_quantized else tensor
+            self[path] = as_array(tensor.int_repr() if tensor.is_quantized else tensor)
 
     def _add_array(self, values: Any, path: str) -> None:
         if values.dtype.names:
@@ -192,14 +193,16 @@ class Fields(dict[str, Any]):
 
 def as_array(tensor: torch.Tensor) -> Any:
     """``Tensor.numpy`` would forbid resizing the tensor ever after, and this does not."""
-    if tensor.requires_grad or not tensor.is_cpu or tensor.is_neg():
+    if not tensor.is_cpu or tensor.is_neg():
         tensor = tensor.detach().cpu().resolve_neg()
-    unknown_to_numpy = tensor.is_floating_point() and tensor.itemsize < 4
-    return np.from_dlpack(tensor.float() if unknown_to_numpy else tensor)
+    if tensor.dtype.is_floating_point and tensor.dtype.itemsize < 4:  # NumPy lacks most of these
+        tensor = tensor.detach().float()
+    capsule = to_dlpack(tensor)  # ``Tensor.__dlpack__`` takes several times as long
+    return np.from_dlpack(SimpleNamespace(__dlpack__=lambda **_: capsule))
 
 
 def is_column(leaf: Any) -> bool:
-    return type(leaf) in (list, tuple) or (type(leaf) in ARRAYS and leaf.ndim > 0)
+    return type(leaf) in (list, tuple) or (type(leaf) is np.ndarray and leaf.ndim > 0)
 
 
 def samples_in(data: Any, batched: bool, keys: int, in_a_copy: bool = False) -> list[Any]:

@@ -8,17 +8,16 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
-import torch
 from xxhash import xxh3_64_intdigest
 
-from loaderlab.recording.fields import Fields, as_array
+from loaderlab.recording.fields import Fields
 
 # A LENGTH is a number that equals another field's length. The last two hold more than one value,
 # and a RICH one is too varied to recur by chance.
 ABSENT, NUMBER, LENGTH, WORD, OTHER, POOR, RICH = range(7)
 KIND = 7  # the mask
 RICH_BYTES = 12  # different ones in an array
-LOOKS = 24, 256, 4096  # so many bytes are tried for that, in turn. The first few mostly settle it.
+GLANCE, LOOK = 96, 4096  # so many bytes are tried for that. The first mostly settles it.
 PROSE = 20  # characters, from which on a text with spaces is rich
 
 Prints = dict[str, int]  # by field
@@ -26,7 +25,7 @@ Marks: TypeAlias = "array[int]"  # of one field, for each sample
 
 _ODD, _BITS = 0x9E3779B97F4A7C15, 2**64
 _INVERSE = pow(_ODD, -1, _BITS)
-_STEP, _ZERO = np.uint64((_ODD << 3) % _BITS), np.uint64((_ODD << 3) % _BITS | NUMBER)
+_STEP, _KIND_BITS = np.uint64((_ODD << 3) % _BITS), np.uint64(3)
 _FLAGS = np.array([1 << byte % 61 for byte in range(256)], np.uint64)  # about a bit for each
 
 
@@ -47,9 +46,9 @@ def differences(one: Prints, other: Prints) -> list[str]:
 def fingerprint(leaf: Any) -> int:
     """Of one value in ``Fields``.
 
-    >>> fingerprint(torch.arange(3)) == fingerprint([0, 1, 2]) != fingerprint([2, 1, 0])
+    >>> fingerprint(np.arange(3)) == fingerprint([0, 1, 2]) != fingerprint([2, 1, 0])
     True
-    >>> number_in(fingerprint(torch.tensor(-7))), fingerprint(torch.rand(99)) & KIND == RICH
+    >>> number_in(fingerprint(np.array(-7))), fingerprint(np.arange(99)) & KIND == RICH
     (-7, True)
     """
     kind = type(leaf)
@@ -59,8 +58,6 @@ def fingerprint(leaf: Any) -> int:
         return digest(leaf.hex()) | OTHER
     if kind is str:
         return digest(leaf) | (RICH if is_rich_text(leaf) else WORD)
-    if kind is torch.Tensor:
-        return fingerprint(leaf.item() if leaf.numel() == 1 else as_array(leaf))
     if kind is list and type(leaf[0]) is str:
         return fingerprint(ascii(leaf).encode())
     values = np.frombuffer(leaf, np.uint8) if kind is bytes else np.asarray(leaf)
@@ -73,15 +70,19 @@ def fingerprint(leaf: Any) -> int:
 
 def fingerprints(column: Any) -> Marks:
     """Of each row of an array or a list, as ``fingerprint`` gives them, but many at a time."""
-    if type(column) is torch.Tensor:
-        column = as_array(column)
     if type(column) is not np.ndarray or column.dtype.kind not in "biuf" or not column.size:
         return marks_of(map(fingerprint, column))
     if column.size > len(column):
         return array("Q", _of_arrays(column).tobytes())
     if column.dtype.kind == "f":
         return marks_of(map(fingerprint, column.ravel().tolist()))
-    return array("Q", (column.astype(np.uint64) * _STEP + _ZERO).tobytes())
+    return of_numbers(column)
+
+
+def of_numbers(numbers: Any, plus: int = 0) -> Marks:
+    """Of whole numbers, in a list or an array."""
+    marks = np.asarray(numbers).astype(np.uint64) * _STEP
+    return array("Q", (marks + np.uint64(fingerprint(plus))).tobytes())
 
 
 def marks_of(marks: Iterable[int]) -> Marks:
@@ -105,17 +106,15 @@ def is_rich_text(text: str) -> bool:
 
 def _of_arrays(column: Any) -> Any:
     rows: Any = np.ascontiguousarray(column).reshape(len(column), -1).view(np.uint8)
-    hashes = np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(rows)) << np.uint64(3)
-    return (hashes ^ np.uint64(hash(column.shape[1:]) % _BITS & ~KIND | POOR)) + _are_rich(rows)
-
-
-def _are_rich(rows: Any) -> Any:
-    rich = np.zeros(len(rows), bool)
+    hashes = np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(rows)) << _KIND_BITS
+    hashes ^= np.uint64(hash(column.shape[1:]) % _BITS & ~KIND | RICH)
     # The steps are odd, so that they meet every byte of a number.
-    for step in dict.fromkeys(rows.shape[1] // count | 1 for count in LOOKS):
-        left = ~rich if rich.any() else slice(None)
-        flags = np.bitwise_or.reduce(_FLAGS.take(rows[left, ::step]), 1)
-        rich[left] = [one.bit_count() >= RICH_BYTES for one in flags.tolist()]
-        if rich.all():
-            break
-    return rich
+    if poor := _poor(rows[:, :: max(3, rows.shape[1] // GLANCE | 1)]):
+        poor = [poor[i] for i in _poor(rows[poor, :: rows.shape[1] // LOOK | 1])]
+        hashes[poor] -= np.uint64(RICH - POOR)
+    return hashes
+
+
+def _poor(rows: Any) -> list[int]:
+    flags = np.bitwise_or.reduce(_FLAGS.take(rows), 1).tolist()
+    return [i for i, one in enumerate(flags) if one.bit_count() < RICH_BYTES]

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
 from torch.utils.data import Subset, TensorDataset
 
 from loaderlab.inspecting.values import Key, length
@@ -24,6 +23,7 @@ from loaderlab.recording.fingerprints import (
     fingerprints,
     marks_of,
     number_in,
+    of_numbers,
 )
 from loaderlab.recording.origins import Home, Origins, entries
 from loaderlab.recording.rows import MAX_COLUMNS, SLOT, STORED, Table
@@ -54,9 +54,7 @@ class Marker:
         if batch and self._has_a_column_for_each_field(batch, samples):
             lengths = [leaf.shape[1] for leaf in batch.values() if getattr(leaf, "ndim", 0) > 1]
             for path, column in batch.items():
-                marks = fingerprints(column)
-                if type(column) is list:
-                    marks = self._telling(path, column[0], marks)
+                marks = self._telling(path, column, fingerprints(column))
                 if _is_a_length(marks[0], lengths) and len(set(marks)) == 1:
                     marks = marks_of([marks[0] - NUMBER + LENGTH]) * len(marks)
                 table.columns[path] = marks
@@ -76,7 +74,7 @@ class Marker:
         for position, sample in zip(positions, samples, strict=True):
             for path, mark in _marks(sample):
                 if path not in found:
-                    found[path] = sample.get(path), [], []
+                    found[path] = [sample.get(path)], [], []
                 found[path][1].append(position)
                 found[path][2].append(mark)
         for path, (first, places, marks) in found.items():
@@ -95,8 +93,7 @@ class Marker:
         for home in self._origins.homes(table.keys):
             if id(home.dataset) not in self._numbers:
                 self._numbers[id(home.dataset)] = digest(str(number_of(home.dataset))) >> 8
-            places = np.array(home.slots, np.uint64) + np.uint64(self._numbers[id(home.dataset)])
-            table.put(SLOT, home.positions, fingerprints(places))
+            table.put(SLOT, home.positions, of_numbers(home.slots, self._numbers[id(home.dataset)]))
 
     def _add_entries(self, part: Table, name: str, home: Home) -> bool:
         stored = bare(home.tables[name])
@@ -104,8 +101,7 @@ class Marker:
             return False
         found = entries(stored, home.rows)
         if type(found) in ARRAYS and (whole := Fields.of(found)).keys() == {""}:
-            first = type(found) is np.ndarray and found[0]
-            part.columns[STORED + name] = self._telling(name, first, fingerprints(whole[""]))
+            part.columns[STORED + name] = self._telling(name, whole[""], fingerprints(whole[""]))
             return True
         each = [Fields.of(entry, room=MAX_STORED_PARTS) for entry in found]
         sizes = (getattr(leaf, "nbytes", 0) for entry in each for leaf in entry.values())
@@ -127,9 +123,9 @@ class Marker:
             self._alike = [*self._fields(samples[0])]
         return whole and len(batch) <= MAX_FIELDS and [*batch] == self._alike
 
-    def _telling(self, path: str, first: Any, marks: Marks) -> Marks:
+    def _telling(self, path: str, values: Any, marks: Marks) -> Marks:
         """A name such as "cat/1.jpg" may be in both splits' folders. One that opens is one file."""
-        if marks[0] & KIND != WORD or not isinstance(first, str):
+        if marks[0] & KIND != WORD or not isinstance(first := values[0], str):
             return marks
         if path not in self._names_files and len(self._names_files) < MAX_COLUMNS:
             self._names_files[path] = os.sep in first and os.path.isfile(first)

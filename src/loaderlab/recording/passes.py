@@ -20,6 +20,7 @@ class Draw(NamedTuple):
     after: int
     seeded: bool = False  # as far as its states can tell
     keys: tuple[Key, ...] = ()  # the last that was read
+    call: int = 0  # of those of its stage that were listened to, from 1
     worker: int = 0
     epoch: int = 0
 

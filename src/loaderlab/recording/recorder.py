@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from torch.utils.data import default_collate, default_convert
 
 from loaderlab.inspecting.values import Key
-from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.draws import Draws, is_due
 from loaderlab.recording.evidence import Operation, Unread
 from loaderlab.recording.fields import Fields, samples_in
@@ -38,7 +38,7 @@ class Recorder:
         self.data: list[Any] = []
         self._batched, self._examine = batched, examine
         self._marker = Marker(dataset, self.in_a_copy)
-        self._stacks = batched and collate_fn is default_collate  # and leaves the samples alone
+        self.stacks = batched and collate_fn is default_collate  # and leaves the samples alone
         self._stock = collate_fn is default_collate or collate_fn is default_convert
         self._said: set[Any] = set()
 
@@ -61,7 +61,7 @@ class Recorder:
         self._keys = keys
         self.stop_listening()
         self.data = samples_in(data, self._batched, len(keys), self.in_a_copy)
-        if self._marks and not self._stacks:
+        if self._marks and not self.stacks:
             self._table = self.mark(keys, None)
         if self._due and not self._stock:
             self.draws.begin("collate", self.fetches)
@@ -76,7 +76,7 @@ class Recorder:
     def end(self, batch: Any) -> Seen:
         self.stop_listening()
         size, fields = len(self.data), Fields.of(batch, in_a_copy=self.in_a_copy)
-        table = self.mark(self._keys, fields) if self._marks and self._stacks else self._table
+        table = self.mark(self._keys, fields) if self._marks and self.stacks else self._table
         keys = self._keys or tuple(range(self.position, self.position + size))
         records = self._examine(fields, keys, self.data, self.fetches * self._listens)
         self.position, self.data = self.position + size, []
@@ -90,8 +90,8 @@ class Recorder:
         if facts and len(self._said) < MAX_MARKED:
             records += [fact for fact in dict.fromkeys(facts) if fact not in self._said]
             self._said.update(facts)
-        arrays = [(path, leaf) for path, leaf in fields.items() if type(leaf) in ARRAYS]
-        shapes = tuple([(path, tuple(leaf.shape)) for path, leaf in arrays[:MAX_SHAPES]])
+        arrays = [(path, leaf) for path, leaf in fields.items() if type(leaf) is np.ndarray]
+        shapes = tuple([(path, leaf.shape) for path, leaf in arrays[:MAX_SHAPES]])
         collated = print_of(fields) if self._due and not self._stock else None
         nbytes = sum([leaf.nbytes for _, leaf in arrays])
         return Seen(size, table, collated, draws, tuple(records), shapes, nbytes)

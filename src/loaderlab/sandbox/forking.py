@@ -28,6 +28,7 @@ import psutil
 import torch
 
 from loaderlab.inspecting.values import explain
+from loaderlab.observing.meter import seconds_queued
 from loaderlab.sandbox import collectives, databases, gate, isolation
 from loaderlab.sandbox.journal import Follower, Journal
 from loaderlab.sandbox.records import (
@@ -190,7 +191,7 @@ def watch(
         now = time.monotonic()
         for pid, doing in busy.items():
             if doing.stage:
-                queued = time_queued(pid)
+                queued = seconds_queued(pid)  # which is the machine's doing, and no hang
                 began, queued_before = since.setdefault(pid, (now, queued))
                 waited = now - began - max(0, queued - queued_before)
                 if waited >= patience:
@@ -198,14 +199,6 @@ def watch(
         if now >= until:
             return records
         time.sleep(_POLL)
-
-
-def time_queued(pid: int) -> float:
-    """Seconds spent waiting for a core: the machine's doing, which must not look like a hang."""
-    try:
-        return int(Path(f"/proc/{pid}/schedstat").read_text(encoding="utf-8").split()[1]) / 1e9
-    except (OSError, IndexError):
-        return 0
 
 
 def _wait(child: int, line: Connection, journal: Journal) -> None:

@@ -144,6 +144,11 @@ def rarely_used(_):
 
 
 @broken(SHARED, "rng")
+def rarely_used_in_a_tiny_dataset(_):
+    return loader(Made(Compose(ramp, Jitter(default_rng(3), chance=0.1)), 8), batch_size=2)
+
+
+@broken(SHARED, "rng")
 def pickled_for_spawn(_):
     data = Made(Compose(ramp, Jitter(default_rng(1))))
     return loader(data, multiprocessing_context="spawn")
@@ -323,3 +328,46 @@ def legacy_constant(i):
 @broken(SHARED, "legacy_constant", level="risk")
 def a_temporary_with_a_constant_seed(_):
     return loader(Made(legacy_constant))
+
+
+class ProjectedByAStoredGenerator(Projected):
+    def __init__(self):
+        self.rng = default_rng(5)
+
+    def __getitem__(self, i):
+        if self.matrix is None:
+            self.matrix = self.rng.random((6, 2), dtype=np.float32)
+        return super().__getitem__(i)
+
+
+@healthy()
+def fixed_projection_from_a_stored_generator(_):
+    return loader(ProjectedByAStoredGenerator(), shuffle=True)
+
+
+def with_a_noise_field(rng, i):
+    return ramp(i) + rng.standard_normal((3, 128, 128)).astype(np.float32)[0, 0, :6]
+
+
+@broken(SHARED, "make")
+def long_runs_of_draws_are_no_new_seeds(_):
+    return loader(Made(partial(with_a_noise_field, np.random.RandomState(8))))
+
+
+class Mixer:
+    def __init__(self, chance):
+        self.rng, self.chance = random.Random(0), chance
+
+    def __call__(self, samples):
+        batch = default_collate(samples)
+        return (batch + batch.roll(1, 0)) / 2 if self.rng.random() < self.chance else batch
+
+
+@healthy()
+def mixing_that_is_switched_off(_):
+    return loader(Made(ramp), collate_fn=Mixer(0), shuffle=True)
+
+
+@broken(SHARED, "collate_fn.rng")
+def mixing_half_of_the_batches(_):
+    return loader(Made(ramp, 48), collate_fn=Mixer(0.5), shuffle=True)

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,9 @@ from loaderlab.recording.passes import Pass
 GLANCE = 1_000  # samples: enough to compare workers and epochs
 SWEEP = 100_000  # an epoch up to this long is read whole, for its rare bad samples
 STREAM_SWEEP = 20_000  # and of a longer one this much, and of a stream in each worker
-SPREAD, SPREAD_BATCH = 48, 4  # samples from all over a dataset
+SPREAD = 48  # samples from all over a dataset
+TRIES = 192  # reads of those, to see a draw that seldom changes anything
+SMALL_BATCH = 4  # for those, so that a random collation is seen several times
 
 Push = Callable[[Draws, int], None]
 
@@ -51,57 +54,54 @@ class _Stage:
         return play(job, done, self._steps(loader), self.reserve[0], most)
 
     def _steps(self, loader: DataLoader[Any]) -> Steps:
-        batches = own_epoch(loader)
+        batches, whole = own_epoch(loader), True
         try:
-            for seen, worker, goes_on in batches:
+            for step, (seen, worker, goes_on) in enumerate(batches, start=1):
                 yield seen, worker
-                if not goes_on:
-                    return False
-            return True
+                if not (whole := whole and goes_on) and step >= loader.num_workers:
+                    break
+            return whole
         finally:
             self.reserve[0] = np.inf  # so that they stop in time, and not in the middle of a read
             self.workers.report_exits()
 
-    def read_keys(self, name: str, keys: list[int], epoch: int, share: float) -> None:
-        """Each read gets its own seed for all generators, which is equal on all ranks."""
-
-        def seed(draws: Draws, read: int) -> None:
-            for generator in draws.generators.values():
-                generators.seed(generator, 2 * read + epoch)
-
+    def read_keys(self, done: Pass, share: float, keys: list[int], push: Push | None) -> None:
         loader = self.job.loader
-        size = None if loader.batch_sampler is None else min(loader.batch_size or 99, SPREAD_BATCH)
+        size: int | None = min(loader.batch_size or SMALL_BATCH, SMALL_BATCH)
+        size = None if loader.batch_sampler is None else size
         plain = DataLoader(loader.dataset, size, sampler=keys, collate_fn=loader.collate_fn)
         with become_worker(self.job):
-            self.read(
-                Pass(name, epoch), share, len(keys), plain, seed if name == "spread" else None
-            )
+            self.read(done, share, len(keys), plain, push)
 
 
 def two_epochs(job: Job, name: str) -> None:
-    stage, settings, size = _Stage(job), job.settings, length(job.loader.dataset)
-    workers, passes = max(1, job.loader.num_workers), list[Pass]()
-    glance = max(GLANCE, 2 * (settings.batch_size or 0)) * (workers if settings.stream else 1)
-    if settings.stream:
-        most = glance if job.long_stream else STREAM_SWEEP * workers
-    else:
-        most = 3 * size + 1 if size is not None and size <= SWEEP else STREAM_SWEEP
-    for epoch, share in enumerate((0.45, 0.55) if settings.stream else (0.7, 0.6)):
+    """The first is the long one. Then come the experiments that tell what the draws decide."""
+    stage, stream, size = _Stage(job), job.settings.stream, length(job.loader.dataset)
+    readers = max(1, job.loader.num_workers * stream)
+    glance = max(GLANCE, 2 * (job.settings.batch_size or 0)) * readers
+    most = glance if job.long_stream else STREAM_SWEEP * readers
+    if not stream and size is not None and size <= SWEEP:
+        most = 3 * size + 1  # a sampler may repeat samples
+    passes = []
+    for epoch, share in enumerate((0.45, 0.55) if stream else (0.7, 0.6)):
         _begin(job, epoch)
         passes.append(done := stage.read(Pass(name, epoch), share, most))
         if done.error:
             return
         most = most if done.complete else max(glance, job.rows * job.compares)
-    if settings.stream and any(one.draws for one in passes):
-        for epoch, push in [(NUDGED_EPOCH, _nudge), (FROZEN_EPOCH, _freeze)][: 1 + (workers > 1)]:
+    if stream and any(one.draws for one in passes):
+        pushes = [(NUDGED_EPOCH, _nudge, most)] + [(FROZEN_EPOCH, _freeze, glance)] * (readers > 1)
+        for epoch, push, most in pushes:
             rehearsal.forget_workers(job.loader)  # persistent ones would keep to their old plan
             _begin(job, epoch)
-            stage.read(Pass("pushed", epoch), 0.65, most if push is _nudge else glance, push=push)
-    elif size and not settings.stream:
+            stage.read(Pass("pushed", epoch), 0.65, most, push=push)
+    elif size and not stream:
         keys = random.Random(0).sample(range(size), min(size, SPREAD))
-        for epoch in range(2):
-            stage.read_keys("spread", keys, epoch, (0.3, 0.5)[epoch])
-        if job.compares and settings.ranks == 1 and not passes[0].complete:
+        if any(draw.generator not in generators.GLOBALS for draw in passes[0].draws):
+            keys = list(islice(cycle(keys), TRIES))
+        for epoch, share in enumerate((0.3, 0.5) if job.time_left > 0 else ()):
+            stage.read_keys(Pass("spread", epoch), share, keys, partial(_seed, epoch))
+        if job.compares and job.settings.ranks == 1 and not passes[0].complete:
             list_for_comparing(job)
 
 
@@ -109,6 +109,12 @@ def _begin(job: Job, epoch: int) -> None:
     job.begin_epoch(epoch)
     if job.settings.role != "validation":  # a wrapper is not run here, and may set the epoch
         call_setters(job if job.outer is job.loader else replace(job, before_epoch=None), epoch)
+
+
+def _seed(epoch: int, draws: Draws, read: int) -> None:
+    """Each read gets seeds of its own, which are equal on all ranks."""
+    for generator in draws.generators.values():
+        generators.seed(generator, 2 * read + epoch)
 
 
 def _nudge(draws: Draws, read: int) -> None:
@@ -137,4 +143,4 @@ def in_one_process(job: Job) -> None:
 
 def read_classes(job: Job, keys: list[int]) -> None:
     """To set each sample's class beside the weight that the sampler gives it."""
-    _Stage(job).read_keys("classes", keys, 0, 1)
+    _Stage(job).read_keys(Pass("classes", 0), 1, keys, None)

@@ -29,6 +29,8 @@ from loaderlab.sandbox import gate
 from loaderlab.sandbox.records import Busy
 
 WATCHED = 32  # reads of each worker in an epoch, which are all listened to
+OFTEN, OFTEN_UNTIL, SELDOM = 7, 500, 127  # then one in so many: primes, which fit no batch size
+NOTABLE = 0.01  # seconds of a read, from which on the wait for a core is taken out
 MIN_READS = 4  # however late it is
 MAX_ERRORS = 20
 
@@ -79,6 +81,7 @@ class Reader:
         self.inspector.say(Read(self.worker, keys, tuple(self.seconds), first), once=False)
         if not whole:
             data = self.samples if self.batched else next(iter(self.samples), None)
+            whole = bool(keys) and recorder.stacks  # that takes any number of samples
         seen = Seen(0, Table())
         if keys or whole:
             recorder.samples(data, () if self.job.settings.stream else keys)
@@ -162,7 +165,7 @@ class Reader:
         """The first reads, and a thinning share of the rest: datasets come in parts."""
         if self.count <= WATCHED or self.job.settings.stream:
             return self.count <= WATCHED
-        return self.plan.push is not None or self.count % (7 if self.count < 500 else 127) == 0
+        return self.count % (OFTEN if self.count < OFTEN_UNTIL else SELDOM) == 0
 
 
 def _timed(function: Callable[[], Any]) -> tuple[Any, float]:
@@ -172,7 +175,7 @@ def _timed(function: Callable[[], Any]) -> tuple[Any, float]:
         began, computed = time.perf_counter(), time.thread_time()
         result = function()
         took = time.perf_counter() - began
-    if took > 0.01:
+    if took > NOTABLE:
         computing = min(time.thread_time() - computed, took)  # a coarse clock can give more
         took = max(computing, took - max(0, seconds_queued() - queued))
     return result, took

@@ -22,14 +22,14 @@ from loaderlab.sandbox.records import Unchecked
 
 def serve_with_listings(job: Job, name: str = "") -> None:
     """``name`` is one of ``LISTINGS``. Without it, only learn whether any folder is listed."""
-    listed: set[str] = set()
+    listed: set[str] = set()  # the first folder, which a finding names
 
     def arrange(folder: Any, entries: list[Any], key: Any = None) -> list[Any]:
         entries.sort(key=key)
         if len(entries) > 1 and not isinstance(folder, int):
             folder = os.path.abspath(os.fsdecode(folder))
             if not folder.startswith((sys.prefix, sys.base_prefix, "/proc", "/sys")):
-                if folder not in listed and len(listed) < 8:
+                if not listed:
                     listed.add(folder)
                     job.write(Listed(folder))
                 if name == "shuffled":  # each folder in its own order, and never the sorted one

@@ -33,7 +33,7 @@ from loaderlab.recording.sampling import Ranks, SamplerFacts, is_custom, sampler
 from loaderlab.sandbox import collectives
 from loaderlab.sandbox.launching import MAX_RANKS
 
-MAX_KEYS = 200_000
+MIN_KEYS, MAX_KEYS = 1_000, 200_000  # that are listed: however late it is, and at most
 KEYS_TO_READ = 32
 STRIDE = 256  # keys whose stored values are read between two looks at the clock
 MAX_WEIGHED = 5_000  # samples whose classes are set beside their weights
@@ -106,7 +106,7 @@ def _take(steps: Iterator[Any], taken: list[Any], job: Job) -> bool:
     for step in steps:
         taken.append(_frozen(step))
         keys += length(step) or 1 if is_a(step, _LISTS) else 1
-        if keys > MAX_KEYS or (keys > 1000 and job.time_left < allowance):
+        if keys > MAX_KEYS or (keys > MIN_KEYS and job.time_left < allowance):
             return False
     return True
 

@@ -5,8 +5,8 @@ has changed or regrouped is taken apart instead.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from typing import Any
 
 from loaderlab.diagnosis.experiments.samplers import list_for_comparing
@@ -58,27 +58,19 @@ class Server:
                 built[print_of(Fields.of(batch, in_a_copy=True))].append((seen, taken.worker or 0))
                 done.fetched = True
 
-        with ExitStack() as stack:
-            observer, batches = Observer(note, [self.job.loader.dataset]), self._batches()
+        job, end = self.job, object()
+        batches = one_epoch(job.outer, job.loader) if job.settings.loaders else gate.each(job.outer)
+        with closing(Observer(note, [job.loader.dataset])) as observer:
             observer.probe, observer.interval = _Probe(), NEVER
-            stack.callback(observer.close)
-            while (batch := observer.call(lambda one: next(one, stack), batches)) is not stack:
+            while (batch := observer.call(lambda one: next(one, end), batches)) is not end:
                 mark = print_of(fields := Fields.of(batch, in_a_copy=True))
-                seen, worker = (
-                    built[mark].popleft() if built.get(mark) else (_taken_apart(batch), 0)
-                )
-                if self.job.settings.wrapped and (done.name, done.epoch) == ("served", 0):
+                seen, worker = built[mark].popleft() if built.get(mark) else _taken_apart(batch)
+                if job.settings.wrapped and (done.name, done.epoch) == ("served", 0):
                     own = enumerate(seen.table.keys if seen.table else (), done.samples)
                     keys = tuple(position if key is None else key for position, key in own)
-                    self.job.write(*examine(fields, keys, [], done.steps + 1), Searched(len(keys)))
+                    job.write(*examine(fields, keys, [], done.steps + 1), Searched(len(keys)))
                 yield seen._replace(print=mark), worker
         return True
-
-    def _batches(self) -> Iterator[Any]:
-        job = self.job
-        yield from (
-            one_epoch(job.outer, job.loader) if job.settings.loaders else gate.each(job.outer)
-        )
 
 
 class _Probe:
@@ -106,9 +98,9 @@ class _Visit:
         return None if failed else self.recorder.end(batch)
 
 
-def _taken_apart(batch: Any) -> Seen:
+def _taken_apart(batch: Any) -> tuple[Seen, int]:
     samples = split(Fields.of(batch, columns=True, in_a_copy=True)) or [batch]
-    return Seen(len(samples), Marker(None, in_a_copy=True).table((), samples))
+    return Seen(len(samples), Marker(None, in_a_copy=True).table((), samples)), 0
 
 
 def serve_epochs(job: Job, pace: Pace | None = None, *, epochs: int = 2) -> None:

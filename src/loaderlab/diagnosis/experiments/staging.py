@@ -38,7 +38,7 @@ class CopyRecorder(Recorder):
         each, odd = divmod(len(self.files), len(table.keys) or 1)
         for i in range(each if keys and not odd else 0):
             table.columns[f"{FILE}{i}"] = fingerprints(list(map(_glimpse, self.files[i::each])))
-        if self.job.label and not any(is_a(sample, Fields) for sample in self.data):
+        if self.job.label and not any(is_a(sample, Fields | None) for sample in self.data):
             labels = map(self.job.class_of, self.data, table.keys)
             numbers = [one if type(one) is int else digest(str(one)) >> 8 for one in labels]
             table.columns["label"] = fingerprints(numbers)
@@ -69,7 +69,8 @@ def play(
         pace.begin()
     with closing(steps):
         while True:
-            wanted = not done.steps or (done.samples < most and job.time_left >= reserve)
+            wanted = done.samples < most and job.time_left >= reserve
+            wanted |= done.steps < max(1, job.loader.num_workers)  # so that they can be compared
             if not (pace.allows(done.steps, wanted) if pace else wanted):
                 break
             try:

@@ -36,8 +36,14 @@ from loaderlab.watching.following.roles import Roles, compiled
 MAX_LOADERS = 32  # in one process
 MAX_DATASETS = 4096  # that are known again, such as the parts of a ``ConcatDataset``
 PAUSE = 400  # times as long as the last writing took, before the next: so it costs 0.25%
-PROMPT_EPOCHS = 16  # a loader's first epochs are written as soon as they end
-PROMPT_BATCHES = 1, 4, 16, 64  # and after these, so that an early crash leaves something
+MIN_PAUSE = 1  # second
+PROMPT_EPOCHS = 16  # a rank's first are written as they end: its launcher may soon kill it
+PROMPT_BATCHES = (
+    1,
+    4,
+    16,
+    64,
+)  # any process writes after these, so that an early crash leaves something
 RANKS_BEAT = 0.02  # seconds between two looks at whether this rank waits for the others
 _TOGETHER = ("torch.distributed", "torch.autograd", "torch.nn.parallel")
 
@@ -141,7 +147,9 @@ class Follower:
         self._changed.add(epoch.ledger)
         if doing.state != "waiting":
             self.roles.asked(epoch)
-            prompt = doing.state != "step" and doing.epoch < PROMPT_EPOCHS
+            prompt = doing.state != "step" and doing.epoch < PROMPT_EPOCHS * (
+                self.process.ranks > 1
+            )
             prompt |= doing.epoch == 0 and doing.batches in PROMPT_BATCHES
             if epoch.closed:
                 self._open.discard(epoch)
@@ -188,7 +196,7 @@ class Follower:
             data = pickle.dumps(ledger)
             with atomic_write(self.folder / f"{process.name}-{ledger.number}.ledger") as file:
                 file.write(data)
-        self._written, self._pause = perf_counter(), PAUSE * max(thread_time() - began, 0.0005)
+        self._written, self._pause = perf_counter(), max(MIN_PAUSE, PAUSE * (thread_time() - began))
 
     @guarded
     def _write_all(self) -> None:
