@@ -1,5 +1,6 @@
 """How a fetch used its time: computing or waiting, and at which places."""
 
+import os
 from time import perf_counter, process_time, thread_time
 
 from loaderlab.observing.places import place_of
@@ -67,7 +68,12 @@ class Meter:
 def seconds_queued(who: int | str = "thread-self") -> float:
     """How long a thread has stood in line for a core, since it started. Only Linux tells."""
     try:
-        with open(f"/proc/{who}/schedstat", "rb", buffering=0) as file:
-            return int(file.read(100).split()[1]) / 1e9
-    except (OSError, IndexError):
+        descriptor = os.open(f"/proc/{who}/schedstat", os.O_RDONLY)
+    except OSError:
         return 0
+    try:
+        return int(os.read(descriptor, 100).split()[1]) / 1e9
+    except (OSError, IndexError):  # it has just ended
+        return 0
+    finally:
+        os.close(descriptor)
