@@ -1,7 +1,7 @@
 """Point ``diagnose`` at a loader to learn what is wrong with it.
 
-``gather`` runs the ``experiments`` inside a ``sandbox``, and returns ``evidence``. The rules in
-``topics`` turn that evidence into findings, and never touch the loader.
+``gather`` stages the ``experiments`` in a ``sandbox``, and the recorder of ``watch`` writes down
+what happens. The rules in ``findings`` read those records, and never touch the loader.
 """
 
 import math

@@ -1,6 +1,6 @@
 """Say how far the evidence goes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from loaderlab.diagnosis.experiments.epochs import GLANCE
@@ -40,9 +40,9 @@ def _count(each_rank: list[Evidence]) -> int:
     return len(set().union(*map(_keys_read, each_rank)))
 
 
-def _keys_read(evidence: Evidence) -> set[Key | None]:
+def _keys_read(evidence: Evidence) -> set[Key]:
     keys = {key for read in evidence.all(Read) for key in read.keys}
-    return keys | {key for one in evidence.passes() for key in one.table.keys} - {None}
+    return keys | {key for one in evidence.passes() for key in one.table.keys if key is not None}
 
 
 def _longest_epoch(evidence: Evidence) -> int:
@@ -72,24 +72,16 @@ def _ended_an_epoch(evidence: Evidence) -> bool:
 def not_checked(gathered: list[Evidence]) -> tuple[Unchecked, ...]:
     training, validation = by_role(gathered)
     gaps = [*_gaps(training[0]), *ranks.unmatched(training)]
+
+    def add(whose: str, more: Iterable[Unchecked]) -> None:
+        gaps.extend([replace(gap, what=f"{whose}: {gap.what}") for gap in more if gap not in gaps])
+
     for evidence in training[1:]:
-        gaps += [
-            replace(gap, what=f"rank {evidence.settings.rank}: {gap.what}")
-            for gap in _stops(evidence)
-            if gap not in gaps
-        ]
+        add(f"rank {evidence.settings.rank}", _stops(evidence))
     if validation:
-        gaps += [
-            replace(gap, what=f"validation: {gap.what}")
-            for gap in _gaps(validation[0])
-            if gap not in gaps
-        ]
+        add("validation", _gaps(validation[0]))
         gaps += splits.uncompared(training, validation)
-        gaps += [
-            replace(gap, what=f"validation: {gap.what}")
-            for gap in ranks.unmatched(validation)
-            if isinstance(gap, Crashed) and gap not in gaps
-        ]
+        add("validation", (gap for gap in ranks.unmatched(validation) if isinstance(gap, Crashed)))
     return tuple(dict.fromkeys([*gaps, *_assumptions(training[0])]))
 
 
@@ -140,6 +132,7 @@ def _blind_spots(evidence: Evidence) -> Iterator[Unchecked]:
     if not any(one.error for one in evidence.passes()):  # else that is a finding
         for one in (one for one in evidence.passes("read") if one.error):
             yield Crashed("two epochs", f"The probe stopped at {one.error}.")
+    # Only a batch that was really collated has a print.
     served = any(step.print is not None for one in evidence.passes() for step in one.kept)
     if (declined := evidence.first(Declined)) and not (served and declined.collective):
         yield Unchecked("samples and their order", declined.why)

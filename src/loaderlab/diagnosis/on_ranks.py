@@ -71,16 +71,13 @@ def _launch(
         for bench in benches:
             journal.write((bench.job.settings, bench.evidence.everything))
         # Last, and not in a fork: only this process can talk to the other ranks.
-        reads = torch.tensor(
-            [bench.can_be_served(own.left / len(benches)) for bench in benches]
-        ).int()
-        dist.all_reduce(reads, dist.ReduceOp.MIN)
+        each = own.left / len(benches)
+        ready = torch.tensor([int(bench.can_be_served(each)) for bench in benches])
+        dist.all_reduce(ready, dist.ReduceOp.MIN)
         for i, bench in enumerate(benches):
+            job = replace(bench.job, journal=_Labelled(journal, bench.job.settings))
             wind_up = time.monotonic() + own.left * 0.7 / (len(benches) - i)
-            job = replace(
-                bench.job, wind_up=wind_up, journal=_Labelled(journal, bench.job.settings)
-            )
-            serve_epochs(job, pace, epochs=2 * int(reads[i]))
+            serve_epochs(replace(job, wind_up=wind_up), pace, epochs=2 * int(ready[i]))
 
     with forking.Keeper((work, ranks), held) as keeper:
         records = keeper.run(_start_ranks, until=until)

@@ -68,6 +68,11 @@ def dies_while_starting(_):
     return loader(Made(int), worker_init_fn=lambda _: os._exit(3))
 
 
+@broken("sample-fails", "loader")
+def raises_while_starting(_):
+    return loader(Made(int), worker_init_fn=lambda _: 1 / 0)
+
+
 @broken(COLLATE, "dataset[7]['meta']['box']")
 def nested_key_missing(_):
     return loader(Made(lambda i: {"x": i, "meta": {"id": i} if i == 7 else {"id": i, "box": 1}}))

@@ -441,6 +441,26 @@ def a_subclass_fills_its_sampler(_):
     return FillsItsSampler(Made(vector), 4, sampler=[])
 
 
+class Doubles(DataLoader):
+    def __iter__(self):
+        for batch in super().__iter__():
+            yield batch * 2
+
+
+@broken("rng-shared-by-workers", "rng")
+def a_fault_under_a_subclass_that_changes_the_batches(_):
+    rng = random.Random(0)
+    data = Made(lambda i: vector(i) + rng.random())
+    return Doubles(data, 4, num_workers=2, multiprocessing_context="fork")
+
+
+@broken(
+    "poorly-shuffled", level="note", label=lambda sample: f"a photo of class number {sample[1]}"
+)
+def sorted_by_a_long_label(_):
+    return loader(Made(lambda i: (vector(i), i // 32), 128), 0, 8)
+
+
 def every_core(_):
     torch.set_num_threads(max(2, os.cpu_count()))
 

@@ -30,6 +30,8 @@ USUAL = 4  # samples that show what a normal one looks like
 
 
 class Inspector:
+    """For one epoch of one worker. Unless it ``reports``, it only collates."""
+
     def __init__(
         self, workers: Workers, recorder: CopyRecorder, batched: bool, reports: bool
     ) -> None:
@@ -91,6 +93,7 @@ class Inspector:
 
     def _examine(self, keys: tuple[Key, ...], samples: list[Any], batch: Any) -> None:
         settings, number = self.job.settings, self.recorder.fetches
+        # Behind a wrapper, the batches that the loop gets are searched instead.
         self.say(Searched(len(keys) * (not settings.wrapped)), once=False)
         if self.collate_fn is default_collate:
             self.say(*collation.lost_key(samples, keys))
@@ -139,9 +142,8 @@ class Inspector:
         if self.recorder.fetches > 1 or not isinstance(samples, list) or len(samples) < 2:
             return
         first, last = samples[0], dict(leaves(samples[-1]))
-        common = [
-            p for p, v in leaves(first) if first is samples[-1] or same_object(v, last.get(p))
-        ]
+        common = [p for p, leaf in leaves(first) if same_object(leaf, last.get(p))]
+        common = [p for p, _ in leaves(first)] if first is samples[-1] else common
         with suppress(Exception), gate.reading():
             ends = [wanted[0], wanted[0], wanted[-1]] if common and self.reports else []
             one, same, other = (prints(self.dataset.__getitems__([key])[0]) for key in ends)

@@ -5,12 +5,11 @@ has changed or regrouped is taken apart instead.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any
 
 from loaderlab.diagnosis.experiments.samplers import list_for_comparing
-from loaderlab.diagnosis.experiments.staging import CopyRecorder, Steps, play
+from loaderlab.diagnosis.experiments.staging import AfterStep, CopyRecorder, Steps, play
 from loaderlab.diagnosis.experiments.subclasses import one_epoch
 from loaderlab.diagnosis.experiments.workers import Workers
 from loaderlab.diagnosis.job import Job
@@ -37,13 +36,7 @@ class Server:
         self.recorder: CopyRecorder | None = None
         Server.current = self
 
-    def serve(
-        self,
-        name: str,
-        epoch: int,
-        share: float,
-        after_step: Callable[[int], None] = lambda _: None,
-    ) -> Pass:
+    def serve(self, name: str, epoch: int, share: float, after_step: AfterStep = None) -> Pass:
         """One epoch, or as much of it as fits in a ``share`` of the time left."""
         job, done = self.job, Pass(name, epoch, fetched=False)
         most = job.rows if name == "served" else job.FEW_ROWS

@@ -21,6 +21,7 @@ GLIMPSE = 2**16  # bytes of a file, which with its size stand for all of it
 
 # Each batch with its worker. At its end it returns whether that was the end of the epoch.
 Steps = Generator[tuple[Seen, int], None, bool]
+AfterStep = Callable[[int], None] | None
 
 
 class CopyRecorder(Recorder):
@@ -60,7 +61,7 @@ def play(
     steps: Steps,
     reserve: float,
     most: int,
-    after_step: Callable[[int], None] = lambda _: None,
+    after_step: AfterStep = None,
     pace: Pace | None = None,
 ) -> Pass:
     """Add steps until there are ``most`` samples, or only a ``reserve`` of seconds is left."""
@@ -84,6 +85,7 @@ def play(
             if seen.table and job.compares:
                 marker.add_slots(seen.table, id)  # every copy is a fork, so ids agree
             done.add(seen, worker)
-            after_step(done.steps)
+            if after_step:
+                after_step(done.steps)
     job.write(done)
     return done

@@ -110,9 +110,8 @@ class Epoch:
         if taken:
             if fetch := taken.fetch:
                 # Workers share out what we did in them, as they do the rest of their work.
-                ours = (
-                    fetch.overhead / (taken.source.workers or 1) + perf_counter() - taken.received
-                )
+                ours = perf_counter() - taken.received
+                ours += fetch.overhead / (taken.source.workers or 1)
                 keys = fetch.indices and plain_all(fetch.indices)
                 fetch = Fetch(keys, *fetch[1:-2], None, ours)
             recorder.note(Taken(*taken[:2], fetch, *taken[3:]), batch)
@@ -148,9 +147,6 @@ class Epoch:
                 self._marker.add_slots(seen.table, self.owner.number_of)
         record.add(seen, worker)
         ledger.add(seen, worker)
-        if (
-            seen.table
-            and record.head_is_full
-            and not (record.chooses and ledger.served < MAX_SHARED)
-        ):
+        wants_more = record.chooses and ledger.served < MAX_SHARED
+        if seen.table and record.head_is_full and not wants_more:
             self.observer.probe = self._probe._replace(marks=False)
