@@ -128,6 +128,20 @@ def test_a_warning_of_torch_points_at_the_users_line(wrap):
     assert [warning.filename for warning in caught] == [__file__]
 
 
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_collection_that_our_imports_bring_near_is_not_left_to_each_worker(enabled):
+    follower._collect_once.cache_clear()
+    gc.collect()
+    before = gc.get_stats()[2]["collections"]
+    (gc.enable if enabled else gc.disable)()
+    try:
+        for _ in range(2):
+            watched(list, DataLoader(range(3)))
+        assert gc.get_stats()[2]["collections"] == before + enabled
+    finally:
+        gc.enable()
+
+
 def test_the_users_profiler_goes_on():
     def later():
         pass

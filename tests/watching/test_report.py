@@ -57,6 +57,26 @@ def test_the_one_thing_to_do_next(given, expected):
     assert opens(STARVED, **given)["Next"].startswith(expected)
 
 
+def test_a_wait_that_is_all_start_up_asks_for_a_longer_run():
+    starting = KEEPS_UP._replace(totals=Totals(batches=50, startup=4, step=6))
+    assert opens(starting)["Next"].endswith("watch a longer run.")
+
+
+def test_epochs_of_very_few_batches_get_no_share():
+    short = KEEPS_UP._replace(totals=Totals(epochs=3, batches=6, wait=1))
+    assert opens(short)["Speed"] == "The training loop waited for loader 1 for 1 s."
+
+
+def test_a_frameworks_copy_of_a_loader_is_named_by_the_line_of_the_original():
+    library = {"DataLoader": DataLoader}
+    source = "def prepare(loader): return DataLoader(loader.dataset, 8)"
+    exec(compile(source, "/site-packages/framework.py", "exec"), library)
+    with watch() as run:
+        original, line = DataLoader(Made(vector), 4), sys._getframe().f_lineno
+        list(library["prepare"](original))
+    assert f"at test_report.py:{line}:" in str(run)
+
+
 def test_what_was_not_seen_is_not_called_right():
     assert opens(KEEPS_UP, blind=True)["Data"] == "Inconclusive: not all of it was seen."
 

@@ -80,6 +80,16 @@ def test_the_folds_of_a_cross_validation_are_not_mixed_up(data, one_optimizer):
     assert roles(run) == [("training", 2), ("validation", 2)] * 3 and alarms(run) == set()
 
 
+def test_two_folds_that_swap_their_samples_keep_their_roles(data):
+    halves = [*range(60)], [*range(60, 120)]
+    with watch() as run:
+        for rest, held in (halves, halves[::-1]):
+            training = DataLoader(data, 10, sampler=SubsetRandomSampler(rest))
+            validation = DataLoader(data, 10, sampler=SubsetRandomSampler(held))
+            fit(training, validation)
+    assert roles(run) == [("training", 2), ("validation", 2)] * 2 and alarms(run) == set()
+
+
 def test_samples_that_are_trained_on_only_after_they_were_scored(data):
     optimizer = new_optimizer()
     with watch() as run:

@@ -37,7 +37,7 @@ class Listener(Protocol):
     def begin(self, loader: DataLoader[Any]) -> Epoch | None: ...
 
     def built(self, loader: DataLoader[Any]) -> None:
-        """Its ``__init__`` is running."""
+        """Its ``__init__`` is running, or its workers are starting."""
 
     def miss(self, cause: str) -> None:
         """Some batches belong to no epoch: their loader was "nested", or had "begun" before."""
@@ -61,13 +61,14 @@ def listen(listener: Listener | None) -> set[str]:
     if listener is None:
         return set()
     _keeper = Observer(lambda *_: None, ())  # the inner hooks stay in while one is open
+    _keeper.missing |= {_LAST_CALL} - vars(DataLoader).keys()
     if not _keeper.missing:
         iterator = dataloader._BaseDataLoaderIter
         for owner, name, hook in (
             (iterator, "__init__", _open),
             (iterator, "_reset", _reopen),
             (iterator, "__next__", _next),
-            (DataLoader, "__setattr__", _set),
+            (DataLoader, _LAST_CALL, _built),
             (DataLoader, "__len__", _len),
             (Join, "__enter__", _join),
         ):
@@ -154,11 +155,11 @@ def _next(listener: Listener, original: Any, iterator: Any) -> Any:
     return batch
 
 
-def _set(listener: Listener, original: Any, loader: Any, name: str, value: Any) -> None:
-    """In place of ``__init__``, whose first call has begun before a watched program gets hooks."""
-    if name == "collate_fn":
-        listener.built(loader)
-    original(loader, name, value)
+def _built(listener: Listener, original: Any, loader: Any) -> None:
+    """``__init__`` ends with this call. Its first run has begun before a watched program gets
+    hooks, and Lightning would take a hook on ``__setattr__`` out again."""
+    listener.built(loader)
+    original(loader)
 
 
 def _len(listener: Listener, original: Any, loader: Any) -> Any:
@@ -173,6 +174,7 @@ def _join(listener: Listener, original: Any, join: Any) -> Any:
     return original(join)
 
 
+_LAST_CALL = "check_worker_number_rationality"
 _UNKNOWN = None, None
 _local = _Local()
 _listener: Listener | None = None

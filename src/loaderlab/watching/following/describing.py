@@ -3,9 +3,10 @@
 import gc
 import sys
 import weakref
-from itertools import islice
+from collections.abc import Iterable
+from itertools import islice, takewhile
 from types import FrameType, FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -49,11 +50,32 @@ def _stored(loader: DataLoader[Any]) -> Any:
     return found
 
 
+class Birth(NamedTuple):
+    """Where a loader was built."""
+
+    line: tuple[str, int] | None = None
+    by_the_user: bool = False  # and not by a library that this line called
+    dataset: int = 0  # its id, which stays taken while the loader lives
+
+
+def birth_of(loader: DataLoader[Any], others: Iterable[Birth]) -> Birth:
+    """In its ``__init__``. A framework's copy of the user's loader keeps that loader's line."""
+    frames, dataset = _frames(), id(attributes(loader).get("dataset"))
+    inner = [*takewhile(lambda frame: not is_own(frame.f_code.co_filename), frames)]
+    first = inner[-1].f_code.co_varnames[:1]
+    direct = any(inner[-1].f_locals.get(name) is loader for name in first)
+    originals = {one.line for one in others if one.by_the_user and one.dataset == dataset}
+    if not direct and len(originals) == 1:
+        return Birth(originals.pop(), True, dataset)
+    return Birth(nearest_own_line(frames[0]), direct, dataset)
+
+
 class Identity:
     """Lightning, the Trainer and many loops build a new DataLoader for each epoch."""
 
-    def __init__(self, loader: DataLoader[Any]) -> None:
+    def __init__(self, loader: DataLoader[Any], birth: Birth) -> None:
         frames, stored = _frames(), _stored(loader)
+        self._line = birth.line if birth.by_the_user else None
         self._loader, self._dataset = weakref.ref(loader), Handle(stored.dataset)
         self._likeness = likeness(stored.dataset)
         self._callers = [(f.f_code, f.f_lineno) for f in frames if is_own(f.f_code.co_filename)]
@@ -68,7 +90,9 @@ class Identity:
         same_data = self._dataset.is_of(earlier._dataset) or (
             self._likeness == earlier._likeness and self._callers == earlier._callers
         )
-        return same_data and self._shape == earlier._shape
+        # One fold may train on just the samples that another has validated on.
+        lines = {self._line, earlier._line} - {None}
+        return same_data and len(lines) < 2 and self._shape == earlier._shape
 
 
 class Handle:

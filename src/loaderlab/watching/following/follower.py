@@ -1,16 +1,16 @@
 """Follow the loaders of one process, and keep their ledgers in the folder up to date."""
 
 import atexit
+import functools
+import gc
 import multiprocessing.util
 import os
 import pickle
-import sys
 import threading
 import weakref
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from time import perf_counter, thread_time
 from typing import Any
@@ -22,11 +22,17 @@ from torch.utils.data import DataLoader
 from loaderlab.files import atomic_write
 from loaderlab.objects import attributes
 from loaderlab.observing import everywhere
-from loaderlab.observing.places import nearest_own_line
 from loaderlab.observing.plain import WithoutModes
 from loaderlab.tracing.log import Log
 from loaderlab.watching.following import examiner
-from loaderlab.watching.following.describing import SETTINGS, Handle, Identity, describe
+from loaderlab.watching.following.describing import (
+    SETTINGS,
+    Birth,
+    Handle,
+    Identity,
+    birth_of,
+    describe,
+)
 from loaderlab.watching.following.epoch import Epoch
 from loaderlab.watching.following.guard import guarded
 from loaderlab.watching.following.ledger import Ledger, Process
@@ -54,7 +60,7 @@ class Follower:
         self.lock = threading.RLock()
         self.process = Process(os.getpid(), perf_counter())
         self._lengths: dict[int, int] = {}  # by id: a loader's own ``__hash__`` must not run
-        self._lines: dict[int, tuple[str, int] | None] = {}  # that built them
+        self._births: dict[int, Birth] = {}
         self.joins = False
         self._missed: set[str] = set()
         self.roles = Roles()
@@ -90,7 +96,7 @@ class Follower:
             str(self.folder), self.process.name, ledger.number, 0, settings.workers
         )
         epoch = Epoch(self, ledger, probe, attributes(loader).get("dataset"))
-        epoch.length = partial(self._lengths.get, id(loader))
+        epoch.length = functools.partial(self._lengths.get, id(loader))
         self._open.add(epoch)
         self.progress(epoch, Doing("waiting", ledger.number, epoch.record.epoch, 0))
         return epoch
@@ -102,9 +108,10 @@ class Follower:
             with suppress(OSError):  # the report notices if the folder has gone
                 (self.folder / f"{cause}.missed").touch()
 
+    @guarded
     def built(self, loader: DataLoader[Any]) -> None:
-        if id(loader) not in self._lines:
-            _note(self._lines, loader, nearest_own_line(sys._getframe()))
+        if id(loader) not in self._births:
+            _note(self._births, loader, birth_of(loader, list(self._births.values())))
 
     def measured(self, loader: DataLoader[Any], length: int) -> None:
         _note(self._lengths, loader, length)
@@ -113,10 +120,8 @@ class Follower:
         for ledger, identity in self._ledgers.items():
             if identity.is_of(loader):
                 return ledger
-        new, busy = (
-            Identity(loader),
-            {epoch.ledger for epoch in self._open if not epoch.record.ended},
-        )
+        new = Identity(loader, birth := self._births.get(id(loader), Birth()))
+        busy = {epoch.ledger for epoch in self._open if not epoch.record.ended}
         known = (
             one for one, old in self._ledgers.items() if one not in busy and new.continues(old)
         )
@@ -125,7 +130,7 @@ class Follower:
                 return None
             found = Ledger(self.process, len(self._ledgers), describe(loader), Log(keep=1))
             found.log.totals.loop_line = found.about.line
-            found.about = replace(found.about, line=self._lines.get(id(loader)) or found.about.line)
+            found.about = replace(found.about, line=birth.line or found.about.line)
         examiner.forget(str(self.folder), found.number)
         weakref.finalize(loader, examiner.forget, str(self.folder), found.number).atexit = False
         self._ledgers[found] = new
@@ -247,10 +252,18 @@ def _find_rank(process: Process) -> None:
 def start(folder: str | Path) -> Follower | None:
     """Follow this process from now on. Return the follower that has to make way, if any."""
     outer = _follower
+    _collect_once()
     if outer:
         outer.miss("inner watch")
     _follow(Follower(Path(folder)))
     return outer
+
+
+@functools.cache
+def _collect_once() -> None:
+    """Our imports can bring a full collection near. Each forked worker would then make it anew."""
+    if gc.isenabled() and not everywhere.in_a_worker_process():
+        gc.collect()
 
 
 def stop(outer: Follower | None) -> None:

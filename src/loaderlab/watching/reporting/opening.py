@@ -11,6 +11,7 @@ from loaderlab.tracing.summary import describe_idle
 
 Ending = Literal["well", "error", "signal"]
 MIN_LOST = 0.25  # seconds in the whole run. Nobody would change a script to save less.
+FEW_BATCHES = 3  # in an epoch. With so few, one step more or less changes the share of the wait.
 _ENDINGS = {
     "well": "It ended well.",
     "error": "It ended with an error.",
@@ -48,6 +49,9 @@ def bottleneck(loops: list[Loop], least: float = MIN_LOST) -> Loop | None:
 
 def waited(*loops: Totals) -> str:
     seconds = sum(totals.startup + totals.wait for totals in loops)
+    # A wrapper that reads ahead has its last step after the loader's end, where we cannot see it.
+    if sum(totals.batches - FEW_BATCHES * totals.epochs for totals in loops) <= 0:
+        return duration(seconds)
     share = seconds / (sum(totals.whole for totals in loops) or 1)
     return f"{share:.0%} of its time ({duration(seconds)})"
 
@@ -94,8 +98,8 @@ def _next(ending: Ending, hang: float, report: Report) -> str:
 def _on_speed(loops: list[Loop]) -> str:
     if slow := bottleneck(loops):
         return slow.tip.text
-    if bottleneck(loops, least=0):
-        return (
-            "Nothing for now: the waits are too short to judge. To judge them, watch a longer run."
-        )
+    longest = max((loop.totals for loop in loops), key=lambda totals: totals.whole)
+    starting = longest.startup + longest.first_wait > WORTH_MENDING * longest.whole
+    if starting or bottleneck(loops, least=0):
+        return "Nothing for now. To judge the waits, watch a longer run."
     return "This run shows nothing to change."

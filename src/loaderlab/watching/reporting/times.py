@@ -47,6 +47,8 @@ def overview(loaders: list[Loader]) -> Iterator[str]:
         name = f"Loader{numbers} ({'role unknown' if role == 'unknown' else role})"
         loops = [loop_of(one).totals for one in group]
         batches = draw.count(sum(totals.batches for totals in loops), "batch", "batches")
+        ranks = len(group[0].ledgers)
+        batches += f" on one of {ranks} ranks" * (ranks > 1)
         where = f" at {short(line)}" if line else ""
         yield f"{name}{where}: {printable(dataset)}, {batches}. The loop waited {waited(*loops)}."
 
