@@ -58,9 +58,7 @@ def wrong_length(evidence: Evidence) -> Iterator[Finding]:
         fix = "DataLoader(dataset, drop_last=False, ...)  # or a smaller batch_size"
         fix = fix if evidence.settings.drop_last else _FLUSH
         yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
-    elif all(
-        told and steps not in told for steps, told in zip(served, facts.promised, strict=True)
-    ):
+    elif all(told and n not in told for n, told in zip(served, facts.promised, strict=True)):
         yield SAMPLES_DROPPED(
             "fault",
             f"{facts.path}.__len__",

@@ -47,7 +47,7 @@ def steady_on(*sides: list[Evidence]) -> set[str]:
     what is equal. Then the arrays in which the sides have nothing in common are left out."""
     everyone = [evidence for side in sides for evidence in side]
     steady = set.intersection(*map(steady_fields, everyone))
-    if not any(e.draws and len(e.passes()) < 2 > len(e.passes("spread")) for e in everyone):
+    if all(e.passes()[1:] or e.passes("spread")[1:] for e in everyone if e.draws):
         return steady
     rows = [[row for e in side for one in e.all(Pass) for row in one.rows] for side in sides]
     first, *others = ({pair for row in side for pair in row.prints.items()} for side in rows)

@@ -42,9 +42,8 @@ def _repair(uses: list[Use], reseeders: list[str]) -> str:
         target, draw = f"info.{use.name}", use.draws[0]
         seed = f"info.seed + {len(lines)}" if lines else "info.seed"
         short = f"({seed}) % 2**32" if lines else "info.seed % 2**32"
-        if owners := [
-            one for one in reseeders if use.name.startswith(one.rpartition(".")[0] + ".")
-        ]:
+        owners = [one for one in reseeders if use.name.startswith(one.rpartition(".")[0] + ".")]
+        if owners:
             if not any(line.startswith(f"info.{owners[0]}(") for line in lines):
                 lines.append(f"info.{owners[0]}({short})")
         elif draw.kind == "Generator":
@@ -82,12 +81,8 @@ def _one_for_each_cause(
         if others := [f"`{use.name}`" for use in uses[1:]]:
             seen += f" Likewise for {listed(list(others), 3)}."
         doubt = _doubt(code, uses[0], evidence)
-        yield code(
-            "risk" if doubt else "fault",
-            where,
-            seen + doubt,
-            _repair(uses, evidence.offered("seed")),
-        )
+        fix = _repair(uses, evidence.offered("seed"))
+        yield code("risk" if doubt else "fault", where, seen + doubt, fix)
 
 
 def _doubt(code: Code, use: Use, evidence: Evidence) -> str:

@@ -28,11 +28,8 @@ def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
     batches, rows = passes[0].batches, passes[0].rows
     spread = [] if passes[0].complete else evidence.passes("spread")[:1]
     usual = [row for one in spread for row in one.rows] or rows
-    found, mixed, workers = (
-        [],
-        False,
-        [step.worker for step in passes[0].kept for _ in range(step.size)],
-    )
+    workers = [step.worker for step in passes[0].kept for _ in range(step.size)]
+    found, mixed = [], False
     for field in ["label"] if settings.has_label else rows[0].classes:
         values = [row.classes.get(field) for row in rows]
         if None in values or len(set(values)) > len(rows) / MIN_PER_CLASS:

@@ -180,9 +180,8 @@ def _overlap_when_frozen(evidence: Evidence, alone: Pass | None, total: int | No
     ]
     if len(shares) < 2 or not alone or any(len(set(s)) < DISTINCT * len(s) for s in shares):
         return ""
-    if any(
-        _draws_its_samples(evidence, field, partly=True) for field in shares_of(evidence, 0)[0][0]
-    ):
+    fields = shares_of(evidence, 0)[0][0]
+    if any(_draws_its_samples(evidence, field, partly=True) for field in fields):
         return ""
     common, smaller = max(
         (len(set(a) & set(b)), min(len(a), len(b))) for a, b in combinations(shares, 2)

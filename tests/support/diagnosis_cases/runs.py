@@ -455,10 +455,10 @@ def a_fault_under_a_subclass_that_changes_the_batches(_):
 
 
 @broken(
-    "poorly-shuffled", level="note", label=lambda sample: f"a photo of class number {sample[1]}"
+    "poorly-shuffled", level="risk", label=lambda sample: f"a photo of class number {sample[1]}"
 )
 def sorted_by_a_long_label(_):
-    return loader(Made(lambda i: (vector(i), i // 32), 128), 0, 8)
+    return loader(Made(lambda i: (vector(i), i // 32), 128), 0, 8, drop_last=True)
 
 
 def every_core(_):
