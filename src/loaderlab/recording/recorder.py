@@ -18,6 +18,7 @@ from loaderlab.recording.rows import Table
 
 MAX_MARKED = 4096  # samples of one batch
 MAX_SHAPES = 12  # parts of a batch: more would not fit a line of the report
+MAX_SAID = 4096  # facts that are remembered, so that each is recorded once
 MAX_UNREAD = 8  # parts that are named as unread; one is enough to say so
 
 # From a batch, its keys, its samples and its number, to the records that the rules want of it.
@@ -87,7 +88,7 @@ class Recorder:
         if self._due or (self.in_a_copy and self._listens):
             draws = self.draws.take()
             facts += map(Operation, self.draws.signs)
-        if facts and len(self._said) < MAX_MARKED:
+        if facts and len(self._said) < MAX_SAID:
             records += [fact for fact in dict.fromkeys(facts) if fact not in self._said]
             self._said.update(facts)
         arrays = [(path, leaf) for path, leaf in fields.items() if type(leaf) is np.ndarray]

@@ -26,7 +26,8 @@ from loaderlab.inspecting.reach import walk
 from loaderlab.inspecting.values import MAX_HELD, bytes_of, leaves, length, plain
 from loaderlab.objects import is_a
 from loaderlab.observing.plain import ARRAYS
-from loaderlab.recording.fingerprints import Prints, prints
+from loaderlab.recording.fields import Fields
+from loaderlab.recording.fingerprints import Prints, print_of, prints
 from loaderlab.sandbox import gate
 from loaderlab.sandbox.records import Skipped
 
@@ -87,8 +88,8 @@ class _Bench:
         for start in range(0, len(samples), step):
             batch = samples[start : start + step]
             with suppress(Exception):
-                content = prints(self.loader.collate_fn(batch if self.batched else batch[0]))
-                found[str(start)] = hash(tuple(content.values()))
+                collated = self.loader.collate_fn(batch if self.batched else batch[0])
+                found[str(start)] = print_of(Fields.of(collated, in_a_copy=True))
         return found
 
     def _read(self, key: Any) -> Any:

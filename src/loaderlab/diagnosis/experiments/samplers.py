@@ -79,14 +79,11 @@ def list_for_comparing(job: Job) -> None:
     """An epoch of the sampler alone, which covers far more than reading can."""
     if job.settings.stream or job.settings.wrapped:
         return
-    complete = _take(
-        iter(index_sampler(job.loader)[1]), taken := list[Any](), replace(job, wind_up=math.inf)
-    )
-    listed, marker = (
-        _as_pass("listed", 0, job.loader, taken, complete),
-        Marker(job.loader.dataset, True),
-    )
+    steps, taken = iter(index_sampler(job.loader)[1]), list[Any]()
+    complete = _take(steps, taken, replace(job, wind_up=math.inf))  # however late it is
+    listed = _as_pass("listed", 0, job.loader, taken, complete)
     if job.settings.role != "unknown":
+        marker = Marker(job.loader.dataset, in_a_copy=True)
         keys, listed.table = listed.table.keys, Table()
         for start in range(0, len(keys), STRIDE):
             part = Table(keys[start : start + STRIDE])

@@ -19,8 +19,8 @@ from loaderlab.inspecting.reach import SCALARS, is_proxy, walk
 from loaderlab.inspecting.values import is_table
 from loaderlab.objects import CONTAINERS, attributes, is_a
 from loaderlab.observing.plain import ARRAYS
-from loaderlab.recording.fields import as_array
-from loaderlab.recording.fingerprints import prints
+from loaderlab.recording.fields import Fields, as_array
+from loaderlab.recording.fingerprints import print_of, prints
 from loaderlab.sandbox.isolation import shared_mappings
 
 MAX_VALUES = 20_000
@@ -83,7 +83,7 @@ class Snapshot:
         if is_table(thing):
             return State("array", zlib.crc32(_bytes(thing.to_numpy())), len(thing))
         if is_a(thing, Image) and attributes(thing).get("fp") is None:  # already decoded
-            return State("array", hash(tuple(prints(thing).values())))
+            return State("array", print_of(Fields.of(thing, in_a_copy=True)))
         if is_a(thing, CONTAINERS):
             values = list(islice(dict.values(thing) if is_a(thing, dict) else thing, 4096))
             # Filling a slot, or putting data in the place of a path, counts as growth too.

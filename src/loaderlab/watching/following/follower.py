@@ -44,12 +44,7 @@ MAX_DATASETS = 4096  # that are known again, such as the parts of a ``ConcatData
 PAUSE = 400  # times as long as the last writing took, before the next: so it costs 0.25%
 MIN_PAUSE = 1  # second
 PROMPT_EPOCHS = 16  # a rank's first are written as they end: its launcher may soon kill it
-PROMPT_BATCHES = (
-    1,
-    4,
-    16,
-    64,
-)  # any process writes after these, so that an early crash leaves something
+PROMPT_BATCHES = 1, 4, 16, 64  # are written at once, so that an early crash leaves something
 RANKS_BEAT = 0.02  # seconds between two looks at whether this rank waits for the others
 _TOGETHER = ("torch.distributed", "torch.autograd", "torch.nn.parallel")
 
@@ -152,9 +147,8 @@ class Follower:
         self._changed.add(epoch.ledger)
         if doing.state != "waiting":
             self.roles.asked(epoch)
-            prompt = doing.state != "step" and doing.epoch < PROMPT_EPOCHS * (
-                self.process.ranks > 1
-            )
+            is_a_rank = self.process.ranks > 1
+            prompt = is_a_rank and doing.state != "step" and doing.epoch < PROMPT_EPOCHS
             prompt |= doing.epoch == 0 and doing.batches in PROMPT_BATCHES
             if epoch.closed:
                 self._open.discard(epoch)
