@@ -18,6 +18,7 @@ ABSENT, NUMBER, LENGTH, WORD, OTHER, POOR, RICH = range(7)
 KIND = 7  # the mask
 RICH_BYTES = 12  # different ones in an array
 GLANCE, LOOK = 96, 4096  # so many bytes are tried for that. The first mostly settles it.
+SHORT = 1024  # bytes of a row, up to which a copy is made more quickly than a view
 PROSE = 20  # characters, from which on a text with spaces is rich
 
 Prints = dict[str, int]  # by field
@@ -106,11 +107,13 @@ def is_rich_text(text: str) -> bool:
 
 def _of_arrays(column: Any) -> Any:
     rows: Any = np.ascontiguousarray(column).reshape(len(column), -1).view(np.uint8)
-    hashes = np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(rows)) << _KIND_BITS
+    count, width = rows.shape
+    each = rows.view(f"V{width}").ravel().tolist() if width <= SHORT else rows
+    hashes = np.fromiter(map(xxh3_64_intdigest, each), np.uint64, count) << _KIND_BITS
     hashes ^= np.uint64(hash(column.shape[1:]) % _BITS & ~KIND | RICH)
     # The steps are odd, so that they meet every byte of a number.
-    if poor := _poor(rows[:, :: max(3, rows.shape[1] // GLANCE | 1)]):
-        poor = [poor[i] for i in _poor(rows[poor, :: rows.shape[1] // LOOK | 1])]
+    if poor := _poor(rows[:, :: max(3, width // GLANCE | 1)]):
+        poor = [poor[i] for i in _poor(rows[poor, :: width // LOOK | 1])]
         hashes[poor] -= np.uint64(RICH - POOR)
     return hashes
 

@@ -4,15 +4,16 @@ import bisect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch.utils.data import ConcatDataset, Dataset, Subset, TensorDataset
 
 from loaderlab.objects import attributes, class_attribute, is_a, items
 from loaderlab.observing.lengths import MAX_DEPTH, stored_length
 from loaderlab.observing.plain import ARRAYS, bare, plain_key, row
+from loaderlab.recording.fields import as_array
 
 PROBES = 256  # entries that tell whether a table is a list of indices
+_AS_IN_NUMPY = (torch.uint8, torch.int64, torch.float32)
 _TABLES = (list, tuple, range, *ARRAYS)
 
 Length = Callable[[Any], int | None]
@@ -59,7 +60,8 @@ class Origins:
                 yield from self._homes(inner[part], [positions[i] for i in own], inside, depth + 1)
             return
         rows = keys if chosen is None else entries(chosen, keys)
-        rows = rows if type(rows) is list and _are_below(rows, None) else plain_key(rows)
+        if rows is not keys and not (type(rows) is list and _are_below(rows, None)):
+            rows = plain_key(rows)
         if inner is not None:
             yield from self._homes(inner[0], positions, rows, depth + 1)
         else:
@@ -69,9 +71,9 @@ class Origins:
 
 def entries(table: Any, rows: list[int]) -> Any:
     """Of an array, as an array. Else a list."""
-    if type(table := bare(table)) is torch.Tensor:  # torch is slow to convert a list of indices
-        return table.index_select(0, torch.from_numpy(np.array(rows, np.int64)))
-    if type(table) is np.ndarray:
+    if type(table := bare(table)) is torch.Tensor and table.dtype in _AS_IN_NUMPY:
+        table = as_array(table)  # which takes a few rows several times as fast
+    if type(table) in ARRAYS:
         return table[rows]
     if type(table) in (list, tuple, range):
         return [table[i] for i in rows]

@@ -17,9 +17,10 @@ from loaderlab.watching.following.guard import guarded
 from loaderlab.watching.following.ledger import MAX_SHARED, Ledger
 from loaderlab.watching.following.pulse import Doing
 
-# A look for hot spots costs up to 1 ms of a busy core. A watch is always on, so after a few it
-# looks more rarely than a trace does: once in so many seconds of fetching.
-FIRST_LOOKS, RAREST = 20, 0.15
+# A look for hot spots costs up to 1 ms of a busy core, and a watch is always on. So it looks about
+# so often in the first second of fetching, and only twice as often in the first four.
+LOOKS = 25
+RAREST = 0.25  # seconds between two looks
 SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
 TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
 TIMELINE_BATCHES = range(50, 2001)
@@ -61,7 +62,7 @@ class Epoch:
         work = self.ledger.log.totals.fetch + self.ledger.log.totals.collate
         # Workers get their first orders before any work is known, and those may be long ones.
         least = self._recorder.interval if work else USUAL
-        self.observer.interval = max(least, min(work / FIRST_LOOKS, RAREST))
+        self.observer.interval = max(least, min(2 * math.sqrt(work) / LOOKS, RAREST))
 
     def opened(self) -> None:
         self._opened = perf_counter()

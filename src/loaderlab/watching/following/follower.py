@@ -44,7 +44,7 @@ MAX_DATASETS = 4096  # that are known again, such as the parts of a ``ConcatData
 PAUSE = 400  # times as long as the last writing took, before the next: so it costs 0.25%
 MIN_PAUSE = 1  # second
 PROMPT_EPOCHS = 16  # a rank's first are written as they end: its launcher may soon kill it
-PROMPT_BATCHES = 1, 4, 16, 64  # are written at once, so that an early crash leaves something
+PROMPT_BATCHES = 1, 8, 64  # are written at once, so that an early crash leaves something
 RANKS_BEAT = 0.02  # seconds between two looks at whether this rank waits for the others
 _TOGETHER = ("torch.distributed", "torch.autograd", "torch.nn.parallel")
 
