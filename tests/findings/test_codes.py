@@ -9,6 +9,7 @@ from torch import tensor
 
 from loaderlab.findings import finding, judge
 from loaderlab.findings.batches import Field
+from loaderlab.findings.classes import Numbering
 from loaderlab.findings.dropping import Swallowed
 from loaderlab.findings.files import FileMoved
 from loaderlab.findings.listings import Listed
@@ -16,7 +17,6 @@ from loaderlab.findings.memory import LargeContainer
 from loaderlab.findings.padding import Padding
 from loaderlab.findings.ranges import Spread
 from loaderlab.findings.speed import Rows
-from loaderlab.findings.splits import Numbering
 from loaderlab.findings.state import Overwritten, Reread, Stored, Update
 from loaderlab.findings.weights import Weights
 from loaderlab.inspecting.pickling import Unpicklable
@@ -68,9 +68,13 @@ def validation(*records):
     return one(role="training") + one(*records, role="validation")
 
 
-def numbered(numbers):
-    table = Numbering("dataset.table", {"cat": 0, "dog": 1})
-    return one(table, role="training") + one(Numbering(table.path, numbers), role="validation")
+def numbered(held, labels=(0,), trained=(0, 1)):
+    """Validation has the table ``held``, and serves ``labels``."""
+    table = Numbering("dataset.names", {"cat": 0, "dog": 1})
+    first = served("served", 0, int, lambda key: trained[key % len(trained)])
+    second = served("served", 0, lambda key: key + 9, lambda key: labels[key % len(labels)])
+    training = one(table, first, role="training")
+    return training + one(Numbering("dataset.names", held), second, role="validation")
 
 
 def ranks(*each):
@@ -188,6 +192,17 @@ def verdicts(gathered):
 def test_a_code_on_plain_records(code):
     level, raising, healthy = PAIRS[code]
     assert (verdicts(raising), verdicts(healthy)) == ([(code, level)], [])
+
+
+@pytest.mark.parametrize(
+    ("options", "levels"),
+    [
+        ({"labels": (1,)}, []),  # they have been turned into training's numbers
+        ({"labels": (0, 7), "trained": (0, 7)}, ["risk"]),  # no field goes by the tables
+    ],
+)
+def test_tables_that_differ_are_a_fault_only_if_labels_follow_them(options, levels):
+    assert [level for _, level in verdicts(numbered({"dog": 0}, **options))] == levels
 
 
 def test_no_code_is_left_out():

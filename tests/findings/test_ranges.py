@@ -42,10 +42,10 @@ def same(x):
     return x
 
 
-def differs(make, in_training, in_validation):
+def differs(make, in_training, in_validation, form=same):
     sides = []
     for split, transform in enumerate((in_training, in_validation)):
-        batches = (Fields.of((transform(make(n + 99 * split)), [7] * 16)) for n in range(24))
+        batches = (Fields.of((form(transform(make(n + 99 * split))), [7] * 16)) for n in range(24))
         records = [r for n, b in enumerate(batches, 1) for r in examine(b, tuple(range(16)), [], n)]
         sides.append([Evidence(Settings(), records)])
     return [(finding.level, finding.where) for finding in range_differs(*sides)]
@@ -100,3 +100,17 @@ def test_validation_is_scaled_otherwise(make, in_training, in_validation, seed):
 def test_augmentation_is_no_other_range(make, in_training, in_validation, seed):
     torch.manual_seed(seed)
     assert differs(make, in_training, in_validation) == []
+
+
+@pytest.mark.parametrize(
+    ("form", "where"),
+    [
+        (lambda x: tuple(one[:, i:] for i, one in enumerate(x[:, :, :20])), "batch[0][i]"),
+        (lambda x: [{"image": one[:, i:]} for i, one in enumerate(x)], "batch[0][i]['image']"),
+        (lambda x: torch.cat([one.reshape(-1, 3)[i:] for i, one in enumerate(x)]), "batch[0]"),
+    ],
+)
+def test_samples_of_many_sizes_in_a_list_or_end_to_end(form, where):
+    torch.manual_seed(0)
+    assert differs(photos, same, lambda x: x * 255, form) == [("risk", where)]
+    assert differs(photos, jittered, same, form) == []

@@ -10,7 +10,7 @@ from loaderlab.findings.judge import judge
 from loaderlab.findings.ranks import DataParallel
 from loaderlab.findings.resume import Saved, Stopped
 from loaderlab.findings.speed import Pool, straggler
-from loaderlab.findings.values import NotFinite, Searched
+from loaderlab.findings.values import NotFinite, Searched, SteppedOn
 from loaderlab.recording.evidence import Evidence, Offered, Raised, Read, Settings
 from loaderlab.recording.passes import Draw, Pass
 
@@ -99,6 +99,25 @@ def test_a_real_shuffle_is_never_poor(seed):
 @pytest.mark.parametrize(("bad", "level"), [((3,), "fault"), ((0, 1, 2), "note")])
 def test_nan_in_one_sample_or_in_most(bad, level):
     records = [Searched(4), NotFinite("[0]", bad, "NaN", len(bad))]
+    assert verdicts(Evidence(Settings(), records)) == [("not-finite", level)]
+
+
+@pytest.mark.parametrize(
+    ("bad", "gaps", "spoiled", "level"),
+    [
+        (10, False, None, "fault"),
+        (10, True, None, "risk"),  # missing labels among known ones
+        (1, True, None, "fault"),
+        (10, False, False, "risk"),  # the step deals with it
+        (1, False, False, "fault"),
+        (10, True, True, "fault"),
+        (90, True, True, "fault"),
+        (90, False, False, "note"),
+    ],
+)
+def test_nan_that_may_mark_a_missing_value(bad, gaps, spoiled, level):
+    records = [Searched(100), NotFinite("[0]", tuple(range(bad)), "NaN", bad, gaps)]
+    records += [] if spoiled is None else [SteppedOn("[0]", spoiled)]
     assert verdicts(Evidence(Settings(), records)) == [("not-finite", level)]
 
 

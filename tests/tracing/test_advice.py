@@ -18,6 +18,12 @@ MiB = 2**20
 SLOW_WAY = {"step": 1, "wait": 9, "fetch": 1, "handover": 8}
 RESTARTS = {"epochs": 2, "startup": 5, "first_start": 2.5}
 STREAMED = Fetch(None, 2, None, (0, 0.1, 0.1), 0.1, 0, ())
+WARMS_UP = {
+    "first_epoch": (4.8, 20),
+    "steady_squares": 1.2,
+    "longest_fetch": 0.3,
+    "slowest": STREAMED,
+}
 
 
 def advice(workers, cores=8, persistent=False, hot=(), seen=None, **given):
@@ -70,6 +76,9 @@ def advice(workers, cores=8, persistent=False, hot=(), seen=None, **given):
         (0, {"step": 1, "wait": 90, "fetch": 90, "computing": 1, "epochs": 25}, "num_workers=4`"),
         (0, {"step": 1, "wait": 9, "fetch": 9, "slowest": STREAMED}, "its own part of the stream"),
         (0, {"step": 0.01, "startup": 0.004}, "keeps up"),
+        (0, {"step": 0.1, "wait": 2.4, "fetch": 2.4, "computing": 0, "epochs": 6}, "workers=4`"),
+        (2, {"step": 1, "fetch": 1, "epochs": 100, "startup": 5}, "keep one iterator"),
+        (0, {"step": 5, "wait": 5, "fetch": 5, **WARMS_UP}, "as when a cache fills"),
         (0, {"wait": 5, "fetch": 5}, "the loader alone"),
         (2, {"step": 5, "wait": 5, "fetch": 20, "steady_timed": 4, "steady_idle": 0.1}, "keeps up"),
         (0, {"step": 301, "longest_step": 300, "wait": 9, "fetch": 9}, "Try `num_workers"),

@@ -94,7 +94,9 @@ def test_a_memo_without_a_limit(options):
 
 
 @on_linux
-@pytest.mark.parametrize(("limit", "expected"), [(None, GROWS), (100, set())])
+@pytest.mark.parametrize(
+    ("limit", "expected"), [(None, GROWS), (100, set()), (1000, set()), (10**5, GROWS)]
+)
 def test_a_cache_of_functools(limit, expected):
     read = functools.lru_cache(limit)(decode)
     assert alarms(watched(fit, drawn(Made(lambda i: read(i)[:8].copy(), 10**5)))) == expected
@@ -113,11 +115,12 @@ def test_a_cache_that_fills_in_the_first_epoch():
 
 
 @on_linux
-def test_a_step_that_keeps_things_is_not_the_loaders_doing():
+@pytest.mark.parametrize("read", [int, lambda i, log=[]: log.append(f"{i}.jpg") or i])
+def test_a_step_that_keeps_things_is_not_the_loaders_doing(read):
     def train(data):
         kept, optimizer = [], new_optimizer()
         for _ in (batch for _ in range(2) for batch in islice(data, 40)):
             kept += map(decode, range(3))
             optimizer.step()
 
-    assert watched(train, drawn(Made(int, 160))).report.findings == ()
+    assert watched(train, drawn(Made(read, 160))).report.findings == ()

@@ -3,6 +3,8 @@
 import re
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 
 import pytest
 import torch
@@ -23,20 +25,21 @@ from loaderlab.watching.reporting.opening import Loop, opening
 FAULT = Finding("not-finite", "fault", "dataset[2]", "", "", "")
 RISK = Finding("validation-random", "risk", "dataset", "", "", "")
 NOTE = Finding("straggler", "note", "dataset[2]", "", "", "")
-KEEPS_UP = Loop("loader 1", "training", Totals(batches=50, wait=1, step=99), Tip("It keeps up."))
-STARVED = KEEPS_UP._replace(totals=Totals(batches=50, wait=6, step=4), tip=Tip("Workers.", lost=6))
+KEEPS_UP = Loop("loader 1", "training", [Totals(batches=50, wait=1, step=99)], Tip("It keeps up."))
+STARVED = KEEPS_UP._replace(each=[Totals(batches=50, wait=6, step=4)], tip=Tip("Workers.", lost=6))
 VALIDATION = STARVED._replace(loader="loader 2", role="validation")
 
 
 def opens(*loops, ending="well", hang=0, findings=(), blind=False):
-    return opening(ending, hang, Report(findings, (), 8, 8, 1, blind), list(loops))
+    run = sum(loop.whole for loop in loops)
+    return opening(ending, hang, Report(findings, (), 8, 8, 1, blind), list(loops), run)
 
 
 def test_a_healthy_run_opens_with_four_answers():
     assert opens(KEEPS_UP, findings=(NOTE,)) == {
         "Run": "It ended well.",
         "Data": "No fault found. 1 note: `straggler`.",
-        "Speed": "The training loop waited for loader 1 for 1% of its time (1 s).",
+        "Speed": "The training loop waited for loader 1 for 1% of the run (1 s).",
         "Next": "This run shows nothing to change.",
     }
 
@@ -58,12 +61,12 @@ def test_the_one_thing_to_do_next(given, expected):
 
 
 def test_a_wait_that_is_all_start_up_asks_for_a_longer_run():
-    starting = KEEPS_UP._replace(totals=Totals(batches=50, startup=4, step=6))
+    starting = KEEPS_UP._replace(each=[Totals(batches=50, startup=4, step=6)])
     assert opens(starting)["Next"].endswith("watch a longer run.")
 
 
 def test_epochs_of_very_few_batches_get_no_share():
-    short = KEEPS_UP._replace(totals=Totals(epochs=3, batches=6, wait=1))
+    short = KEEPS_UP._replace(each=[Totals(epochs=3, batches=6, wait=1)])
     assert opens(short)["Speed"] == "The training loop waited for loader 1 for 1 s."
 
 
@@ -95,7 +98,7 @@ def test_a_slow_step_is_no_hang(seconds, expected, monkeypatch, tmp_path):
 
 def test_validation_counts_by_what_it_costs_the_run():
     assert opens(KEEPS_UP, VALIDATION) == opens(KEEPS_UP)
-    short = KEEPS_UP._replace(totals=Totals(batches=50, step=9))
+    short = KEEPS_UP._replace(each=[Totals(batches=50, step=9)])
     assert opens(short, VALIDATION)["Speed"].startswith("The validation loop waited for loader 2")
 
 
@@ -171,3 +174,113 @@ def test_our_own_work_is_not_the_loops_wait(clock, monkeypatch):
     monkeypatch.setattr(Marker, "table", clock.slow(Marker.table, 0.01))
     run = watched(fit, DataLoader(Made(lambda i: time.sleep(0.002) or vector(i), 50), 5))
     assert run.as_dict()["loaders"][0]["seconds"]["wait"] == pytest.approx(0.2, abs=0.01)
+
+
+def slow(seconds, size=80):
+    return Made(lambda i: time.sleep(seconds) or vector(i + hash(seconds)), size)
+
+
+def stepping(seconds):
+    optimizer = new_optimizer()
+    optimizer.register_step_pre_hook(lambda *_: time.sleep(seconds))
+    return optimizer
+
+
+def line(run, label):
+    return next(one for one in str(run).splitlines() if one.startswith(label))
+
+
+def test_the_wait_of_a_thread_that_reads_ahead_is_not_the_loops(clock):
+    optimizer = stepping(0.1)
+    with watch() as run, ThreadPoolExecutor(1) as pool:
+        batches = iter(DataLoader(slow(0.02), 4))
+        while pool.submit(next, batches, None).result() is not None:
+            optimizer.step()
+    assert "was not seen" in line(run, "Speed") and "num_workers" not in str(run)
+
+
+def test_a_loop_in_a_thread_of_its_own_is_a_loop(clock):
+    with watch() as run, ThreadPoolExecutor(1) as pool:
+        pool.submit(fit, DataLoader(slow(0.02), 4), optimizer=stepping(0.02)).result()
+    assert "80% of the run" in line(run, "Speed") and "num_workers" in line(run, "Next")
+
+
+def test_the_waits_for_loaders_side_by_side_add_up(clock):
+    optimizer = stepping(0.12)
+    with watch() as run:
+        for _ in zip(*[DataLoader(slow(0.01), 4) for _ in range(12)], strict=True):
+            optimizer.step()
+    assert "80% of the run" in line(run, "Speed") and "num_workers" in line(run, "Next")
+
+
+def test_steps_on_batches_that_were_kept_count_for_the_run(clock):
+    optimizer = stepping(0.04)
+    with watch() as run:
+        for _ in list(DataLoader(slow(0.01), 4)) * 19:
+            optimizer.step()
+    assert "5% of the run" in line(run, "Speed") and "nothing to change" in line(run, "Next")
+
+
+@pytest.mark.parametrize("lines", [1, 2, 5, 12])
+@pytest.mark.parametrize("read", [0, 0.02])
+def test_any_number_of_loaders_fits_in_fifteen_lines(lines, read, clock):
+    def two_lines(i):
+        time.sleep(read)
+        time.sleep(read / 2)
+        return vector(i)
+
+    source = "\n".join(["list(DataLoader(held, 4))"] * lines)
+    with watch() as run:
+        fit(DataLoader(Made(two_lines, 80), 4), optimizer=stepping(0.02))
+        exec(source, {"DataLoader": DataLoader, "held": Made(lambda i: vector(99 + i))})
+    assert len(str(run).splitlines()) <= 15 and "Loader 1 (training)" in str(run), run
+    assert ("time.sleep(read)" in str(run)) == bool(read)
+
+
+def crash(loader, fails, wrap=iter, epochs=1):
+    optimizer = new_optimizer()
+    with pytest.raises(ZeroDivisionError), watch() as run:
+        for epoch in range(1, epochs + 1):
+            for batch in wrap(loader):
+                print(1 / (epoch < epochs or not fails(batch)))
+                optimizer.step()
+    return " ".join(line for entry in run.as_dict()["loaders"] for line in entry["last_seen"])
+
+
+def one_ahead(loader):
+    return (batch for batch, _ in pairwise(chain(loader, [None])))
+
+
+def test_the_batch_that_crashed_behind_a_wrapper_that_reads_ahead():
+    rows = DataLoader(Made(lambda i: torch.ones(900 if i // 4 == 3 else 30)), 4)
+    said = crash(rows, lambda batch: batch.shape[1] > 30, one_ahead)
+    assert "came 1 earlier stands out. It held 4 samples: `batch` (4, 900)" in said
+    assert "3 of the 4 before it held 4 samples: `batch` (4, 30)" in said
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        iter,
+        one_ahead,
+        lambda first: (a for a, _ in zip(first, DataLoader(range(99)), strict=False)),
+    ],
+)
+def test_a_short_last_batch_in_a_later_epoch(wrap):
+    said = crash(DataLoader(Made(vector, 21), 4), lambda batch: len(batch) == 1, wrap, epochs=2)
+    assert "That batch held 1 sample" in said and "drop_last=True" in said
+    assert "10 of the 11 before it held 4 samples" in said
+
+
+def test_drop_last_is_not_advised_for_validation():
+    with pytest.raises(ZeroDivisionError), watch() as run:
+        fit(DataLoader(Made(vector), 4))
+        [1 / (len(batch) - 1) for batch in DataLoader(Made(lambda i: vector(99 + i), 9), 4)]
+    assert "That batch held 1 sample" in str(run) and "drop_last" not in str(run)
+
+
+def test_samples_that_stay_in_a_list_share_their_shapes():
+    data = Made(lambda i: (vector(i), {"boxes": torch.ones(0 if i == 13 else 1 + i % 2, 4)}))
+    loader = DataLoader(data, 8, collate_fn=lambda samples: tuple(zip(*samples, strict=True)))
+    said = crash(loader, lambda batch: not all(len(one["boxes"]) for one in batch[1]))
+    assert "held 8 samples: `batch[0][i]` (16), `batch[1][i]['boxes']` (0 to 2, 4)." in said

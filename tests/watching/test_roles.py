@@ -184,3 +184,69 @@ def test_one_epoch_is_enough_to_find_a_leak_behind_augmentation():
     training, held = Made(sample, 50), Made(lambda i: sample(i + 45), 20)
     run = watched(fit, DataLoader(training, 5, True), DataLoader(held, 5), epochs=1)
     assert alarms(run) == LEAK and "5 of 20" in run.report.findings[0].evidence
+
+
+@pytest.mark.parametrize("one_optimizer", [False, True])
+def test_folds_that_are_scored_after_all_have_trained(data, one_optimizer):
+    optimizer, folds = one_optimizer and new_optimizer(), torch.arange(120).chunk(3)
+    with watch() as run:
+        for held in folds:
+            rest = [i for i in range(120) if i not in held]
+            fit(DataLoader(Subset(data, rest), 10, True), optimizer=optimizer)
+        for held in folds:
+            list(DataLoader(Subset(data, held.tolist()), 10))
+    assert alarms(run) == ({("splits-overlap", "risk")} if one_optimizer else set())
+
+
+def test_a_pass_over_a_pool_that_holds_all_training_samples_is_a_risk(data):
+    run = watched(fit, part(data, 0, 40, shuffle=True), part(data, 0, 120))
+    assert alarms(run) == {("splits-overlap", "risk")}
+
+
+class Windows(torch.utils.data.Dataset):
+    def __init__(self, series, start):
+        self.series, self.start = series, start
+
+    def __len__(self):
+        return len(self.series)
+
+    def __getitem__(self, index):
+        return self.series[index, self.start : self.start + 20]
+
+
+def test_later_stretches_of_the_same_series_are_no_fault():
+    series = torch.randn(80, 40)
+    run = watched(
+        fit, DataLoader(Windows(series[:60], 0), 10, True), DataLoader(Windows(series, 20), 10)
+    )
+    assert alarms(run) == {("splits-overlap", "risk")}
+    assert "have the same source" in run.report.findings[0].evidence
+
+
+@pytest.mark.parametrize(("epochs", "expected"), [(2, set()), (3, {"order-repeats-each-epoch"})])
+def test_a_seed_that_is_set_after_each_epoch(data, epochs, expected):
+    def before_epoch(_, epoch):
+        torch.manual_seed(min(epoch, 1))
+
+    run = watched(fit, part(data, 0, 100, shuffle=True), epochs=epochs, before_epoch=before_epoch)
+    assert alarms(run) == {(code, "fault") for code in expected}
+
+
+@pytest.mark.parametrize("read_ahead", [False, True])
+@pytest.mark.parametrize(
+    ("every", "masked", "level"), [(7, True, "risk"), (7, False, "fault"), (1, False, "fault")]
+)
+def test_nan_is_judged_by_what_it_does_to_the_weights(every, masked, level, read_ahead):
+    def rows(count):
+        targets = torch.randn(count).index_fill(0, torch.arange(0, count, every), torch.nan)
+        return DataLoader(TensorDataset(torch.randn(count, 8), targets), 10)
+
+    model = torch.nn.Linear(8, 1)
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    with watch() as run:
+        for x, y in list(rows(100)) if read_ahead else rows(100):
+            known = y.isfinite() if masked else slice(None)
+            (model(x)[known, 0] - y[known]).square().mean().backward()
+            optimizer.step()
+        list(rows(40))
+    assert alarms(run) == {("not-finite", level)}

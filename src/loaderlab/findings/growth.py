@@ -5,19 +5,23 @@ back. Only Linux tells which those are.
 """
 
 import functools
+import math
 import mmap
 import sys
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from loaderlab import lesson_links
 from loaderlab.draw import size
 from loaderlab.findings.finding import STOPS, Code, Finding, Level, rule
 from loaderlab.inspecting.reach import walk
+from loaderlab.objects import items
 from loaderlab.observing.lengths import stored_length
 from loaderlab.recording.evidence import Evidence
+from loaderlab.recording.fields import Fields
 
 MEMORY_KEEPS_GROWING = Code("memory-keeps-growing", lesson_links.GIL, STOPS)
 
@@ -25,6 +29,8 @@ MIN_READINGS, MAX_READINGS = 12, 32  # evenly spread over the life of a process
 MIN_GROWTH = 2**25  # bytes, after the first quarter. An allocator's own ups and downs are smaller.
 STEADY = 0.7  # of the highest rate. Two workers that each fill a cache slow down to 0.5.
 DANGEROUS = 2**32  # bytes, once every sample has been read
+EXPLAINS = 0.02  # of the growth, which a container must seem to hold. Python's objects take more.
+ENTRIES, MAX_PARTS = 8, 1000  # of a container, and of each, that are weighed
 NEARLY_ALL = 0.9  # of the samples are served in a whole epoch, in spite of `drop_last`
 
 
@@ -39,6 +45,7 @@ class Growth:
     readings: tuple[Reading, ...]  # without the first quarter, in which everything warms up
     holder: str = ""  # the path of a container that grew meanwhile
     in_fetches: float = 0  # the share of the growth that cannot have come between the fetches
+    limit: int | None = None  # of that container's entries
 
 
 class Gauge:
@@ -51,6 +58,8 @@ class Gauge:
         self._stride, self._survey_at = 1, MIN_GROWTH // 4
         self._lengths: dict[str, int] | None = None  # of the containers, once it has begun to grow
         self._holder, self._since = "", Reading(0, 0, 0)
+        self._limit: int | None = None
+        self._surveyed = 0  # bytes, at the last survey
 
     def begin(self) -> None:
         if self._lengths is not None:
@@ -76,7 +85,7 @@ class Gauge:
         if self._lengths is None or len(self._readings) < MIN_READINGS:
             return None
         share = self._in_fetches / max(1, now.nbytes - self._since.nbytes)
-        return Growth(tuple(readings), self._holder, share)
+        return Growth(tuple(readings), self._holder, share, self._limit)
 
     def _private_bytes(self) -> int:
         with open("/proc/self/statm", "rb", buffering=0) as file:
@@ -84,20 +93,38 @@ class Gauge:
         return (resident - shared) * mmap.PAGESIZE
 
     def _survey(self, now: Reading) -> None:
-        lengths = {path: n for path, thing in walk(self._roots) if (n := _length(thing))}
+        held = dict(walk(self._roots))
+        lengths = {path: n for path, thing in held.items() if (n := _length(thing))}
         if (earlier := self._lengths) is None:
             self._since = now
         else:
-            gains = {path: n - earlier[path] for path, n in lengths.items() if path in earlier}
-            path = max(gains, key=gains.__getitem__, default="")
-            self._holder = path if gains.get(path, 0) > 1 else ""
-        self._lengths = lengths
+            gains = {path: n - earlier.get(path, n) for path, n in lengths.items()}
+            least = EXPLAINS * (now.nbytes - self._surveyed)
+            grown = (p for p, n in gains.items() if n > 1 and n * _entry_bytes(held[p]) > least)
+            self._holder = max(grown, key=gains.__getitem__, default="")
+            self._limit = _limit(held.get(self._holder))
+        self._lengths, self._surveyed = lengths, now.nbytes
 
 
 def _length(thing: Any) -> int | None:
     if type(thing) is functools._lru_cache_wrapper:
         return thing.cache_info().currsize
     return len(thing) if type(thing) is bytearray else stored_length(thing)
+
+
+def _limit(thing: Any) -> int | None:
+    if type(thing) is functools._lru_cache_wrapper:
+        return thing.cache_info().maxsize
+    return thing.maxlen if type(thing) is deque else None
+
+
+def _entry_bytes(container: Any) -> float:
+    """Going by a few of its entries. Infinite, if they cannot be read."""
+    entries = [Fields.of(entry, room=MAX_PARTS) for _, entry in islice(items(container), ENTRIES)]
+    if not any(entries) or any(entry.unread or entry.undecoded for entry in entries):
+        return math.inf
+    leaves = [leaf for entry in entries for leaf in entry.values()]
+    return sum(getattr(leaf, "nbytes", 0) + sys.getsizeof(leaf) for leaf in leaves) / len(entries)
 
 
 def _steady_rate(readings: tuple[Reading, ...]) -> float:
@@ -127,16 +154,20 @@ def memory_keeps_growing(evidence: Evidence) -> Iterator[Finding]:
                 continue
             if read_all or (evidence.size and rate * evidence.size < DANGEROUS):
                 level = "note"
-        if evidence.size:
-            seen += f" One read of all {evidence.size:,} samples would take "
-            seen += f"{size(round(rate * evidence.size))}."
+        if growth.limit and growth.limit * rate < DANGEROUS:
+            level = "note"
+            seen += f" This container grew with it, and will stop at {growth.limit:,} entries."
+        else:
+            seen += (
+                " This container grew with it." if growth.holder else " Does a read keep something?"
+            )
+            if evidence.size:
+                seen += f" One read of all {evidence.size:,} samples would take "
+                seen += f"{size(round(rate * evidence.size))}."
         yield MEMORY_KEEPS_GROWING(
             level,
             growth.holder or "dataset",
-            seen
-            + (
-                " This container grew with it." if growth.holder else " Does a read keep something?"
-            ),
+            seen,
             "# Keep nothing from a read, or give the cache a limit. In __init__:\n"
             "self.read = functools.lru_cache(maxsize=1000)(self.read)",
         )

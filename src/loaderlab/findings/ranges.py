@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from loaderlab import lesson_links
 from loaderlab.findings.finding import SPOILS, Batch, Code, Finding, look, rule, rule_on_splits
 from loaderlab.recording.evidence import Evidence
+from loaderlab.recording.fields import in_any_sample
 
 VALUE_RANGE = Code("value-range", lesson_links.SCRIPT, SPOILS)
 RANGE_DIFFERS = Code("range-differs", lesson_links.SCRIPT, SPOILS)
@@ -18,10 +20,11 @@ FLAT = 0.03  # 1/255, after a normalisation that divides by about 0.2, with room
 MAX_CHANNELS, MIN_SIDE = 4, 8  # of what we take for an image
 MAX_FIELDS, MAX_ROWS, MAX_VALUES = 8, 16, 512  # are measured: of a batch, a field and a sample
 MIN_VALUES = 3  # of a sample. Fewer may be an id or a time, which rightly differ between splits.
+MIN_LOOSE = 64  # of an array without a row for each sample. Fewer may be a few boxes.
 MIN_ROWS = 16  # of each split
 RARE = 0.02  # of the training samples, at each end. Validation may begin with one odd class.
 UNSCALED = 50  # times as large a range. Forgetting to divide by 255 leaves black where it was.
-WIDER = 1.8  # times. Normalising an image makes it 4, and common augmentations less than 1.6.
+WIDER = 1.6  # times. Two usual normalisations differ by 2.2, and a crop takes some of that back.
 CONVENTIONS = (0, 1), (-1, 1), (0, 255)  # the ranges that pixels are scaled to
 NEAR = 0.1  # of a range. The extremes of some samples come that close to its ends.
 DRIFT = 4  # standard deviations between samples' means. More is a trend, which goes on in time.
@@ -46,21 +49,38 @@ class Spread:
 
 @look
 def spreads(batch: Batch) -> Iterator[Spread]:
-    arrays = [(path, leaf) for path, leaf in batch.fields.items() if type(leaf) is np.ndarray]
-    for path, values in arrays[:MAX_FIELDS]:
-        measured = values.dtype.kind == "f" or values.dtype == np.uint8  # and not tokens
-        if not measured or values.shape[:1] != (batch.size,):
+    for path, values in islice(_samples(batch), MAX_FIELDS):
+        rows = values[:MAX_ROWS].reshape(min(len(values), MAX_ROWS), -1)
+        some = (rows if rows.shape[1] <= MAX_VALUES else _some(rows)).astype(np.float64)
+        if (some := some[np.isfinite(some).all(1)]).size:
+            lows, highs = some.min(1), some.max(1)
+            flat = _span(values) if (highs - lows).max() < 1 else None
+            with np.errstate(all="ignore"):
+                each = tuple(some.mean(1).tolist()), tuple(some.std(1).tolist())
+            yield Spread(path, *each, float(lows.min()), float(highs.max()), batch.weight, flat)
+
+
+def _samples(batch: Batch) -> Iterator[tuple[str, Any]]:
+    """Each field of floats or bytes, with a row for each sample. Tokens have no range."""
+    lists = defaultdict(list)
+    for path, values in batch.fields.items():
+        if type(values) is not np.ndarray or (values.dtype.kind != "f" and values.dtype != "u1"):
             continue
-        if values.size >= MIN_VALUES * batch.size > 0:
-            rows = values[:MAX_ROWS].reshape(min(batch.size, MAX_ROWS), -1)
-            places = (_GOLDEN * rows.shape[1]).astype(int)
-            some = (rows if rows.shape[1] <= MAX_VALUES else rows[:, places]).astype(np.float64)
-            if (some := some[np.isfinite(some).all(1)]).size:
-                lows, highs = some.min(1), some.max(1)
-                flat = _span(values) if (highs - lows).max() < 1 else None
-                with np.errstate(all="ignore"):
-                    each = tuple(some.mean(1).tolist()), tuple(some.std(1).tolist())
-                yield Spread(path, *each, float(lows.min()), float(highs.max()), batch.weight, flat)
+        if values.shape[:1] == (batch.size,) and values.size >= MIN_VALUES * batch.size > 0:
+            yield path, values
+        elif values.size >= MIN_LOOSE:
+            lists[in_any_sample(path)].append((path, values))
+    for path, found in lists.items():
+        if len(found) == batch.size:  # samples of many sizes stay in a list
+            yield path, np.concatenate([_some(one.reshape(1, -1)) for _, one in found[:MAX_ROWS]])
+            continue
+        for path, values in found:  # or they are joined end to end, as graphs are
+            if each := len(values) // max(1, batch.size):
+                yield path, values[: each * batch.size].reshape(batch.size, -1)
+
+
+def _some(rows: Any) -> Any:
+    return rows[:, (_GOLDEN * rows.shape[1]).astype(int)]
 
 
 def _span(images: Any) -> float | None:

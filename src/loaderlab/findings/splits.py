@@ -1,10 +1,9 @@
-"""Training against validation: shared samples, random validation, and the classes' numbers."""
+"""Training against validation: shared samples, and random validation."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from loaderlab import lesson_links
 from loaderlab.findings.finding import (
@@ -12,90 +11,25 @@ from loaderlab.findings.finding import (
     WEAKENS,
     Code,
     Finding,
-    Level,
     listed,
     rule,
     rule_on_splits,
 )
 from loaderlab.findings.matching import Signature, by_fields, same_order, signatures, steady_on
-from loaderlab.inspecting.reach import is_global, walk
-from loaderlab.inspecting.values import length
-from loaderlab.objects import is_a, items
-from loaderlab.observing.lengths import stored_length
-from loaderlab.observing.plain import bare
 from loaderlab.recording.evidence import Evidence
-from loaderlab.recording.fingerprints import is_rich_text
 from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
 from loaderlab.sandbox.records import Skipped, Unchecked
 
 SPLITS_OVERLAP = Code("splits-overlap", lesson_links.SCRIPT, SPOILS)
-CLASSES_DIFFER = Code("classes-differ", lesson_links.SCRIPT, SPOILS)
 VALIDATION_RANDOM = Code("validation-random", lesson_links.SCRIPT, WEAKENS)
 
-NEARLY_ALL = 0.9  # of the training samples are served in an epoch, in spite of `drop_last`
-_MAX_NAMES = 50_000
-_MAX_RESERVED = 4  # numbers before the first class or word, such as that of padding
+NEARLY_ALL = 0.9  # of a split's samples are served in an epoch, in spite of `drop_last`
 BEYOND_CHANCE = 3  # times as many equal samples as the repeats within each split predict
-
-
-@dataclass(frozen=True)
-class Numbering:
-    """A table that gives each class, or each word, its number."""
-
-    path: str
-    numbers: dict[str, int]
-    is_list: bool = False  # of names, whose positions may be their numbers
-
-
-def class_tables(dataset: Any, length: Callable[[Any], int | None] = length) -> Iterator[Numbering]:
-    held = dict(walk({"dataset": dataset}))
-    for path, thing in held.items():
-        if is_global(path) or path.endswith("]") or not is_a(thing, (dict, list, tuple)):
-            continue
-        size, is_list = stored_length(thing) or 0, not is_a(thing, dict)
-        owner = held.get(path.rpartition(".")[0])
-        # With an entry for each sample, it is an index of the samples.
-        if not 0 < size <= _MAX_NAMES or size in (length(dataset), is_list and length(owner)):
-            continue
-        pairs = [(bare(key), bare(item))[:: -1 if is_list else 1] for key, item in items(thing)]
-        if all(type(name) is str and type(number) is int for name, number in pairs):
-            table = {name: n for name, n in pairs if not (is_list and is_rich_text(name))}
-            numbers = sorted(table.values()) or [0]
-            if numbers[0] <= _MAX_RESERVED and numbers == [*range(numbers[0], numbers[0] + size)]:
-                yield Numbering(path, table, is_list)
-
-
-@rule_on_splits
-def classes_differ(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
-    first, second = (
-        {table.path.rpartition(".")[2]: table for table in reversed(side[0].all(Numbering))}
-        for side in (training, validation)
-    )
-    pairs = [(first[name], second[name]) for name in reversed(first) if name in second]
-    # A list may be stale beside a shared dict.
-    for one, other in [pair for pair in pairs if not pair[0].is_list] or pairs:
-        ours, theirs = one.numbers, other.numbers
-        common = [word for word in theirs if word in ours]
-        wrong = [word for word in common if ours[word] != theirs[word]]
-        sure = not one.is_list or _labels_fill(training[0], len(ours))
-        if wrong and len(common) >= len(theirs) / 2 and (sure or ours.keys() == theirs.keys()):
-            yield CLASSES_DIFFER(
-                "fault" if sure else "risk",
-                other.path,
-                f"{wrong[0]!r} is number {ours[wrong[0]]} in training, and {theirs[wrong[0]]} in "
-                f"validation. Of {len(common):,} names in both, {len(wrong):,} differ."
-                + ("" if sure else " Does anything go by the positions in this list?"),
-                "# Number the classes once, and make the validation labels from that table:\n"
-                f"numbers = training.{one.path}",
-            )
-            return
-
-
-def _labels_fill(evidence: Evidence, classes: int) -> bool:
-    """Whether some field's highest number is the last position in a list of so many names."""
-    served = {pair for one in evidence.passes() for row in one.rows for pair in row.classes.items()}
-    beyond = {field for field, value in served if isinstance(value, int) and value >= classes}
-    return any(value == classes - 1 and field not in beyond for field, value in served)
+_HOW = {
+    FILE: "They are read from equal files.",
+    SLOT: "Both splits take them from the same dataset.",
+    STORED: "Both datasets store the same values for them.",
+}
 
 
 def _ways(
@@ -138,9 +72,14 @@ def _equal_by_chance(
     return bool(repeats) and len(shared) <= BEYOND_CHANCE * rate * len(sides[1]) * len(held)
 
 
-def overlap(training: list[Evidence], validation: list[Evidence]) -> tuple[list[Row], int, str]:
-    """The validation samples that are trained on, of how many, and how they were known again."""
-    found = []
+class _Overlap(NamedTuple):
+    how: str  # the samples were known again
+    shared: list[Row]  # of validation
+    total: int
+    nested: bool  # one split lies within the other
+
+
+def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[_Overlap]:
     for name in ("served", "listed"):
         for how, signature, trained, held in _ways(training, validation, name):
             seen = set(map(signature, trained))
@@ -148,44 +87,41 @@ def overlap(training: list[Evidence], validation: list[Evidence]) -> tuple[list[
             if how == "content" and any(any(row.bulk.values()) for row in held):
                 shared = [row for row in shared if any(row.bulk.values())]  # not the blank ones
             if shared and not _equal_by_chance(how, signature, trained, held, shared):
-                found.append((shared, len(held), how))
-    return max(found, key=lambda entry: len(entry[0]), default=([], 0, ""))
+                parts = len(shared) / len(held), len(set(map(signature, shared))) / len(seen)
+                yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL)
 
 
 @rule_on_splits
 def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
-    shared, total, how = overlap(training, validation)
-    if shared:
-        means = {
-            FILE: "They are read from equal files.",
-            SLOT: "Both splits take them from the same dataset.",
-            STORED: "Both datasets store the same values for them.",
-        }
-        keys = [row.key for row in shared if row.key is not None]
-        seen_at = f" In validation: {listed(keys)}." if keys else ""
-        level: Level = "fault"
-        if training[0].settings.watched:  # of a long epoch only some samples are kept
-            some = any(not one.complete for e in training + validation for one in e.passes()[:1])
-            seen_at += " Only some samples were compared, so there may be more." * some
-            as_long = longest_epoch(validation[0]) >= longest_epoch(training[0])
-            whole = len(shared) / total > NEARLY_ALL or (some and as_long)
-            if whole and validation[0].settings.role == "validation":
-                level, seen_at = (
-                    "risk",
-                    seen_at + " Is this loader meant to score the training set?",
-                )
-        yield SPLITS_OVERLAP(
-            level,
-            "validation",
-            f"{len(shared):,} of {total:,} validation samples are also trained on. "
-            f"{means.get(how, 'Their values are equal.')}{seen_at}",
-            "# Remove duplicates, shuffle once with a fixed seed, and cut both splits from that:\n"
-            "generator = torch.Generator().manual_seed(0)\n"
-            "training, validation = torch.utils.data.random_split(dataset, [0.8, 0.2], generator)",
-        )
+    if not (found := list(_overlaps(training, validation))):
+        return
+    how, shared, total, _ = max(found, key=lambda one: len(one.shared))
+    watched, what, doubt = training[0].settings.watched, "are also trained on", ""
+    some = any(not one.complete for e in training + validation for one in e.passes()[:1])
+    # A mistake mostly gives a partial overlap, and a design a whole one.
+    nested = any(one.nested for one in found)
+    if nested and all(one.how in (FILE, STORED) for one in found):
+        what = "have the same source as training samples"
+        doubt = " Does each split serve another part of it, such as another stretch of time?"
+    elif watched and validation[0].settings.role == "validation":
+        as_long = some and _longest_epoch(validation[0]) >= _longest_epoch(training[0])
+        doubt = " Is this loader meant to go over the training set?" * (nested or as_long)
+    seen = f"{len(shared):,} of {total:,} validation samples {what}. "
+    seen += _HOW.get(how, "Their values are equal.")
+    if keys := [row.key for row in shared if row.key is not None]:
+        seen += f" In validation: {listed(keys)}."
+    seen += " Only some samples were compared, so there may be more." * (some and watched)
+    yield SPLITS_OVERLAP(
+        "risk" if doubt else "fault",
+        "validation",
+        seen + doubt,
+        "# Remove duplicates, shuffle once with a fixed seed, and cut both splits from that:\n"
+        "generator = torch.Generator().manual_seed(0)\n"
+        "training, validation = torch.utils.data.random_split(dataset, [0.8, 0.2], generator)",
+    )
 
 
-def longest_epoch(evidence: Evidence) -> int:
+def _longest_epoch(evidence: Evidence) -> int:
     return max((epoch.samples for epoch in evidence.passes("counted")), default=0)
 
 

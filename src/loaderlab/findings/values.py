@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import SPOILS, Code, Finding, listed, place, rule
+from loaderlab.findings.finding import SPOILS, Code, Finding, Level, listed, place, rule
 from loaderlab.inspecting.values import Key
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.fields import Fields
 
 NOT_FINITE = Code("not-finite", lesson_links.SCRIPT, SPOILS)
 
+MOST = 0.5  # of the samples
+SEVERAL, RARE = (
+    3,
+    0.01,
+)  # samples, and their share. Fewer are an accident, and no way to mark a gap.
 MAX_NAMED = 64  # samples of one batch
 
 
@@ -24,6 +29,7 @@ class NotFinite:
     keys: tuple[Key, ...]
     what: str
     samples: int
+    gaps: bool = False  # it is NaN, and each of those samples has numbers beside it
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,14 @@ class Searched:
     """So many more samples were collated, and searched."""
 
     samples: int
+
+
+@dataclass(frozen=True)
+class SteppedOn:
+    """An optimizer has stepped since a batch had NaN or infinity in this field."""
+
+    field: str
+    spoiled: bool  # the weights have them too
 
 
 def search(batch: Fields, keys: tuple[Key, ...], samples: list[Any]) -> Iterator[NotFinite]:
@@ -46,7 +60,9 @@ def search(batch: Fields, keys: tuple[Key, ...], samples: list[Any]) -> Iterator
             holders = tuple(
                 k for k, row in zip(keys, values, strict=True) if not np.isfinite(row).all()
             )
-        yield NotFinite(path, holders[:MAX_NAMED], what, len(holders))
+        rows = values if values.ndim and len(values) == len(keys) else values[None]
+        gaps = not np.isinf(values).any() and all(np.isfinite(row).any() for row in rows)
+        yield NotFinite(path, holders[:MAX_NAMED], what, len(holders), gaps)
 
 
 def _not_finite(fields: Fields) -> Iterator[tuple[str, Any]]:
@@ -71,16 +87,25 @@ def not_finite(evidence: Evidence) -> Iterator[Finding]:
         )
         if blamed.issuperset(keys):  # one bad sample often spoils several fields
             continue
-        usual = sum(record.samples for record in own) > read / 2
-        blamed.update(() if usual else keys)
+        share = sum(record.samples for record in own) / max(1, read)
+        stepped = [one.spoiled for one in evidence.all(SteppedOn) if one.field == field]
         seen = f"It holds {own[0].what}."
-        if usual:
-            seen += (
-                " So do most samples: it may mark missing values, which the loss must leave out."
-            )
-        elif len(keys) > 1:
-            seen += f" Likewise for {listed(keys[1:])}."
-        fix = "# Look for a division by zero or a logarithm of zero. For a missing value:\n"
-        fix += "value = torch.nan_to_num(value, nan=0.0, posinf=0.0, neginf=0.0)"
-        where = place(tuple(keys[:1]), stream, field)
-        yield NOT_FINITE("note" if usual else "fault", where, seen, fix)
+        if share > MOST:
+            seen += " So do most samples"
+        else:
+            blamed.update(keys)
+            seen += f" Likewise for {listed(keys[1:])}." * bool(keys[1:])
+        level: Level = "fault"
+        if any(stepped):
+            seen = f"{seen.rstrip('.')}. The model's weights were then no longer finite."
+        elif share > MOST:
+            level = "note"
+            seen += ": it may mark missing values, which the loss must leave out."
+        elif len(keys) >= SEVERAL and (stepped or (share > RARE and all(r.gaps for r in own))):
+            level = "risk"
+            seen += " The model's weights stayed finite." * bool(stepped)
+            seen += " Does it mark missing values, which your step leaves out?"
+        fix = "# Look for a division by zero or a logarithm of zero. For a missing input:\n"
+        fix += "value = torch.nan_to_num(value, nan=0.0, posinf=0.0, neginf=0.0)\n"
+        fix += "# For a missing target, leave it out of the loss:\nknown = target.isfinite()"
+        yield NOT_FINITE(level, place(tuple(keys[:1]), stream, field), seen, fix)

@@ -5,9 +5,11 @@ What cannot be read in this way is named, so that the report can say that it was
 
 import array
 import gc
+import re
 from collections import UserDict, UserList
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from types import FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -199,6 +201,16 @@ def as_array(tensor: torch.Tensor) -> Any:
         tensor = tensor.detach().float()
     capsule = to_dlpack(tensor)  # ``Tensor.__dlpack__`` takes several times as long
     return np.from_dlpack(SimpleNamespace(__dlpack__=lambda **_: capsule))
+
+
+@lru_cache(maxsize=4096)
+def in_any_sample(path: str) -> str:
+    """For a batch that keeps its samples in lists.
+
+    >>> in_any_sample("[1][5]['boxes']"), in_any_sample("[5]['boxes']"), in_any_sample("[1]")
+    ("[1][i]['boxes']", "[i]['boxes']", '[1]')
+    """
+    return re.sub(r"(?<=.)\[\d+\]|^\[\d+\](?=\[')", "[i]", path)
 
 
 def is_column(leaf: Any) -> bool:

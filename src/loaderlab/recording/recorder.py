@@ -1,7 +1,9 @@
 """Write down each fetch, in the process that makes it: its samples, its draws and its batch."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,14 @@ from torch.utils.data import default_collate, default_convert
 from loaderlab.inspecting.values import Key
 from loaderlab.recording.draws import Draws, is_due
 from loaderlab.recording.evidence import Operation, Unread
-from loaderlab.recording.fields import Fields, samples_in
+from loaderlab.recording.fields import Fields, in_any_sample, samples_in
 from loaderlab.recording.fingerprints import print_of
 from loaderlab.recording.marking import Marker
 from loaderlab.recording.passes import Draw, Seen
 from loaderlab.recording.rows import Table
 
 MAX_MARKED = 4096  # samples of one batch
-MAX_SHAPES = 12  # parts of a batch: more would not fit a line of the report
+FEW_SHAPES, MAX_SHAPES = 6, 12  # parts of a batch: more would not fit a line of the report
 MAX_SAID = 4096  # facts that are remembered, so that each is recorded once
 MAX_UNREAD = 8  # parts that are named as unread; one is enough to say so
 
@@ -92,7 +94,20 @@ class Recorder:
             records += [fact for fact in dict.fromkeys(facts) if fact not in self._said]
             self._said.update(facts)
         arrays = [(path, leaf) for path, leaf in fields.items() if type(leaf) is np.ndarray]
-        shapes = tuple([(path, leaf.shape) for path, leaf in arrays[:MAX_SHAPES]])
+        shapes = [(path, leaf.shape) for path, leaf in arrays]
+        shapes = shapes if len(shapes) <= FEW_SHAPES else _extremes(shapes)
         collated = print_of(fields) if self._due and not self._stock else None
         nbytes = sum([leaf.nbytes for _, leaf in arrays])
-        return Seen(size, table, collated, draws, tuple(records), shapes, nbytes)
+        return Seen(size, table, collated, draws, tuple(records), tuple(shapes), nbytes)
+
+
+def _extremes(shapes: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """Of the samples in a list, only the least and the most of each dimension."""
+    alike = defaultdict(list)
+    for path, shape in shapes:
+        alike[in_any_sample(path), len(shape)].append(shape)
+    return [
+        (path, tuple(map(end, zip(*found, strict=True))))
+        for (path, _), found in islice(alike.items(), MAX_SHAPES)
+        for end in (min, max)
+    ]

@@ -80,6 +80,8 @@ def _on_startup(totals: Totals) -> list[Tip]:
             "With `persistent_workers=True`, a loader pays that once. Its workers then miss what "
             "you change in the dataset between epochs."
         )
+    if totals.batches == totals.epochs:
+        cure = f"If each step calls `next(iter(loader))`, keep one iterator instead. {cure}"
     text = f"Starting and ending an epoch takes {duration(again)}. {cure}"
     return [Tip(text, WORKERS, again * totals.epochs)] if again > NOTICEABLE_SECONDS else []
 
@@ -151,6 +153,13 @@ def _on_straggler(totals: Totals, source: Source) -> Tip | None:
     is_uneven = fetches * totals.steady_squares > UNEVEN * totals.steady_work**2
     if longest < STRAGGLER * others or not (is_uneven or longest > 0.5 * totals.steady_wait):
         return None
+    work, first = totals.first_epoch
+    if 0 < first < fetches and longest < STRAGGLER / 2 * work / first:
+        later = (totals.steady_work - work) / (fetches - first)
+        return Tip(
+            f"A batch took {duration(work / first)} to build in the first epoch and "
+            f"{duration(later)} after it, as when a cache fills. A longer run will wait less."
+        )
     where = ""
     if slowest.indices:
         where = ": indices " + ", ".join(f"{index!r:.40}" for index in slowest.indices[:8])
@@ -184,8 +193,8 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
         )
     elif needed <= source.workers and totals.queueing < WORTH_MENDING * work:
         text = (
-            "On average the workers are fast enough, so the waits come from uneven batches. "
-            "Try a larger `prefetch_factor`."
+            "On average the workers are fast enough, so the waits come from uneven batches or "
+            "steps. Try a larger `prefetch_factor`."
         )
     elif needed <= source.workers or (source.workers >= room and busy > 0.5):
         text = (
@@ -194,11 +203,14 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
         )
     elif source.workers >= room:
         text = "The workers mostly wait, and they are many. Read from faster storage, or in bulk."
-    elif obstacle := _against_workers(totals, step, min(needed, room, batches), busy, cores):
-        text = f"{obstacle}, so more workers would not help. Make the work cheaper."
+    elif not (workers := _worth_it(totals, step, min(needed, room, batches), busy, cores)):
+        text = f"To send a batch of {size(totals.payload.nbytes)} costs more than a worker saves"
+        if totals.epochs * WORKER_START > _sending(totals):
+            text = "In epochs this short, a worker saves less time than it needs to start"
+        text += ", so more workers would not help. Make the work cheaper."
     else:
         text = "The workers cannot keep up" if source.workers else "The loop builds every batch"
-        text += f". Try `num_workers={(workers := min(needed, room, batches))}`"
+        text += f". Try `num_workers={workers}`"
         if totals.slowest and totals.slowest.indices is None:
             text += ", if each worker reads its own part of the stream"
         elif workers > math.ceil(cores):
@@ -207,16 +219,21 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
     return Tip(text, WORKERS)
 
 
-def _against_workers(totals: Totals, step: float, workers: int, busy: float, cores: float) -> str:
-    """Why so many workers would save less than they cost, if they would."""
-    work, sending = _usual_work(totals) * totals.taken, 0.0
-    if not totals.workers:
-        sending = totals.taken * (HANDOVER_SECONDS + totals.payload.nbytes / HANDOVER_RATE)
-    on_cores = work * busy + sending + (step if totals.idle is None else 0)  # the step may compute
-    then, now = max(step, (work + sending) / workers, on_cores / cores), step + totals.lost
-    starting = totals.epochs * WORKER_START * (workers - totals.workers)
-    if then + starting < now + totals.first_wait:
-        return ""
-    if starting > sending:
-        return "In epochs this short, a worker saves less time than it needs to start"
-    return f"To send a batch of {size(totals.payload.nbytes)} costs more than a worker saves"
+def _worth_it(totals: Totals, step: float, most: int, busy: float, cores: float) -> int:
+    """The number of workers that saves the most time, once they have started. 0 if none saves."""
+    work = _usual_work(totals) * totals.taken + _sending(totals)
+    on_cores = _usual_work(totals) * totals.taken * busy + _sending(totals)
+    on_cores += step if totals.idle is None else 0  # the step may compute
+
+    def seconds(workers: int) -> float:
+        starting = totals.epochs * WORKER_START * (workers - totals.workers)
+        return starting + max(step, work / workers, on_cores / cores)
+
+    best = min(range(most, totals.workers, -1), key=seconds, default=0)
+    return best if best and seconds(best) < step + totals.lost + totals.first_wait else 0
+
+
+def _sending(totals: Totals) -> float:
+    """What the first worker would add."""
+    each = HANDOVER_SECONDS + totals.payload.nbytes / HANDOVER_RATE
+    return 0 if totals.workers else totals.taken * each

@@ -52,6 +52,7 @@ class Totals:
     steady_fetches: int = 0
     steady_work: float = 0  # fetching and collating
     steady_squares: float = 0  # of each one's seconds, which tells how uneven they are
+    first_epoch: tuple[float, int] = 0, 0  # its ``steady_work`` and ``steady_fetches``
     slowest: Fetch | None = None  # of the steady ones
     longest_fetch: float = 0
     places: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))

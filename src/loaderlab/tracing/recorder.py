@@ -64,6 +64,7 @@ class Recorder:
         self.gpu = log.gpu if uses_a_gpu() else None  # its ``begin`` comes before each wait
         if log.totals.epochs == 1:
             log.totals.first_start = log.totals.startup + log.totals.first_wait
+            log.totals.first_epoch = log.totals.steady_work, log.totals.steady_fetches
         log.open.add(self)
 
     def opened(self, now: float) -> None:

@@ -3,7 +3,7 @@
 from loaderlab.diagnosis.experiments.resuming import holders
 from loaderlab.diagnosis.experiments.samplers import run_sampler
 from loaderlab.diagnosis.job import Job
-from loaderlab.findings.splits import class_tables
+from loaderlab.findings.classes import class_tables
 from loaderlab.inspecting import pickling
 from loaderlab.inspecting.loaders import epoch_setters
 from loaderlab.inspecting.reach import shipped, walk

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-from loaderlab.findings.splits import class_tables
+from loaderlab.findings.classes import class_tables
 from loaderlab.inspecting.loaders import epoch_setters, samplers
 from loaderlab.inspecting.reach import calls_any, is_library, walk
 from loaderlab.objects import attributes, class_attribute, is_a

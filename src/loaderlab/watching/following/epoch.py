@@ -1,6 +1,7 @@
 """Record one epoch of one loader, in the loop's process."""
 
 import math
+import threading
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Protocol
@@ -24,6 +25,13 @@ RAREST = 0.25  # seconds between two looks
 SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
 TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
 TIMELINE_BATCHES = range(50, 2001)
+
+
+class _Waited(threading.local):
+    seconds = 0.0  # for all loaders
+
+
+_waited = _Waited()
 
 
 class Owner(Protocol):
@@ -55,6 +63,8 @@ class Epoch:
         self._latest: Taken | None = None
         self._opened: float | None = None
         self._asked = 0.0
+        self._waited = _waited.seconds  # as this step began
+        ledger.thread = threading.get_ident()
         self._recorder = Recorder(ledger.log, wrapped=False)
         self._set_interval()
 
@@ -85,6 +95,9 @@ class Epoch:
             self._opened = None
         if not self.closed:
             self._say("waiting")
+            if self.ledger.thread == (thread := threading.get_ident()) and self.record.steps:
+                self.ledger.others += _waited.seconds - self._waited
+            self.ledger.thread = thread
         if self._recorder.gpu:
             self._recorder.gpu.begin()
         self._asked = perf_counter()
@@ -113,6 +126,7 @@ class Epoch:
                 # Workers share out what we did in them, as they do the rest of their work.
                 ours = perf_counter() - taken.received
                 ours += fetch.overhead / (taken.source.workers or 1)
+                ledger.ours += ours
                 keys = fetch.indices and plain_all(fetch.indices)
                 fetch = Fetch(keys, *fetch[1:-2], None, ours)
             recorder.note(Taken(*taken[:2], fetch, *taken[3:]), batch)
@@ -126,6 +140,7 @@ class Epoch:
         first_nan = was_finite and NotFinite in ledger.records
         self._say("step", urgent=first_nan)  # the step may end the process
         self.stepped, self._given = 0, perf_counter()
+        self._waited = _waited.seconds = _waited.seconds + self._given - self._asked
 
     def close(self) -> None:
         if not self.closed:

@@ -146,6 +146,7 @@ class Follower:
         self._current, self._progressed = epoch, perf_counter()
         self._changed.add(epoch.ledger)
         if doing.state != "waiting":
+            epoch.ledger.answered = self._progressed
             self.roles.asked(epoch)
             is_a_rank = self.process.ranks > 1
             prompt = is_a_rank and doing.state != "step" and doing.epoch < PROMPT_EPOCHS
@@ -172,6 +173,8 @@ class Follower:
     def stepped(self, optimizer: Any) -> None:
         self._close_left()
         self.roles.stepped(optimizer)
+        self.process.threads.add(threading.get_ident())
+        self.process.updated = perf_counter()
         if self._current:
             self._current.stepped = perf_counter()
             self._changed.add(self._current.ledger)

@@ -1,23 +1,27 @@
 """All that one process keeps about one loader. It stays small, however long the run is."""
 
+import threading
 from collections import deque
 from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from loaderlab.findings.growth import Growth
-from loaderlab.findings.values import NotFinite
+from loaderlab.findings.values import NotFinite, SteppedOn
 from loaderlab.recording.evidence import Settings
 from loaderlab.recording.passes import Pass, Seen
 from loaderlab.recording.rows import Table
 from loaderlab.tracing.log import Log
 
 MAX_EPOCHS = 200  # whose steps are counted
-MAX_EXAMINED = 8  # epochs whose samples are marked. Two good ones are enough.
+MAX_EXAMINED = 8  # epochs whose samples are marked. Peeks and short passes use some up.
+COMPARED_IN_TRAINING = 3  # a seed that validation sets makes only the later epochs repeat
 HEAD, HEAD_BATCHES = 4096, 8  # an epoch's first samples are all kept, up to both of these
 SHARE = 1024  # samples of the rest, for each field
 PILE = 16 * SHARE  # are gathered before they are thinned, which is quicker for many
 MAX_SHARED = 2_000_000  # samples from which a loader's share is chosen
 MAX_RECORDS = 1000  # of each kind
+MAX_NOT_FINITE = 16  # fields, after which the weights are looked at
 LATEST = 32  # batches whose shapes are kept: enough to show which of them vary
 
 
@@ -27,7 +31,9 @@ class EpochRecord(Pass):
 
     examined: bool = False
     chooses: bool = False  # a share
+    began: float = 0
     marked: int = 0
+    updates: int = 0  # of its steps, those that ended in an optimizer's
     skipped: int = 0  # batches that the loop can have done nothing with
     optimizers: set[int] = field(default_factory=set)  # that stepped on its batches
     rest: Table = field(default_factory=Table)  # from which the share is chosen
@@ -84,6 +90,10 @@ class Process:
     job: str = ""  # equal for the ranks of one job
     joins: bool = False
     replicates: bool | None = None  # it has a ``DistributedDataParallel``
+    # The main thread, and those in which an optimizer has stepped.
+    threads: set[int | None] = field(default_factory=lambda: {threading.main_thread().ident})
+    updated: float = 0  # when one last did
+    stepped_on: dict[str, SteppedOn] = field(default_factory=dict)  # by field
     finished: bool = False  # it wrote its ledgers for the last time
 
     @property
@@ -105,19 +115,30 @@ class Ledger:
     served: int = 0  # samples
     latest: deque[Shapes] = field(default_factory=lambda: deque(maxlen=LATEST))
     searched: int = 0  # samples, for as long as each ``NotFinite`` could be kept
+    not_finite: dict[str, int] = field(default_factory=dict)  # fields, and the steps since then
+    thread: int = 0  # that last asked for a batch
+    answered: float = 0  # when it last gave a batch, or its end
+    ours: float = 0  # seconds that we added to its waits
+    others: float = 0  # seconds of its steps, in which the loop waited for other loaders
     trains: bool = False
     judged: set[int] = field(default_factory=set)  # the loaders that had trained just before it ran
     looks: int = 0  # at the loop, in a job of several ranks
     together: int = 0  # of them, those that found it in a collective or a backward pass
 
+    @property
+    def is_read_ahead(self) -> bool:
+        """By another thread than the loop's, whose own wait we then cannot see."""
+        return self.thread not in self.process.threads
+
     def begin(self) -> EpochRecord:
-        """Samples are marked until two epochs can be compared. A peek at a batch is no epoch."""
+        """Samples are marked until enough epochs can be compared. A peek at a batch is no epoch."""
         examined = [epoch for epoch in self.epochs if epoch.examined and epoch.steps]
         good = [e for e in examined if (e.optimizers if self.trains else e.ended)]
-        wanted = len(good) < 2 and len(examined) < MAX_EXAMINED and self.begun < MAX_EPOCHS
+        enough = len(good) >= (COMPARED_IN_TRAINING if self.trains else 2)
+        wanted = not enough and len(examined) < MAX_EXAMINED and self.begun < MAX_EPOCHS
         chooses = wanted and not any(epoch.chooses and epoch.ended for epoch in good)
         epoch = EpochRecord("counted", self.begun, examined=wanted, chooses=chooses)
-        self.begun += 1
+        self.begun, epoch.began = self.begun + 1, perf_counter()
         if self.begun <= MAX_EPOCHS:
             self.epochs.append(epoch)
         return epoch
@@ -132,3 +153,5 @@ class Ledger:
                 self.growth[worker] = record
             elif len(kept := self.records.setdefault(type(record), [])) < MAX_RECORDS:
                 kept.append(record)
+                if type(record) is NotFinite and len(self.not_finite) < MAX_NOT_FINITE:
+                    self.not_finite.setdefault(record.field, 0)

@@ -9,10 +9,14 @@ from weakref import WeakKeyDictionary
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
+from loaderlab.findings.values import SteppedOn
 from loaderlab.objects import is_a
+from loaderlab.observing.plain import WithoutModes, bare
+from loaderlab.tracing.idle import uses_a_gpu
 from loaderlab.watching.following.ledger import EpochRecord, Ledger
 
 MAX_OPTIMIZERS = 64  # that are remembered for an epoch
+LOOKS_AT_WEIGHTS = 1, 2, 4, 8, 64  # steps after a first NaN. A wrapper may have read ahead.
 
 
 class Epoch(Protocol):
@@ -62,6 +66,8 @@ class Roles:
         if self._fresh:  # else a second optimizer steps on the same batch
             self._steps += 1
             asked, self._fed = len(self._fresh), self._feeders()
+            for epoch in self._fed:
+                epoch.record.updates += 1
             if asked > len(self._fed):  # another loader has run in between
                 self._recent = set()
         for epoch in self._fed:
@@ -70,6 +76,11 @@ class Roles:
                 process.replicates = _has_replica()
             if len(epoch.record.optimizers) < MAX_OPTIMIZERS:
                 epoch.record.optimizers.add(self._numbers[optimizer])
+            steps = epoch.ledger.not_finite
+            for field in steps:
+                steps[field] += 1
+                if steps[field] in LOOKS_AT_WEIGHTS and (finite := _are_finite(optimizer)):
+                    process.stepped_on[field] = SteppedOn(field, spoiled=not all(finite))
 
     def _feeders(self) -> list[Epoch]:
         """Validation runs between two steps, too. But it has ended by the next training batch."""
@@ -83,6 +94,17 @@ class Roles:
             if len(epochs) == 1 or self._shared[ledger] > max(2, possible / 2):
                 ledger.trains = True
         return epochs
+
+
+def _are_finite(optimizer: Any) -> list[bool]:
+    """For each weight that trains. On a GPU, this waits for the step."""
+    if uses_a_gpu() and torch.cuda.is_current_stream_capturing():
+        return []
+    with WithoutModes():
+        weights = (one for group in optimizer.param_groups for one in group["params"])
+        trained = (bare(one) for one in weights if one.grad is not None)
+        dense = (w for w in trained if type(w) is torch.Tensor and w.layout is torch.strided)
+        return [bool(one.isfinite().all()) for one in dense]
 
 
 def _has_replica() -> bool:

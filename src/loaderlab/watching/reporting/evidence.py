@@ -27,17 +27,17 @@ def real_epochs(ledger: Ledger) -> list[EpochRecord]:
     return [epoch for epoch in ledger.epochs if epoch.steps > 1 or epoch.ended]
 
 
-def compared(loader: Loader, ledger: Ledger) -> list[EpochRecord]:
-    """Up to two examined epochs."""
+def compared(loader: Loader, ledger: Ledger, skipped: int = 0) -> list[EpochRecord]:
+    """Up to two examined epochs. In training, the first may be ``skipped``."""
     epochs = [epoch for epoch in real_epochs(ledger) if epoch.examined]
     if ledger.trains:  # with a new optimizer, a new run begins, which may repeat the last one
-        return [epoch for epoch in epochs if epoch.optimizers & epochs[0].optimizers][:2]
+        return [e for e in epochs if e.optimizers & epochs[0].optimizers][skipped : skipped + 2]
     epochs = epochs or [epoch for epoch in ledger.epochs if epoch.kept][:1]
     best = sorted(epochs, key=lambda epoch: not epoch.ended)[:2]
     return best if loader.role == "validation" else sorted(best, key=lambda epoch: epoch.epoch)
 
 
-def evidence_of(loader: Loader) -> list[Evidence]:
+def evidence_of(loader: Loader, skipped: int = 0) -> list[Evidence]:
     """From each rank."""
     each = []
     for ledger in loader.ledgers:
@@ -47,16 +47,17 @@ def evidence_of(loader: Loader) -> list[Evidence]:
             rank=ledger.process.rank,
             ranks=len(loader.ledgers),
         )
-        each.append(Evidence(settings, _records(loader, ledger)))
+        each.append(Evidence(settings, _records(loader, ledger, skipped)))
     if len(each) > 1 and _hold_one_dataset(loader, each):
         each[0].add([OneDataset()])
     return each
 
 
-def _records(loader: Loader, ledger: Ledger) -> Iterator[Any]:
+def _records(loader: Loader, ledger: Ledger, skipped: int) -> Iterator[Any]:
     yield from (Size(ledger.about.size), Searched(ledger.searched), *ledger.about.records)
     yield from chain(*ledger.records.values(), ledger.growth.values(), real_epochs(ledger))
-    epochs = compared(loader, ledger)
+    yield from ledger.process.stepped_on.values()
+    epochs = compared(loader, ledger, skipped)
     yield from (replace(epoch, name="served", epoch=i) for i, epoch in enumerate(epochs))
     if ledger.process.joins:
         yield Joined()

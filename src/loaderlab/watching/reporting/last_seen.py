@@ -1,7 +1,9 @@
 """Say what each rank and each worker was doing when a run ended badly."""
 
 import linecache
+from collections import Counter
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path
 
 from loaderlab.draw import count, duration
@@ -13,6 +15,9 @@ from loaderlab.watching.following.ledger import Ledger, Shapes
 from loaderlab.watching.following.pulse import Doing, Standstill
 
 HANG = 10  # times as long as a usual turn of the loop. A slow step or a checkpoint takes less.
+AHEAD = 8  # batches that a wrapper may hold
+LARGER = 1.5  # times. Among 32 padded batches, the longest is nearer to the next.
+_IDLE = "had no batch to build."
 
 
 def stood_still(folder: Path, ledger: Ledger) -> float:
@@ -32,30 +37,75 @@ def _loop_of(folder: Path, ledger: Ledger) -> tuple[Doing, Standstill | None] | 
 def last_seen(folder: Path, ledger: Ledger) -> list[str]:
     process, rank = ledger.process.name, f"Rank {ledger.process.rank}"
     if (found := _loop_of(folder, ledger)) is None:
-        return []
+        return list(map(printable, _last_batch_of(ledger, in_a_step=False)))
     loop, still = found
     name = rank if ledger.process.ranks > 1 else "The loop"
     lines = [f"{name} {_of_loop(loop)}{_where(still)}"]
-    if loop.state == "step" and ledger.process.finished:  # else its last batches were not written
-        lines += last_batch(list(ledger.latest))
+    if loop.state in ("step", "ended"):
+        lines += _last_batch_of(ledger, in_a_step=loop.state == "step")
     for worker in range(ledger.about.settings.workers * (loop.state in ("waiting", "raised"))):
         path = folder / f"{process}-{ledger.number}-{worker}.pulse"
         found = pulse.read(path)
         doing = "had not begun to fetch in this epoch."
         if found and found[0].epoch == loop.epoch:
             doing = _of_worker(*found)
-        lines.append(f"{name}'s worker {worker} {doing}")
+        if loop.state == "waiting" or doing != _IDLE:  # one that has raised an error is idle again
+            lines.append(f"{name}'s worker {worker} {doing}")
     return list(map(printable, lines))
 
 
-def last_batch(batches: list[Shapes]) -> list[str]:
-    """The last of ``batches``, beside the others."""
-    lines = [f"That batch held {_contents(batches[-1:])}."] if batches else []
-    if earlier := batches[:-1]:
-        lines.append(f"The {len(earlier)} before it held {_contents(earlier)}.")
-        if 0 < batches[-1].size < min(batch.size for batch in earlier):
-            lines.append("If the step needs a full batch, `drop_last=True` leaves out a short one.")
+def _last_batch_of(ledger: Ledger, in_a_step: bool) -> list[str]:
+    """Behind a wrapper that reads ahead, or in a ``zip``, the step may be on an earlier batch."""
+    batches, epoch = list(ledger.latest), ledger.epochs[-1]
+    if not ledger.process.finished or not batches:  # then its last batches were not written
+        return []
+    untrained = (
+        0 < epoch.steps - epoch.updates <= AHEAD and ledger.answered > ledger.process.updated
+    )
+    if not in_a_step and not (ledger.trains and untrained and _stands_out(batches, -1)):
+        return []
+    lines = last_batch(batches, min(epoch.steps - epoch.updates, AHEAD))
+    if not in_a_step:
+        lines.insert(0, "No optimizer had stepped on its last batch.")
+    # Validation needs every sample, and a batch sampler may mean its sizes.
+    may_drop = (ledger.trains or not ledger.judged) and (
+        ledger.about.settings.batch_size or epoch.ended
+    )
+    if may_drop and 0 < batches[-1].size < (_usual_size(batches) or 0):
+        lines.append("If the step needs a full batch, `drop_last=True` leaves out a short one.")
     return lines
+
+
+def last_batch(batches: list[Shapes], untrained: int = 1) -> list[str]:
+    """The last of ``batches`` beside the usual ones, and any odd one among the ``untrained``."""
+    lines = [f"That batch held {_contents(batches[-1:])}."]
+    odd = [i for i in range(-min(untrained, len(batches)), -1) if _stands_out(batches, i)][:1]
+    for i in odd:
+        lines.append(
+            f"A wrapper may have read ahead, and the batch that came {-1 - i} earlier stands out. "
+            f"It held {_contents([batches[i]])}."
+        )
+    if earlier := batches[:-1]:
+        rest = [one for i, one in enumerate(earlier, -len(batches)) if i not in odd]
+        usual = [one for one in rest if one.size == _usual_size(rest)] or rest
+        some = "The" if len(usual) == len(earlier) else f"{len(usual)} of the"
+        lines.append(f"{some} {len(earlier)} before it held {_contents(usual)}.")
+    return lines
+
+
+def _usual_size(batches: list[Shapes]) -> int | None:
+    [(size, times)] = Counter(batch.size for batch in batches).most_common(1)
+    return size if times >= len(batches) / 2 else None
+
+
+def _stands_out(batches: list[Shapes], place: int) -> bool:
+    """By its number of samples, or by an array that is far larger than in any other."""
+    others, largest = list(batches), lambda one: max(prod(s) for _, s in (*one.shapes, ("", ())))
+    batch = others.pop(place)
+    if not others:
+        return False
+    is_large = largest(batch) > LARGER * max(map(largest, others))
+    return is_large or _usual_size(others) not in (None, batch.size)
 
 
 def _contents(batches: list[Shapes]) -> str:
@@ -86,7 +136,7 @@ def _of_loop(doing: Doing) -> str:
 
 def _of_worker(doing: Doing, still: Standstill | None) -> str:
     if doing.state == "idle":
-        return "had no batch to build."
+        return _IDLE
     keys = f"a batch that begins with indices {listed(list(doing.keys), 4).partition(' and ')[0]}"
     return f"was fetching {keys if doing.keys else 'from the stream'}{_where(still)}"
 

@@ -35,7 +35,11 @@ class Loader:
         return max(epoch.samples for epoch in self.ledgers[0].epochs)
 
     @property
-    def origin(self) -> object:
+    def optimizers(self) -> set[int]:
+        return set().union(*(epoch.optimizers for epoch in self.ledgers[0].epochs))
+
+    @property
+    def origin(self) -> tuple[object, ...]:
         return self.ledgers[0].about.dataset, self.ledgers[0].about.line, self.samples
 
     @property

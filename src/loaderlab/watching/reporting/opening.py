@@ -20,40 +20,54 @@ _ENDINGS = {
 
 
 class Loop(NamedTuple):
-    """The loop over one loader. With several ranks, that of the slowest."""
+    """The loops over the loaders that one line built. With several ranks, those of the slowest."""
 
     loader: str
     role: str
-    totals: Totals
-    tip: Tip  # the weightiest
+    each: list[Totals]  # the one that loses the most time comes first
+    tip: Tip  # the weightiest, with the seconds that all lose
     slow_rank: str = ""  # a sentence
+    unseen: bool = False  # another thread reads ahead for it
+
+    @property
+    def totals(self) -> Totals:
+        return self.each[0]
+
+    @property
+    def waited(self) -> float:
+        return 0 if self.unseen else sum(one.startup + one.wait for one in self.each)
+
+    @property
+    def whole(self) -> float:
+        return sum(one.whole for one in self.each)
 
 
-def opening(ending: Ending, hang: float, report: Report, loops: list[Loop]) -> dict[str, str]:
-    """``hang`` is the seconds for which a run stood still before a signal ended it, or 0."""
-    slow = bottleneck(loops)
+def opening(
+    ending: Ending, hang: float, report: Report, loops: list[Loop], run: float
+) -> dict[str, str]:
+    """``hang`` is the seconds for which it stood still before a signal ended it, or 0.
+
+    ``run`` is the seconds from its first epoch to its last step.
+    """
     return {
         "Run": _of_run(ending, hang),
         "Data": _of_data(report),
-        "Speed": _of_speed(slow or max(loops, key=lambda loop: loop.totals.whole), hang),
-        "Next": _next(ending, hang, report) or _on_speed(loops),
+        "Speed": _of_speed(loops, run, hang),
+        "Next": _next(ending, hang, report) or _on_speed(loops, run),
     }
 
 
-def bottleneck(loops: list[Loop], least: float = MIN_LOST) -> Loop | None:
+def bottleneck(loops: list[Loop], run: float, least: float = MIN_LOST) -> Loop | None:
     """A short validation may wait all of its time, and still cost the run next to nothing."""
-    worst = max(loops, key=lambda loop: loop.tip.lost)
-    longest = max(loop.totals.whole for loop in loops)
-    return worst if worst.tip.lost > max(least, WORTH_MENDING * longest) else None
+    worth_it = sum(loop.tip.lost for loop in loops) > max(least, WORTH_MENDING * run)
+    return max(loops, key=lambda loop: loop.tip.lost) if worth_it else None
 
 
-def waited(*loops: Totals) -> str:
-    seconds = sum(totals.startup + totals.wait for totals in loops)
-    # A wrapper that reads ahead has its last step after the loader's end, where we cannot see it.
-    if sum(totals.batches - FEW_BATCHES * totals.epochs for totals in loops) <= 0:
-        return duration(seconds)
-    share = seconds / (sum(totals.whole for totals in loops) or 1)
-    return f"{share:.0%} of its time ({duration(seconds)})"
+def waited(loop: Loop, run: float) -> str:
+    # A wrapper that reads ahead has its last step after the loader's end, where we may not see it.
+    if sum(totals.batches - FEW_BATCHES * totals.epochs for totals in loop.each) <= 0:
+        return duration(loop.waited)
+    return f"{loop.waited / run:.0%} of the run ({duration(loop.waited)})"
 
 
 def _of_run(ending: Ending, hang: float) -> str:
@@ -71,15 +85,19 @@ def _of_data(report: Report) -> str:
     return " ".join(parts)
 
 
-def _of_speed(loop: Loop, hang: float) -> str:
-    totals = loop.totals
-    if loop.slow_rank or not totals.batches:
+def _of_speed(loops: list[Loop], run: float, hang: float) -> str:
+    loop = bottleneck(loops, run) or max(loops, key=lambda loop: loop.whole)
+    if loop.slow_rank or not (totals := loop.totals).batches:
         return loop.slow_rank or "No batch reached the loop."
+    if loop.unseen:
+        return f"Another thread reads {loop.loader}, so the loop's own wait was not seen."
     role = "" if loop.role == "unknown" else f"{loop.role} "
     text = "Before that, the" if hang else "The"
-    text += f" {role}loop waited for {loop.loader} for {waited(totals)}"
+    text += f" {role}loop waited for {loop.loader} for {waited(loop, run)}"
     if totals.startup + totals.first_wait > max(totals.steady_wait, WORTH_MENDING * totals.whole):
         text += ", mostly as an epoch began"
+    if (all_waits := sum(one.waited for one in loops)) - loop.waited > WORTH_MENDING * run:
+        text += f". With the other loaders, it is {all_waits / run:.0%}"
     return f"{text}. {describe_idle(totals)}".rstrip()
 
 
@@ -95,11 +113,11 @@ def _next(ending: Ending, hang: float, report: Report) -> str:
     return "" if report.ok else "Read below what was not checked, and why."
 
 
-def _on_speed(loops: list[Loop]) -> str:
-    if slow := bottleneck(loops):
-        return slow.tip.text
-    longest = max((loop.totals for loop in loops), key=lambda totals: totals.whole)
-    starting = longest.startup + longest.first_wait > WORTH_MENDING * longest.whole
-    if starting or bottleneck(loops, least=0):
+def _on_speed(loops: list[Loop], run: float) -> str:
+    longest = max(loops, key=lambda loop: loop.whole)
+    if (slow := bottleneck(loops, run)) or longest.unseen:
+        return (slow or longest).tip.text
+    starting = sum(one.startup + one.first_wait for loop in loops for one in loop.each)
+    if starting > WORTH_MENDING * run or bottleneck(loops, run, least=0):
         return "Nothing for now. To judge the waits, watch a longer run."
     return "This run shows nothing to change."

@@ -26,6 +26,7 @@ from loaderlab.watching.reporting.opening import Ending, Loop, bottleneck, openi
 
 FORMAT = 1
 MAX_HOT_SPOTS = 2  # in the short report
+MAX_LINES = 8  # for those and the loaders, so that a healthy report has 15
 _UNREACHABLE = (
     "A Python cannot be followed in a container, with the option -I, -E or -S, or if the command "
     "replaces `PYTHONPATH`."
@@ -77,8 +78,9 @@ class Result:
         """``option`` is how the reader asks for the verbose form."""
         if not self.loaders:
             return draw.notice(*(draw.prose(gap.why) for gap in self.report.not_checked))
-        loops = [times.loop_of(loader) for loader in self.loaders]
-        lines = opening(self.ending, self.hang, self.report, loops).items()
+        loops = list(map(times.loop_of, times.groups_of(self.loaders)))
+        run = times.run_seconds(self.loaders)
+        lines = opening(self.ending, self.hang, self.report, loops, run).items()
         head = draw.table((draw.bold(label), draw.prose(text)) for label, text in lines)
         parts: list[draw.Piece] = [draw.picture("loaderlab watch", head)]
         if seen := [
@@ -94,17 +96,26 @@ class Result:
         else:
             cards = (draw_finding(one) for one in self.report.findings if one.level != "note")
             parts += [draw.element(card, text=card.text.lstrip()) for card in cards]
-            rest = draw.stack(*self._in_short(loops, option))
+            rest = draw.stack(*self._in_short(loops, run, option))
             parts.append(draw.element(rest, style="font-size:13px"))
         spaced = (draw.element(part, style="margin-bottom:14px") for part in parts)
         whole = draw.element(*spaced, joiner="\n\n")
         return draw.Picture(whole.html, whole.text)
 
-    def _in_short(self, loops: list[Loop], option: str) -> Iterator[draw.Piece | str]:
-        report, slow = self.report, bottleneck(loops)
-        yield from times.overview(self.loaders)
+    def _in_short(self, loops: list[Loop], run: float, option: str) -> Iterator[draw.Piece | str]:
+        report, slow, hot = self.report, bottleneck(loops, run), []
         if slow and not self.hang and slow.totals.lost > WORTH_MENDING * slow.totals.whole:
-            yield from draw_hot_spots(slow.totals, MAX_HOT_SPOTS, slow.loader)
+            whose = "the slowest loader" if slow.each[1:] else slow.loader
+            hot = draw_hot_spots(slow.totals, 1 if loops[2:] else MAX_HOT_SPOTS, whose)
+        room = max(2, MAX_LINES - sum(len(piece.text.splitlines()) for piece in hot))
+        shown = sorted(loops, key=lambda loop: (loop is not slow, -loop.whole))
+        shown = shown if len(shown) <= room else shown[: room - 1]
+        for group, loop in zip(times.groups_of(self.loaders), loops, strict=True):
+            if loop in shown:
+                yield times.overview(group, run)
+        if hidden := sum(len(loop.each) for loop in loops if loop not in shown):
+            yield f"There are {hidden} more loaders."
+        yield from hot
         grave = [gap for gap in report.not_checked if isinstance(gap, Crashed | Skipped)]
         yield from (draw.prose(describe_gap(gap)) for gap in grave)
         amount = describe_amount(report.samples_read, report.samples_total, watched=True)

@@ -17,6 +17,7 @@ from loaderlab.watching.reporting.loaders import Loader, trained_before
 
 _IF_TRAINING = " That matters if you train on it, and no optimizer was seen to."
 _IF_VALIDATION = " That matters if this loader is for validation, which could not be told."
+_LATER = " This began only after the first epoch. Does something set a seed between epochs?"
 
 
 def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
@@ -32,8 +33,10 @@ def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
         found = [*_of_one(loader, each), *_across_ranks(loader, each)]
         for other in _to_compare(loader, loaders):
             excuse = _excuse(loader, other, other in tested)
+            if (loader, other) in leaks and _has_its_own_model(loader, other, gathered):
+                excuse = " Another optimizer trained without them, so it may be that one's fold."
             found += [
-                _lowered(one, "note", excuse) if excuse and _is_overlap(one) else one
+                _reworded(one, "note", excuse) if excuse and _is_overlap(one) else one
                 for one in against[loader, other]
             ]
         for one in found:
@@ -52,18 +55,28 @@ def _excuse(loader: Loader, training: Loader, has_held_out: bool) -> str:
     return ""
 
 
+def _has_its_own_model(
+    loader: Loader, training: Loader, gathered: dict[Loader, list[Evidence]]
+) -> bool:
+    """Folds may be scored only after all have trained."""
+    mine = [one for one in gathered if one.role == "training" and one.job == training.job]
+    rivals = [one for one in mine if not one.optimizers & training.optimizers]
+    alike = [one for one in rivals if one.origin[:2] == training.origin[:2]]
+    return any(not any(map(_is_overlap, _across_splits(loader, one, gathered))) for one in alike)
+
+
 def _is_overlap(found: Finding | Unchecked) -> TypeGuard[Finding]:
     return isinstance(found, Finding) and found.code == "splits-overlap"
 
 
-def _lowered(finding: Finding, level: Level, why: str) -> Finding:
+def _reworded(finding: Finding, level: Level, why: str) -> Finding:
     return replace(finding, level=level, evidence=finding.evidence + why)
 
 
 def _in_doubt(loader: Loader, finding: Finding, why: str) -> Finding:
     """For a finding that depends on the role."""
     doubtful = loader.role == "unknown" and finding.level == "fault"
-    return _lowered(finding, "risk", why) if doubtful else finding
+    return _reworded(finding, "risk", why) if doubtful else finding
 
 
 def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecked]:
@@ -72,6 +85,10 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
             _in_doubt(loader, found, _IF_TRAINING) if CODES[found.code].only_in_training else found
         )
     first, ledger = each[0], loader.ledgers[0]
+    if ledger.trains and len(evidence.compared(loader, ledger, skipped=1)) == 2:
+        for found in on_one_rank(evidence.evidence_of(loader, skipped=1)[0]):
+            if CODES[found.code].only_in_training:
+                yield _reworded(found, found.level, _LATER)
     if len(first.passes()) < 2:
         what = "order and draws across epochs"
         what = "whether validation is random" if loader.role == "validation" else what
