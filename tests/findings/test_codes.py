@@ -109,7 +109,7 @@ PAIRS = {  # for each code: its level, the evidence that raises it, and the evid
         one(FileMoved(0, 7, "dataset.file", "a"), FileMoved(1, 8, "dataset.other", "b")),
     ),
     "samples-aliased": ("fault", one(Overwritten("sample", 0, "[0]", "dataset.buffer")), one()),
-    "dataset-mutated": ("fault", one(READ_TWICE, table(False)), one(READ_TWICE, table(True))),
+    "dataset-mutated": ("risk", one(READ_TWICE, table(False)), one(READ_TWICE, table(True))),
     "samples-dropped": (
         "risk",
         one(Swallowed("OSError")),

@@ -106,6 +106,7 @@ def test_nan_in_one_sample_or_in_most(bad, level):
     ("bad", "gaps", "spoiled", "level"),
     [
         (10, False, None, "fault"),
+        (30, False, None, "risk"),  # as in a mask
         (10, True, None, "risk"),  # missing labels among known ones
         (1, True, None, "fault"),
         (10, False, False, "risk"),  # the step deals with it

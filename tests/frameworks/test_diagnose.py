@@ -53,6 +53,7 @@ RESULTS = {
         "healthy": None,
         "webloader": None,
         "resampled": None,
+        "resampled_in_order": None,
         "broken": "stream-duplicated",
         "broken_webloader": "stream-duplicated",
         "swallowed": "samples-dropped",

@@ -18,12 +18,7 @@ MiB = 2**20
 SLOW_WAY = {"step": 1, "wait": 9, "fetch": 1, "handover": 8}
 RESTARTS = {"epochs": 2, "startup": 5, "first_start": 2.5}
 STREAMED = Fetch(None, 2, None, (0, 0.1, 0.1), 0.1, 0, ())
-WARMS_UP = {
-    "first_epoch": (4.8, 20),
-    "steady_squares": 1.2,
-    "longest_fetch": 0.3,
-    "slowest": STREAMED,
-}
+WARMS_UP = {"first_epoch": (4.8, 50), "longest_fetch": 0.1}
 
 
 def advice(workers, cores=8, persistent=False, hot=(), seen=None, **given):

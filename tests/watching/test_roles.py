@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from diagnosis_cases import Made
+from diagnosis_cases import Flow, Made
 from torch.utils.data import DataLoader, Subset, SubsetRandomSampler, TensorDataset, random_split
 from watched import alarms, fit, gaps, new_optimizer, seed, watched
 
@@ -250,3 +250,27 @@ def test_nan_is_judged_by_what_it_does_to_the_weights(every, masked, level, read
             optimizer.step()
         list(rows(40))
     assert alarms(run) == {("not-finite", level)}
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+@pytest.mark.parametrize("one_optimizer", [False, True])
+def test_an_epoch_that_is_broken_off_and_begun_again_is_no_repeat(data, steps, one_optimizer):
+    loader, optimizer = part(data, 0, 100, shuffle=True), new_optimizer()
+    with watch() as run:
+        for _ in range(3 if steps == 1 else 1):
+            seed(0), fit(loader, epochs=1, steps=steps, optimizer=optimizer)
+        seed(0), fit(loader, optimizer=optimizer if one_optimizer else None)
+    assert alarms(run) == set()
+
+
+def test_a_training_stream_that_is_used_up(data):
+    rows = iter(data)
+    assert alarms(watched(fit, DataLoader(Flow(lambda: rows), 10))) == {
+        ("samples-dropped", "fault")
+    }
+
+
+def test_short_rows_count_towards_an_overlap():
+    data = Made(lambda i: (torch.arange(40) * 7 + 999 * i) * (torch.arange(40) < 2 + i), 64)
+    run = watched(fit, DataLoader(data, 8, True), DataLoader(Made(data.make, 32), 8))
+    assert "32 of 32" in run.report.findings[0].evidence

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,23 +20,46 @@ COLLATE_FAILS = Code("collate-fails", lesson_links.COLLATION, STOPS)
 
 Collate = Callable[[Any], Any]
 MAX_BLAMED = 256  # samples of a batch, which are each collated alone
-_ABSENT = "is missing"
-_SPARE = "is a field that the collate function cannot take: without it, the batch is made"
+_FIXES = {
+    "spare": "# Leave it out of each sample, or remove its column from the dataset:\ndel sample",
+    "stride": "# In __getitem__, after flipping:\narray = np.ascontiguousarray(array)",
+    "grad": "# In __getitem__:\ntensor = tensor.detach()",
+    "missing": "# Give every sample the same fields, in __getitem__:\n"
+    "sample = {**defaults, **sample}",
+    "shape": "# Give every sample one shape in __getitem__ (resize it, or convert it to RGB),\n"
+    "# or pad the field in a collate_fn:\n"
+    "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)",
+    "type": "# Return tensors, arrays, numbers or strings, of one type in each field,\n"
+    "# or keep the samples as they are:\nDataLoader(dataset, collate_fn=list, ...)",
+}
 
 
-def outline(value: Any, path: str = "", depth: int = 0) -> dict[str, str]:
+class Form(NamedTuple):
+    """What is said of a field, and what that asks for if it is at fault."""
+
+    words: str
+    cause: str = "type"
+
+
+_MISSING, _NONE = Form("is missing", "missing"), Form("is None", "none")
+_SPARE = Form(
+    "is a field that the collate function cannot take: without it, the batch is made", "spare"
+)
+
+
+def outline(value: Any, path: str = "", depth: int = 0) -> dict[str, Form]:
     """What collation cares about at each level of a sample.
 
-    >>> outline((torch.zeros(2, 3), None))
-    {'': 'is a sequence of 2', '[0]': 'is a tensor of shape (2, 3)', '[1]': 'is None'}
+    >>> [form.words for form in outline((torch.zeros(2, 3), None)).values()]
+    ['is a sequence of 2', 'is a tensor of shape (2, 3)', 'is None']
     """
     if is_a(value, ARRAYS):
         kind = "a tensor" if is_a(value, torch.Tensor) else "an array"
-        return {path: f"is {kind} of shape {tuple(value.shape)}"}
+        return {path: Form(f"is {kind} of shape {tuple(value.shape)}", "shape")}
     if is_a(value, (list, tuple)):
-        found = {path: f"is a sequence of {len(value)}"}
+        found = {path: Form(f"is a sequence of {len(value)}", "shape")}
     else:
-        found = {path: "is None" if value is None else f"has type {type(value).__name__}"}
+        found = {path: _NONE if value is None else Form(f"has type {type(value).__name__}")}
     for step, part in parts(value) if depth < DEEPEST else ():
         found |= outline(part, path + step, depth + 1)
     return found
@@ -46,15 +69,15 @@ def blame(
     samples: list[Any], keys: tuple[Key, ...], error: str, collate: Collate, good: list[Any]
 ) -> Iterator[Raised]:
     """``good`` holds samples from other batches. They break the tie in a batch of two."""
-    position, field, detail = _culprit(samples[:MAX_BLAMED], collate, good)
+    position, field, form = _culprit(samples[:MAX_BLAMED], collate, good)
     blamed = [keys if position is None or len(samples) != len(keys) else (keys[position],)]
-    if detail.startswith("is None") and len(samples) == len(keys):  # the fix needs them all
+    if form.cause == "none" and len(samples) == len(keys):  # the fix needs them all
         rows = zip(keys, map(dict, map(leaves, samples)), strict=True)
         blamed = [(key,) for key, row in rows if row.get(field, 0) is None]
-    yield from (Raised("collate", own, error, field, detail) for own in blamed)
+    yield from (Raised("collate", own, error, field, *form) for own in blamed)
 
 
-def _culprit(samples: list[Any], collate: Collate, good: list[Any]) -> tuple[int | None, str, str]:
+def _culprit(samples: list[Any], collate: Collate, good: list[Any]) -> tuple[int | None, str, Form]:
     """Its position in the batch, its field, and what is wrong with it."""
     alone = [i for i, sample in enumerate(samples) if not _works(collate, [sample])]
     if len(alone) == len(samples) and samples and all(is_a(s, Mapping) for s in samples):
@@ -64,49 +87,51 @@ def _culprit(samples: list[Any], collate: Collate, good: list[Any]) -> tuple[int
     odd = _odd_fields(samples, good)
     if 0 < len(alone) < len(samples):
         odd = [entry for entry in odd if entry[0] == alone[0]]
-    for position, path, detail in odd:
-        column = [dict(leaves(sample)).get(path, _ABSENT) for sample in samples]
-        clashes = any(value is _ABSENT for value in column) or not _works(default_collate, column)
+    for position, path, form in odd:
+        column = [dict(leaves(sample)).get(path, _MISSING) for sample in samples]
+        clashes = any(value is _MISSING for value in column) or not _works(default_collate, column)
         if clashes and (len(alone) < len(samples) or any(_works(collate, [s]) for s in good)):
-            return position, path, detail
+            return position, path, form
     for position in alone[:1]:
         for path, leaf in leaves(samples[position]):
             if not _works(default_collate, [leaf]):
                 return position, path, _unfit(leaf)
         if len(alone) < len(samples):
-            return position, "", "cannot be collated even on its own"
-    return odd[0] if odd else (None, "", "")
+            return position, "", Form("cannot be collated even on its own")
+    return odd[0] if odd else (None, "", Form(""))
 
 
 def lost_key(samples: list[Any], keys: tuple[Key, ...]) -> Iterator[Raised]:
     """Default collation goes by the first sample's keys, and drops any other without a word."""
     if all(is_a(sample, Mapping) for sample in samples):
         for name in [name for one in samples[1:] for name in one.keys() - samples[0].keys()][:1]:
-            detail = f"{_ABSENT}, though other samples in its batch have it"
-            yield Raised("collate", keys[:1], "", f"[{name!r}]", detail)
+            detail = "is missing, though other samples in its batch have it"
+            yield Raised("collate", keys[:1], "", f"[{name!r}]", detail, "missing")
 
 
-def _odd_fields(samples: list[Any], good: Sequence[Any]) -> list[tuple[int, str, str]]:
+def _odd_fields(samples: list[Any], good: Sequence[Any]) -> list[tuple[int, str, Form]]:
     outlines = [outline(sample) for sample in (*samples, *good)]
     odd = []
     for path in dict.fromkeys(path for found in outlines for path in found):
-        forms = [found.get(path, _ABSENT) for found in outlines]
-        votes = Counter(form for form in forms if form != "is None") or Counter(forms)
+        forms = [found.get(path, _MISSING) for found in outlines]
+        votes = Counter(form for form in forms if form != _NONE) or Counter(forms)
         usual = votes.most_common(1)[0][0]
         for position, form in enumerate(forms[: len(samples)]):
             if form != usual:
-                odd.append((position, path, f"{form}, while the usual one {usual}"))
+                cause = usual.cause if usual == _MISSING and form != _NONE else form.cause
+                words = f"{form.words}, while the usual one {usual.words}"
+                odd.append((position, path, Form(words, cause)))
                 break
     return odd
 
 
-def _unfit(leaf: Any) -> str:
+def _unfit(leaf: Any) -> Form:
     if is_a(leaf, np.ndarray):
         if any(stride < 0 for stride in leaf.strides):
-            return "is an array with a negative stride"
-        return f"is an array of dtype {leaf.dtype}"
+            return Form("is an array with a negative stride", "stride")
+        return Form(f"is an array of dtype {leaf.dtype}")
     if is_a(leaf, torch.Tensor) and leaf.requires_grad:
-        return "is a tensor that requires grad"
+        return Form("is a tensor that requires grad", "grad")
     return outline(leaf)[""]
 
 
@@ -126,37 +151,9 @@ def collate_fails(evidence: Evidence) -> Iterator[Finding]:
             sentences.append(f"Collating its batch raised {raised.error.rstrip('.')}.")
         else:
             sentences.append("Collation drops the field without an error.")
-        if len(raised.keys) < len(keys) and raised.detail != _SPARE:
+        if len(raised.keys) < len(keys) and raised.cause != "spare":
             sentences.append(f"Likewise for {listed(keys[1:])}.")
         where = place(raised.keys, evidence.settings.stream, raised.field)
-        fix = _collate_fix(raised, keys, evidence)
+        fix = _FIXES.get(raised.cause) or leave_out(keys, evidence)
+        fix += raised.field * (raised.cause == "spare")
         yield COLLATE_FAILS("fault", where, " ".join(sentences), fix)
-
-
-def _collate_fix(raised: Raised, keys: list[Key], evidence: Evidence) -> str:
-    detail = raised.detail
-    if detail == _SPARE:
-        return (
-            "# Leave it out of each sample, or remove its column from the dataset:\ndel "
-            f"sample{raised.field}"
-        )
-    if "negative stride" in detail:
-        return "# In __getitem__, after flipping:\narray = np.ascontiguousarray(array)"
-    if "requires grad" in detail:
-        return "# In __getitem__:\ntensor = tensor.detach()"
-    if detail.startswith("is None"):
-        return leave_out(keys, evidence)
-    if detail.startswith("is missing") or detail.endswith("is missing"):
-        return (
-            "# Give every sample the same fields, in __getitem__:\nsample = {**defaults, **sample}"
-        )
-    if "shape" in detail or "sequence of" in detail:
-        return (
-            "# Give every sample one shape in __getitem__ (resize it, or convert it to RGB),\n"
-            "# or pad the field in a collate_fn:\n"
-            "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)"
-        )
-    return (
-        "# Return tensors, arrays, numbers or strings, of one type in each field,\n"
-        "# or keep the samples as they are:\nDataLoader(dataset, collate_fn=list, ...)"
-    )

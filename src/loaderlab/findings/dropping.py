@@ -27,6 +27,7 @@ from loaderlab.recording.sampling import Ranks, SamplerFacts
 SAMPLES_DROPPED = Code("samples-dropped", lesson_links.SAMPLERS, SPOILS)
 WORKER_IDLE = Code("worker-idle", lesson_links.WORKERS, SLOWS)
 SURELY_IDLE = 4  # rounds of all workers, in none of which a worker gave a batch
+MAX_SHARES = 4  # a sampler that serves less than one of so many parts has chosen them
 SHORT_END = 1 / 8  # of the samples. A range that leaves out more is meant to.
 NOTABLE_LOSS = 0.01  # of an epoch
 _FLUSH = "# At the end of __iter__, serve what is left:\nif batch:\n    yield batch"
@@ -60,7 +61,7 @@ def wrong_length(evidence: Evidence) -> Iterator[Finding]:
         yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
     elif all(told and n not in told for n, told in zip(served, facts.promised, strict=True)):
         yield SAMPLES_DROPPED(
-            "fault",
+            "fault" if len(set(served)) == 1 else "risk",  # else it can only be an estimate
             f"{facts.path}.__len__",
             f"`len(loader)` is {facts.promised[0][0]:,}, and an epoch has {served[0]:,} batches. "
             "Progress bars and learning-rate schedules go by the first number.",
@@ -84,7 +85,9 @@ def never_served(evidence: Evidence) -> Iterator[Finding]:
         return
     if not all(isinstance(key, int) and 0 <= key < size for key in served):
         return
-    missing: list[Key] = [key for key in range(min(size, 4 * len(served))) if key not in served]
+    if size > MAX_SHARES * len(served):
+        return
+    missing: list[Key] = [key for key in range(size) if key not in served]
     if missing and (cause := _why_missing(facts, orders, missing, size)):
         seen = f"An epoch served {len(served):,} of {size:,} samples, without {listed(missing)}. "
         level, why, fix = cause
@@ -108,7 +111,7 @@ def _why_missing(
     full = facts.own_batches and step > 1 and all(one.size == step for one in first.kept)
     if full and (always or (len(missing) == size % step and not facts.informed)):
         return (
-            "note" if facts.idle_switch else "fault",
+            "note" if facts.idle_switch else "fault" if always else "risk",
             "Every batch is full, so the remainder is lost, and no `drop_last` asks for that.",
             "for start in range(0, len(order), batch_size):\n"
             "    yield order[start : start + batch_size]",
@@ -163,7 +166,7 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
         seen = f"The workers served {first:,} samples, and one process serves "
         seen += f"{alone.samples:,}. Their shares leave a gap."
     elif evidence.size not in (None, first) and evidence.settings.ranks == 1:
-        where = "dataset.__len__"
+        where, level = "dataset.__len__", "risk"  # behind a filter, it can only be an estimate
         seen = f"`len(dataset)` is {evidence.size:,}, and an epoch served {first:,} samples."
         fix = "# Return the number that __iter__ yields over all workers, or remove __len__."
     elif evidence.settings.drop_last and lost >= step:  # it promises to lose less than a batch
@@ -223,7 +226,7 @@ def lost_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
     readers = max(1, settings.workers * settings.stream)
     spare: float = on_ranks.padding(passes) * (readers if settings.drop_last else 1)
     if max(counts) != min(counts):  # a random filter lets more through in some epochs
-        spare += 4 * math.sqrt(max(counts))
+        spare += on_ranks.DEVIATIONS * math.sqrt(max(counts))
     if served + spare < min(counts):
         seen = f"Together, {len(passes)} ranks serve {served:,} samples in an epoch, and a job of "
         seen += (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from loaderlab import lesson_links
 from loaderlab.draw import count
 from loaderlab.findings.finding import SPOILS, Code, Finding, rule
-from loaderlab.findings.matching import by_fields, steady_fields, variety
+from loaderlab.findings.matching import TELLING, ByFields, steady_fields, variety
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.rows import FILE, STORED, kind_of
 
@@ -48,12 +48,12 @@ def _difference(evidence: Evidence, name: str) -> str:
         ]
         if not kind and not bulky:
             bulky = [f for f in rows[0].prints if f in steady - counters and not kind_of(f)]
-        if bulky and variety(usual[0].rows, by_fields(bulky)) > 0.5:
+        if bulky and variety(usual[0].rows, ByFields(bulky)) > TELLING:
             break
     else:
         return ""
-    identity = by_fields([max(bulky, key=lambda field: variety(usual[0].rows, by_fields([field])))])
-    whole = by_fields({*bulky, *labels})
+    identity = ByFields([max(bulky, key=lambda field: variety(usual[0].rows, ByFields([field])))])
+    whole = ByFields({*bulky, *labels})
     known, seen = set(map(identity, rows)), set(map(whole, rows))
     if wrong := {
         whole(row) for row in changed if identity(row) in known and whole(row) not in seen

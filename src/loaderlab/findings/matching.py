@@ -12,14 +12,18 @@ from loaderlab.recording.passes import Pass
 from loaderlab.recording.rows import FILE, STORED, Row, kind_of
 
 Signature = Callable[[Row], Hashable]
+ALL_FIELDS = 32  # samples show which fields there are, even if some are blank
 NEARLY_ALL = 0.9  # real data holds a few equal samples
+TELLING = 0.5  # of the samples have a value of their own, in a field that is more than a label
 MIN_VARIETY = 0.2  # of a rich field, which cannot be equal by chance
 
 
 def steady_fields(evidence: Evidence, name: str = "served") -> set[str]:
     """The fields that augmentation leaves alone, as far as two epochs can tell."""
     rows = [
-        row for one in evidence.passes(name) + evidence.passes("listed") for row in one.rows[:64]
+        row
+        for one in evidence.passes(name) + evidence.passes("listed")
+        for row in one.rows[:ALL_FIELDS]
     ]
     found = {field for row in rows for field in row.prints}
     passes = (
@@ -55,9 +59,17 @@ def steady_on(*sides: list[Evidence]) -> set[str]:
     return steady - {f for row in rows[0] for f in row.bulk if not kind_of(f) and f not in common}
 
 
-def by_fields(names: Collection[str]) -> Signature:
-    ordered = sorted(names)
-    return lambda row: tuple(map(row.prints.get, ordered))
+class ByFields:
+    """A signature that is made of some fields of a sample."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self.names = sorted(names)
+
+    def __call__(self, row: Row) -> Hashable:
+        return tuple(map(row.prints.get, self.names))
+
+    def is_rich(self, row: Row) -> bool:
+        return any(map(row.bulk.get, self.names))
 
 
 def variety(rows: list[Row], signature: Signature) -> float:
@@ -66,7 +78,7 @@ def variety(rows: list[Row], signature: Signature) -> float:
     return (len(set(map(signature, rows))) - 1) / max(1, samples - 1)
 
 
-def signatures(sides: list[list[Row]], steady: set[str]) -> dict[str, Signature]:
+def signatures(sides: list[list[Row]], steady: set[str]) -> dict[str, ByFields]:
     """Ways to know a sample again, the surest first: by its content, its files, what is stored."""
     if not all(sides):
         return {}
@@ -78,15 +90,17 @@ def signatures(sides: list[list[Row]], steady: set[str]) -> dict[str, Signature]
     found = {}
     for kind in ("", FILE, STORED):
         bulky = [
-            f for f in common if kind_of(f) == kind and any(f in row.bulk for row in sides[0][:16])
+            f
+            for f in common
+            if kind_of(f) == kind and any(f in row.bulk for row in sides[0][:ALL_FIELDS])
         ]
-        rich = any(row.bulk.get(field) for row in sides[0][:16] for field in bulky)
-        signature = by_fields(bulky)
+        signature = ByFields(bulky)
+        rich = any(map(signature.is_rich, sides[0][:ALL_FIELDS]))
         varied = [variety(side, signature) for side in sides if len(side) > 1]
         if bulky and min(varied, default=1) >= (MIN_VARIETY if rich else NEARLY_ALL):
             found[kind or "content"] = signature
     if not found:  # then an id or a name must do
-        signature = by_fields([field for field in common if not kind_of(field)])
+        signature = ByFields([field for field in common if not kind_of(field)])
         if min(variety(side, signature) for side in sides) >= NEARLY_ALL:
             found["name"] = signature
     return found
@@ -106,7 +120,7 @@ def same_order(one: Pass, other: Pass) -> bool:
     first, second = one.rows[:count], other.rows[:count]
     if count and first[0].key is not None:
         return [row.key for row in first] == [row.key for row in second]
-    fields = (by_fields([field]) for row in first[:1] for field in row.prints)
+    fields = (ByFields([field]) for row in first[:1] for field in row.prints)
     return any(
-        variety(first, f) > 0.5 and list(map(f, first)) == list(map(f, second)) for f in fields
+        variety(first, f) > TELLING and list(map(f, first)) == list(map(f, second)) for f in fields
     )

@@ -47,7 +47,7 @@ def padding(evidence: Evidence) -> Iterator[Finding]:
             "risk",
             "batch['labels']",
             f"At {targets / padded:.0%} of the positions where `attention_mask` is 0, the label "
-            "is not -100. The loss then rewards the model for predicting padding.",
+            "is not -100. Unless the loss masks them, it rewards the model for predicting padding.",
             'batch["labels"] = batch["labels"].masked_fill(batch["attention_mask"] == 0, -100)',
         )
     if padded > MOSTLY * positions:

@@ -8,6 +8,7 @@ from loaderlab import lesson_links
 from loaderlab.findings import streams
 from loaderlab.findings.finding import WEAKENS, Code, Finding, listed, rule
 from loaderlab.findings.seedings import Use, uses_of
+from loaderlab.findings.state import Update
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.sampling import SamplerFacts
 
@@ -174,7 +175,7 @@ def repeats_each_epoch(evidence: Evidence) -> Iterator[Finding]:
 def seeded_by_sample(evidence: Evidence) -> Iterator[Finding]:
     """Right for generated data and for evaluation, wrong for augmentation: only a note."""
     facts = evidence.first(SamplerFacts)
-    for use in uses_of(evidence) if facts and facts.shuffler else ():
+    for use in uses_of(evidence) if facts and facts.shuffler and not evidence.all(Update) else ():
         first = Counter(draw.after for draw in use.draws if draw.epoch == 0)
         if use.seeding == "by sample" and any(d.epoch and first[d.after] for d in use.draws):
             yield RNG_REPEATS_EACH_EPOCH(

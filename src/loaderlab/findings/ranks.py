@@ -21,7 +21,7 @@ from loaderlab.findings.finding import (
     rule,
     rule_on_ranks,
 )
-from loaderlab.findings.matching import Signature, by_fields, signatures, steady_fields, steady_on
+from loaderlab.findings.matching import ByFields, Signature, signatures, steady_fields, steady_on
 from loaderlab.findings.randomness import shared_between
 from loaderlab.recording.evidence import Evidence, Settings
 from loaderlab.recording.passes import Pass
@@ -91,7 +91,7 @@ def _hold_one_dataset(ranks: list[Evidence]) -> bool:
         return False
     steady = set.intersection(*map(steady_fields, ranks)) - {SLOT}
     # Both reads had equal seeds, so even an augmented sample is equal, unless the rank seeds it.
-    whole = by_fields([f for row in spreads[0][0].rows[:1] for f in row.prints if f != SLOT])
+    whole = ByFields([f for row in spreads[0][0].rows[:1] for f in row.prints if f != SLOT])
     rows = list(zip(*(spread[0].rows for spread in spreads), strict=False))
     if len(rows) > 1 and all(len(set(map(whole, same))) == 1 for same in rows):
         return True
@@ -154,6 +154,12 @@ def overlap_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
             )
             seen += f"in epoch {passes[0].epoch}, {extra:,} are repeats of another rank's."
             level, doubt = _on_purpose(ranks, passes)
+            if level != "note" and _only_keys_agree(passes):
+                level, seen = (
+                    "risk",
+                    f"Of {total:,} indices, {extra:,} were given to several ranks.",
+                )
+                doubt = " No field of their samples was equal. Does the dataset ignore its index?"
             yield RANKS_OVERLAP(level, where_split(settings), seen + doubt, how_to_split(settings))
             return
 
@@ -164,7 +170,7 @@ def _on_purpose(ranks: list[Evidence], passes: tuple[Pass, ...]) -> tuple[Level,
         return "note", ""
     if ranks[0].all(PassedOver):
         return "risk", " The loop passes over many batches. If each rank keeps others, all is well."
-    signature = signature_of(ranks, passes) or by_fields([])
+    signature = signature_of(ranks, passes) or ByFields([])
     groups = {tuple(map(signature, one.rows)): one for one in passes}
     doubt = " That is right if ranks with equal batches share one model, as in tensor parallelism."
     if 1 < len(groups) <= len(passes) / 2 and not _shared(ranks, tuple(groups.values())):
@@ -172,6 +178,16 @@ def _on_purpose(ranks: list[Evidence], passes: tuple[Pass, ...]) -> tuple[Level,
     if len(groups) == 1 and ranks[0].settings.watched and not ranks[0].all(DataParallel):
         return "risk", doubt
     return "fault", ""
+
+
+def _only_keys_agree(passes: tuple[Pass, ...]) -> bool:
+    """A dataset may draw a random window of a text, whatever index it is given."""
+    first = {row.key: row for row in passes[0].rows if row.key is not None}
+    pairs = [(first[row.key], row) for one in passes[1:] for row in one.rows if row.key in first]
+    fields = {field for row, _ in pairs[:1] for field in row.prints} - {SLOT}
+    columns = ([(a.prints.get(f), b.prints.get(f)) for a, b in pairs] for f in fields)
+    agree = (len(set(column)) > 1 and all(a == b for a, b in column) for column in columns)
+    return bool(fields) and not any(agree)
 
 
 def where_split(settings: Settings) -> str:

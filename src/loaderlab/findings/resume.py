@@ -16,6 +16,8 @@ RESUME_DIFFERS = Code("resume-differs", lesson_links.RESUMING, SPOILS)
 
 DISTINCT = 0.9  # of the samples, in an epoch that draws without replacement
 
+EARLY, MIDDLE = 7, 0.55  # a step, and a share of the steps: where the two epochs are stopped
+SURELY_DUE = 8  # the first of so many parts should have come, although a buffer holds some back
 _FIX = (
     "# Save everything that decides what comes next: the epoch, the seed, samples that wait in a\n"
     "# buffer, and how many the loop has received. Apply the saved position once, then forget it.\n"
@@ -59,7 +61,7 @@ def where_to_stop(evidence: Evidence, name: str, epoch: int) -> Saved | None:
     if done is None:
         return None
     latest = min(
-        len(done.batches) - 1, max(1, len(done.batches) * 0.55), 7 if epoch == 0 else math.inf
+        len(done.batches) - 1, max(1, len(done.batches) * MIDDLE), EARLY if epoch == 0 else math.inf
     )
     return max(
         (saved for saved in saves if saved.step <= latest), key=lambda s: s.step, default=None
@@ -93,7 +95,11 @@ def _compare(
     else:
         repeats = len(set(served) & set(past) - set(due))
         follows = len(set(served) & set(due)) > min(len(served), len(due)) / 2
-        skips = len(set(due[: min(len(due), len(served)) // 8]) - set(served)) if follows else 0
+        skips = (
+            len(set(due[: min(len(due), len(served)) // SURELY_DUE]) - set(served))
+            if follows
+            else 0
+        )
     if repeats > 0 or skips > 0:
         faults = [
             f"{verb} {count(n, 'sample')}"
@@ -115,7 +121,12 @@ def resume_differs(evidence: Evidence) -> Iterator[Finding]:
         when = f"From a state saved {count(saved.step, 'step')} into epoch {saved.epoch}"
         when += "" if saved.name == "unbroken" else ", by a run that was itself resumed"
         if difference := _compare(before, saved.step, after, signature):
-            found.append((difference[0], f"{when}, {difference[1]}."))
+            level, seen = difference[0], f"{when}, {difference[1]}."
+            states = [one.state for one in evidence.all(Saved) if one.resumed == saved.resumed]
+            if level == "fault" and not after.error and states[1:] and len(set(states)) == 1:
+                level = "risk"
+                seen += " The state is the same at every step. Do you save only between epochs?"
+            found.append((level, seen))
         following = _pass(evidence, saved.resumed, saved.epoch + 1)
         usual = {len(one.rows) if one.complete else 0 for one in evidence.passes("unbroken")}
         if (

@@ -94,7 +94,7 @@ def _seeding(draws: list[Draw], in_stream: bool, evidence: Evidence) -> Seeding:
         all_over = not keys or max(keys) - min(keys) >= (evidence.size or 0) * ALL_OVER
         alike = len(draws) > 1 and len({draw.after for draw in draws}) == 1
         return "constant" if alike and all_over else "by sample"
-    return "order" if in_stream and _only_shuffles(evidence) else "never"
+    return "order" if in_stream and (draws[0].of_a_library or _only_shuffles(evidence)) else "never"
 
 
 def _only_sets_up(draws: list[Draw], evidence: Evidence) -> bool:

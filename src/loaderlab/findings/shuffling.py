@@ -13,6 +13,7 @@ from loaderlab.recording.sampling import SamplerFacts
 POORLY_SHUFFLED = Code("poorly-shuffled", lesson_links.SCRIPT, WEAKENS)
 
 _MIN_CLASSES = 1.7  # in a shuffled batch. With fewer, a sorted batch looks much the same.
+NOISE = 1.5  # classes, by which one shuffled batch may differ from what is expected
 MIN_BATCHES = 4
 MIN_PER_CLASS = 4  # samples. A field with more values than that allows is an id.
 UNMIXED = 0.45  # of the further classes that a shuffle would bring into a batch
@@ -39,10 +40,15 @@ def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
         shares = [n / len(usual) for n in Counter(row.classes.get(field) for row in usual).values()]
         expected = mean(sum(1 - (1 - share) ** len(batch) for share in shares) for batch in batches)
         seen = mean(len({row.classes[field] for row in batch}) for batch in batches)
-        noise = 3 / math.sqrt(len(batches))
+        noise = NOISE / math.sqrt(len(batches))
         if expected <= _MIN_CLASSES:
             continue
-        if seen - 1 < UNMIXED * (expected - 1) and expected - seen > noise / 2:
+        if seen - 1 < UNMIXED * (expected - 1) and expected - seen > noise:
+            counts = {
+                n for one in batches[:-1] for n in Counter(r.classes[field] for r in one).values()
+            }
+            if facts and facts.custom and len(counts) == 1 and seen > _MIN_CLASSES:
+                return  # so many classes with so many samples each, as metric learning wants
             found.append((any(workers) and values == workers, field, seen, expected))
         else:
             mixed = True

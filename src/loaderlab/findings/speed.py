@@ -23,6 +23,7 @@ STRAGGLER = Code("straggler", lesson_links.WORKERS, SLOWS)
 PER_ITEM_FETCH = Code("per-item-fetch", lesson_links.COLLATION, SLOWS)
 
 _SLOW = 0.05  # seconds: anything quicker is lost in the noise of a busy machine
+SLOWER = 10  # times. Photos of mixed sizes differ less.
 IN_USE = 0.05  # of the worker's own CPU time, on other threads
 MIN_BATCHES, FEW = 4, 1 / 4  # where more samples are slow, there is no usual one
 MIN_BATCH, MIN_ROWS = 32, 1000  # below these, fetching row by row costs too little to mention
@@ -97,7 +98,7 @@ def straggler(evidence: Evidence) -> Iterator[Finding]:
             times[key, read.worker if settings.stream else 0].append(seconds)
         openers += [((read.keys[0], read.worker * settings.stream), read.seconds[0])] * read.first
     usual = median(min(each) for each in times.values())
-    bar = max(_SLOW, 10 * usual, 2 * usual * median(len(read.keys) for read in reads))
+    bar = max(_SLOW, SLOWER * usual, 2 * usual * median(len(read.keys) for read in reads))
     slow = {key: min(each) for key, each in times.items() if len(each) > 1 and min(each) > bar}
     # A stream's first sample includes opening it. Else every worker may have something to set up.
     if settings.stream or all(seconds > bar / 2 for _, seconds in openers):

@@ -15,7 +15,7 @@ from loaderlab.findings.finding import (
     rule,
     rule_on_splits,
 )
-from loaderlab.findings.matching import Signature, by_fields, same_order, signatures, steady_on
+from loaderlab.findings.matching import ByFields, same_order, signatures, steady_on
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
 from loaderlab.sandbox.records import Skipped, Unchecked
@@ -24,6 +24,7 @@ SPLITS_OVERLAP = Code("splits-overlap", lesson_links.SCRIPT, SPOILS)
 VALIDATION_RANDOM = Code("validation-random", lesson_links.SCRIPT, WEAKENS)
 
 NEARLY_ALL = 0.9  # of a split's samples are served in an epoch, in spite of `drop_last`
+MAX_LABELS = 10  # values of a field. With more, it may be an id.
 BEYOND_CHANCE = 3  # times as many equal samples as the repeats within each split predict
 _HOW = {
     FILE: "They are read from equal files.",
@@ -34,7 +35,7 @@ _HOW = {
 
 def _ways(
     training: list[Evidence], validation: list[Evidence], name: str
-) -> Iterator[tuple[str, Signature, list[Row], list[Row]]]:
+) -> Iterator[tuple[str, ByFields, list[Row], list[Row]]]:
     """Each way to know a validation sample among the training samples, with the rows of both."""
 
     def rows(side: list[Evidence], most: int) -> list[Row]:
@@ -53,17 +54,16 @@ def _ways(
         texts = any(isinstance(value, str) for value in held[0].classes.values())
         known = {} if counts or texts else known
     if len(training) == 1 and all(rows and SLOT in rows[0].prints for rows in (once, held)):
-        known[SLOT] = by_fields([SLOT])
+        known[SLOT] = ByFields([SLOT])
     for how, signature in known.items():
         yield how, signature, trained, held
 
 
 def _equal_by_chance(
-    how: str, signature: Signature, trained: list[Row], held: list[Row], shared: list[Row]
+    how: str, signature: ByFields, trained: list[Row], held: list[Row], shared: list[Row]
 ) -> bool:
     """Small values can be. Repeats within each split show how often."""
-    kind = how if how in (FILE, SLOT, STORED) else ""
-    rich = any(is_rich for row in shared for f, is_rich in row.bulk.items() if kind_of(f) == kind)
+    rich = any(map(signature.is_rich, shared))
     if rich or how in (FILE, SLOT) or len({row.key for row in held}) < len(held):
         return False
     sides = [held, list({row.key: row for row in trained}.values())]
@@ -77,6 +77,7 @@ class _Overlap(NamedTuple):
     shared: list[Row]  # of validation
     total: int
     nested: bool  # one split lies within the other
+    mixed: bool  # equal samples have different labels
 
 
 def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[_Overlap]:
@@ -84,18 +85,32 @@ def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[
         for how, signature, trained, held in _ways(training, validation, name):
             seen = set(map(signature, trained))
             shared = [row for row in held if signature(row) in seen]
-            if how == "content" and any(any(row.bulk.values()) for row in held):
-                shared = [row for row in shared if any(row.bulk.values())]  # not the blank ones
+            if any(map(signature.is_rich, held)) and not any(map(signature.is_rich, shared)):
+                continue  # only blank ones are equal
             if shared and not _equal_by_chance(how, signature, trained, held, shared):
                 parts = len(shared) / len(held), len(set(map(signature, shared))) / len(seen)
-                yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL)
+                mixed = how in ("content", STORED) and _labels_differ(signature, trained, shared)
+                yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL, mixed)
+
+
+def _labels_differ(signature: ByFields, trained: list[Row], shared: list[Row]) -> bool:
+    """A copy keeps its label. Records of a table that merely have equal values often do not."""
+    twins = {signature(row): row for row in trained}
+    for field in shared[0].classes:
+        if len({row.classes.get(field) for row in trained}) <= MAX_LABELS:
+            same = [
+                row.classes.get(field) == twins[signature(row)].classes.get(field) for row in shared
+            ]
+            if any(same) and sum(same) < NEARLY_ALL * len(same):
+                return True
+    return False
 
 
 @rule_on_splits
 def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iterator[Finding]:
     if not (found := list(_overlaps(training, validation))):
         return
-    how, shared, total, _ = max(found, key=lambda one: len(one.shared))
+    how, shared, total, *_ = max(found, key=lambda one: len(one.shared))
     watched, what, doubt = training[0].settings.watched, "are also trained on", ""
     some = any(not one.complete for e in training + validation for one in e.passes()[:1])
     # A mistake mostly gives a partial overlap, and a design a whole one.
@@ -103,9 +118,13 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
     if nested and all(one.how in (FILE, STORED) for one in found):
         what = "have the same source as training samples"
         doubt = " Does each split serve another part of it, such as another stretch of time?"
+    elif all(one.mixed for one in found):
+        what = "look like training samples"
+        doubt = " Some have another label there. Are they different records?"
     elif watched and validation[0].settings.role == "validation":
         as_long = some and _longest_epoch(validation[0]) >= _longest_epoch(training[0])
         doubt = " Is this loader meant to go over the training set?" * (nested or as_long)
+    what += ", counting each rank's" * bool(validation[1:])
     seen = f"{len(shared):,} of {total:,} validation samples {what}. "
     seen += _HOW.get(how, "Their values are equal.")
     if keys := [row.key for row in shared if row.key is not None]:
@@ -150,7 +169,8 @@ def validation_random(evidence: Evidence) -> Iterator[Finding]:
     passes = evidence.passes()
     if evidence.settings.role != "validation" or len(passes) < 2 or any(p.error for p in passes):
         return
-    first, second = passes[0].rows, passes[1].rows
+    if not (first := passes[0].rows) or not (second := passes[1].rows):
+        return
     whole = passes[0].complete and passes[1].complete
     own = [field for row in first[:1] for field in row.prints if not kind_of(field)]
     earlier = {row.key: row for row in first if row.key is not None}
@@ -171,7 +191,7 @@ def validation_random(evidence: Evidence) -> Iterator[Finding]:
     changed = [f for f in changed if evidence.draws or f in first[0].bulk]  # and not a clock
     if changed:
         seen = f"Two passes served different values in `sample{changed[0]}`."
-    same = by_fields(own)
+    same = ByFields(own)
     batches = ([list(map(same, batch)) for batch in one.batches] for one in passes[:2])
     steps = zip(*batches, *([step.print for step in one.kept] for one in passes[:2]), strict=False)
     if not seen and evidence.draws and any(a == b and x and y and x != y for a, b, x, y in steps):

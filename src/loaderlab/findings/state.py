@@ -15,6 +15,8 @@ DATASET_MUTATED = Code("dataset-mutated", lesson_links.COLLATION, SPOILS)
 DATASET_UPDATE_IGNORED = Code("dataset-update-ignored", lesson_links.WORKERS, SPOILS)
 WORKER_STATE_LOST = Code("worker-state-lost", lesson_links.WORKERS, SLOWS)
 
+MIN_CACHED = 6  # new entries. Fewer may be open files or settings.
+SOME = 1 / 4  # of the records that were read. The search for state reaches only some.
 _COPY = "sample = copy.deepcopy(sample)  # or tensor.clone(), array.copy(), dict(row)"
 
 
@@ -124,8 +126,9 @@ def mutated(evidence: Evidence) -> Iterator[Finding]:
             yield DATASET_MUTATED("fault", data[0].path if data else sample, seen, fix)
     elif all(_is_table(r, len(reread.keys)) and not r.blank for r in records):
         for record in records[:1]:  # such as clamp_, with nothing that marks rows as done
-            seen = f"Reading a sample overwrites that sample's stored values.{hidden}"
-            yield DATASET_MUTATED("fault", record.path, seen, fix)
+            seen = "Reading a sample overwrites its stored values, though it is served alike each "
+            seen += f"time. Does anything else need the old ones?{hidden}"
+            yield DATASET_MUTATED("risk", record.path, seen, fix)
 
 
 def _settles(stored: Stored) -> bool:
@@ -158,12 +161,12 @@ def _cache(records: list[Stored], reads: int) -> str:
     for stored in records:
         start, half, full, _ = stored.sizes
         # A helper that is memoised on a few arguments costs little to warm again.
-        enough = reads / 2 if stored.kind == "memo" else min(6, reads)
+        enough = reads / 2 if stored.kind == "memo" else min(MIN_CACHED, reads)
         grew = stored.kind != "array" and start < half < full and full - start >= enough
         if grew or (stored.blank and _is_table(stored, reads)):
             return stored.path
     own = [r.path for r in records if r.blank and r.kind == "array" and "[" in r.path]
-    return own[0] if len(own) >= max(4, reads / 4) else ""  # each record keeps its own
+    return own[0] if len(own) >= max(MIN_CACHED, reads * SOME) else ""  # each record keeps its own
 
 
 @rule

@@ -16,10 +16,8 @@ from loaderlab.recording.fields import Fields
 NOT_FINITE = Code("not-finite", lesson_links.SCRIPT, SPOILS)
 
 MOST = 0.5  # of the samples
-SEVERAL, RARE = (
-    3,
-    0.01,
-)  # samples, and their share. Fewer are an accident, and no way to mark a gap.
+SEVERAL, RARE = 3, 0.01  # samples, and their share. Fewer are an accident, and mark no gap.
+OFTEN = 0.15  # the share for infinity, and for a field that is NaN all over
 MAX_NAMED = 64  # samples of one batch
 
 
@@ -77,7 +75,7 @@ def _not_finite(fields: Fields) -> Iterator[tuple[str, Any]]:
 
 @rule
 def not_finite(evidence: Evidence) -> Iterator[Finding]:
-    records, stream = evidence.all(NotFinite), evidence.settings.stream
+    records, settings = evidence.all(NotFinite), evidence.settings
     read = sum(one.samples for one in evidence.all(Searched))
     blamed: set[Key] = set()
     for field in dict.fromkeys(record.field for record in records):
@@ -89,7 +87,7 @@ def not_finite(evidence: Evidence) -> Iterator[Finding]:
             continue
         share = sum(record.samples for record in own) / max(1, read)
         stepped = [one.spoiled for one in evidence.all(SteppedOn) if one.field == field]
-        seen = f"It holds {own[0].what}."
+        gaps, seen = all(record.gaps for record in own), f"It holds {own[0].what}."
         if share > MOST:
             seen += " So do most samples"
         else:
@@ -99,13 +97,14 @@ def not_finite(evidence: Evidence) -> Iterator[Finding]:
         if any(stepped):
             seen = f"{seen.rstrip('.')}. The model's weights were then no longer finite."
         elif share > MOST:
-            level = "note"
+            only_here = settings.watched and settings.role == "validation" and not stepped
+            level = "risk" if only_here and gaps else "note"
             seen += ": it may mark missing values, which the loss must leave out."
-        elif len(keys) >= SEVERAL and (stepped or (share > RARE and all(r.gaps for r in own))):
+        elif len(keys) >= SEVERAL and (stepped or share > (RARE if gaps else OFTEN)):
             level = "risk"
             seen += " The model's weights stayed finite." * bool(stepped)
-            seen += " Does it mark missing values, which your step leaves out?"
+            seen += " Is it a mask or a missing value, which your step deals with?"
         fix = "# Look for a division by zero or a logarithm of zero. For a missing input:\n"
         fix += "value = torch.nan_to_num(value, nan=0.0, posinf=0.0, neginf=0.0)\n"
-        fix += "# For a missing target, leave it out of the loss:\nknown = target.isfinite()"
-        yield NOT_FINITE(level, place(tuple(keys[:1]), stream, field), seen, fix)
+        fix += "# Keep it in a mask. Leave a missing target out of the loss: `target.isfinite()`."
+        yield NOT_FINITE(level, place(tuple(keys[:1]), settings.stream, field), seen, fix)

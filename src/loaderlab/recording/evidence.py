@@ -64,6 +64,7 @@ class Raised:
     error: str
     field: str = ""
     detail: str = ""
+    cause: str = ""  # of a failed collation, in one word
     file: str = ""  # the last that the read opened
     handle: str = ""  # the path of something open, which the dataset had before workers began
 

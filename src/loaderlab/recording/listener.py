@@ -7,7 +7,7 @@ from typing import Any, Literal
 from torch.utils.data import get_worker_info
 
 from loaderlab.inspecting import generators, makers
-from loaderlab.inspecting.reach import calls_any
+from loaderlab.inspecting.reach import calls_any, is_library
 from loaderlab.observing.places import is_instrument
 from loaderlab.sandbox import gate
 from loaderlab.sandbox.isolation import descriptor_of
@@ -22,6 +22,7 @@ class Listener:
     def __init__(self, asks_files: bool) -> None:
         """To ask a file for its descriptor may run the user's ``fileno``."""
         self.descriptors: set[int] = set()  # of the files that were read
+        self.of_libraries: set[str] = set()  # the names of the generators that those made
         self._asks_files = asks_files
 
     def begin(self, events: int) -> None:
@@ -43,9 +44,10 @@ class Listener:
     def _meet(self, generator: Any, frame: FrameType) -> None:
         while frame.f_globals.get("__name__") == "random" and frame.f_back:
             frame = frame.f_back
-        if not is_instrument(frame.f_globals.get("__name__", "")):
+        if not is_instrument(module := frame.f_globals.get("__name__", "")):
             name = f"a generator made in {frame.f_code.co_qualname}"
             self._met.setdefault(id(generator), (name, generator))
+            self.of_libraries.update([name] * is_library(module))
 
     def _hook(self, frame: FrameType, event: str, argument: Any) -> None:
         self._events -= 1

@@ -23,6 +23,7 @@ class Draw(NamedTuple):
     call: int = 0  # of those of its stage that were listened to, from 1
     worker: int = 0
     epoch: int = 0
+    of_a_library: bool = False  # which made it for itself, during a call
 
 
 class Seen(NamedTuple):

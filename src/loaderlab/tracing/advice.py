@@ -99,8 +99,8 @@ def _on_waiting(totals: Totals, step: float, hot: list[HotSpot], cores: float) -
         return [Tip("The loop waits for data. The trace could not see how that is made.")]
     if totals.inner_wait < 0.5 * wait and wait > totals.batches * HANDOVER_SECONDS:
         return [Tip("Most of the wait is outside the `DataLoader`. Look at the code around it.")]
-    if straggler := _on_straggler(totals, source):
-        return [straggler]
+    if tip := _on_first_epoch(totals) or _on_straggler(totals, source):
+        return [tip]
     if source.workers and totals.handover > 0.5 * wait and (tip := _on_handover(totals)):
         return [tip]
     if totals.steady_work + totals.handover < 0.5 * wait - totals.fetches * HANDOVER_SECONDS:
@@ -145,6 +145,17 @@ def _on_handover(totals: Totals) -> Tip | None:
     return Tip(f"A batch is built in time, but is slow to reach the loop. {cure}", GIL)
 
 
+def _on_first_epoch(totals: Totals) -> Tip | None:
+    """Workers that restart would lose a cache, and make the run slower."""
+    work, fetches = totals.first_epoch
+    if not 0 < fetches < totals.steady_fetches or UNEVEN * totals.longest_fetch > work:
+        return None
+    first, later = work / fetches, (totals.steady_work - work) / (totals.steady_fetches - fetches)
+    text = f"A batch took {duration(first)} to build in the first epoch and {duration(later)} "
+    text += "after it, as when a cache fills. A longer run will wait less."
+    return Tip(text) if first > STRAGGLER * later else None
+
+
 def _on_straggler(totals: Totals, source: Source) -> Tip | None:
     slowest, longest, fetches = totals.slowest, totals.longest_fetch, totals.steady_fetches
     if slowest is None or fetches < MIN_BATCHES:
@@ -153,13 +164,6 @@ def _on_straggler(totals: Totals, source: Source) -> Tip | None:
     is_uneven = fetches * totals.steady_squares > UNEVEN * totals.steady_work**2
     if longest < STRAGGLER * others or not (is_uneven or longest > 0.5 * totals.steady_wait):
         return None
-    work, first = totals.first_epoch
-    if 0 < first < fetches and longest < STRAGGLER / 2 * work / first:
-        later = (totals.steady_work - work) / (fetches - first)
-        return Tip(
-            f"A batch took {duration(work / first)} to build in the first epoch and "
-            f"{duration(later)} after it, as when a cache fills. A longer run will wait less."
-        )
     where = ""
     if slowest.indices:
         where = ": indices " + ", ".join(f"{index!r:.40}" for index in slowest.indices[:8])

@@ -1,6 +1,6 @@
 """WebDataset shards.
 
-healthy (torch's DataLoader), webloader, resampled: no finding, and a trace that sees the workers.
+healthy (torch's DataLoader), webloader, resampled*: no finding, and a trace that sees the workers.
 broken: a DataPipeline without split_by_worker. Right result: stream-duplicated, fixed by
     split_by_worker.
 broken_webloader: the same fault behind WebLoader.
@@ -8,6 +8,7 @@ swallowed: a quarter of the JPEGs are corrupt and warn_and_continue drops them.
     Right result: the warnings, or the loss, are reported.
 """
 
+import torch
 import webdataset as wds
 from _parts import jpeg, tempdir
 from torch.utils.data import DataLoader
@@ -72,3 +73,13 @@ def broken_webloader():
 
 def swallowed():
     return DataLoader(_dataset(corrupt=True), batch_size=8, num_workers=2)
+
+
+def _noisy(image):
+    return image + torch.rand(image.shape).numpy().astype("float16")
+
+
+def resampled_in_order():
+    """webdataset then shuffles the shards through a buffer of none, with a fixed seed."""
+    dataset = _dataset(resampled=True, shardshuffle=False).map_tuple(_noisy, int).batched(8)
+    return wds.WebLoader(dataset, batch_size=None, num_workers=2).with_epoch(10)

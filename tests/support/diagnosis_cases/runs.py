@@ -35,6 +35,12 @@ def place():
     return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 
 
+@broken("ranks-overlap", level="risk", ranks=2)
+def random_windows_whatever_the_index(_):
+    text = torch.rand(50_000, generator=torch.Generator().manual_seed(0))
+    return loader(Made(lambda _: text[random.randrange(49_000) :][:16]), 0)
+
+
 @broken("ranks-overlap", ranks=2)
 def stream_split_by_worker_only(_):
     return loader(Flow(lambda: ({"id": i, "x": jittered(i)} for i in mine(range(48)))))
@@ -165,7 +171,40 @@ def the_sampler_runs_ahead_of_the_loop(_):
     return loader(Made(vector, 80), sampler=Resumable(80))
 
 
+class SavesOnlyItsEpoch(DistributedSampler):
+    def state_dict(self):
+        return {"epoch": self.epoch}
+
+    def load_state_dict(self, state):
+        self.set_epoch(state["epoch"])
+
+
+@broken("resume-differs", level="risk", before_epoch=set_epoch)
+def a_state_for_checkpoints_between_epochs(_):
+    return loader(data := Made(vector, 40), 0, sampler=SavesOnlyItsEpoch(data, 1, 0))
+
+
 # Splits
+
+
+def boxes(first, flip):
+    def sample(i):
+        found = torch.zeros(0, 4) if i % 4 == 0 else vector(first + i).repeat(2).view(3, 4)
+        return {"image": vector(first + i) + flip * torch.rand(6), "boxes": found}
+
+    return Made(sample)
+
+
+@healthy()
+def pictures_without_boxes_in_both_splits(_):
+    return tuple(loader(boxes(99 * i, 1 - i), 0, shuffle=not i, collate_fn=list) for i in (0, 1))
+
+
+@broken("splits-overlap", level="risk")
+def different_records_with_equal_values(_):
+    data = Made(lambda i: (vector(i if i % 2 else i % 20), i // 20 % 2), 120)
+    held = Subset(data, range(80, 120))
+    return loader(Subset(data, range(80)), 0, shuffle=True), loader(held, 0)
 
 
 class Files:
@@ -254,6 +293,18 @@ def labels_are_positions_in_a_list(_):
 @broken("poorly-shuffled", "sampler", level="risk")
 def sorted_by_a_field_with_any_name(_):
     return loader(Made(lambda i: {"x": vector(i), "valence": i // 16}, 128), 0, 8, drop_last=True)
+
+
+class FourOfEach:
+    def __iter__(self):
+        runs = [run for label in range(32) for run in (torch.randperm(8) + 8 * label).chunk(2)]
+        for half in (runs[::2], runs[1::2]):
+            yield from torch.cat(random.sample(half, len(half))).tolist()
+
+
+@healthy()
+def four_samples_of_each_of_four_classes(_):
+    return loader(Made(lambda i: (vector(i), i // 8), 256), 0, 16, sampler=FourOfEach())
 
 
 @healthy()

@@ -116,7 +116,7 @@ def tuple_keys(_):
     return DataLoader(rows, sampler=data.SubsetRandomSampler(list(rows)), batch_size=4)
 
 
-@broken(DROPPED)
+@broken(DROPPED, level="risk")
 def floor_division(_):
     return DataLoader(DATA, batch_sampler=Steps(lambda: chunks(torch.randperm(50).tolist())[:6]))
 

@@ -155,7 +155,7 @@ def random_erasing_in_place(_):
     return loader(Stored(table(), cut_out), workers=0)
 
 
-@broken(MUTATED, "dataset.rows")
+@broken(MUTATED, "dataset.rows", level="risk")
 def clamping_in_place(_):
     return loader(Stored(torch.from_numpy(table()), lambda row: row.clamp_(max=2)), workers=0)
 
@@ -529,3 +529,29 @@ class LoadedThenScaled:
 @broken("dataset-mutated", "rows")
 def a_list_filled_on_first_use_and_scaled_in_place(_):
     return loader(Made(LoadedThenScaled()), workers=0)
+
+
+class Mosaics:
+    """The latest pictures stay decoded, and each sample is joined with one of them."""
+
+    def __init__(self):
+        self.pictures, self.latest = [None] * 64, []
+
+    def __len__(self):
+        return len(self.pictures)
+
+    def picture(self, i):
+        if self.pictures[i] is None:
+            self.pictures[i] = np.arange(30, dtype=np.float32) + i
+            self.latest.append(i)
+            if len(self.latest) > 16:
+                self.pictures[self.latest.pop(0)] = None
+        return self.pictures[i]
+
+    def __getitem__(self, i):
+        return np.stack([self.picture(i), self.picture(random.choice(self.latest))])
+
+
+@healthy()
+def a_cache_of_the_latest_pictures_for_mosaics(_):
+    return loader(Mosaics(), 0, shuffle=True)

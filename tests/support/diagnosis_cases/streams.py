@@ -194,7 +194,7 @@ class Sized(Flow):
         return self.size
 
 
-@broken("samples-dropped", "__len__")
+@broken("samples-dropped", "__len__", level="risk")
 def promises_more_than_it_has(_):
     return loader(Sized(split, 40))
 

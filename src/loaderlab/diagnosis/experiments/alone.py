@@ -169,6 +169,8 @@ class _Bench:
         )
         for record in records:
             inside = (record.path + "[").startswith(windows)
+            # It may also say which entries a cache keeps, as in YOLO's mosaics.
+            inside |= bool(windows) and (record.kind == "container" or record.blank)
             yield replace(record, holds_data=False) if inside else record
 
     def rows(self, sample: Any) -> Iterator[Rows]:

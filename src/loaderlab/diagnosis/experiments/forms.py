@@ -18,6 +18,8 @@ from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
 from loaderlab.observing.plain import ARRAYS
 
+OVERSIZED = (8, 2**14), (4, 2**20)  # times as large, and bytes. Less adds little to a journey.
+
 
 def tensors(batch: Any) -> list[tuple[str, torch.Tensor]]:
     found = ((path, leaf) for path, leaf in leaves(batch) if is_a(leaf, torch.Tensor))
@@ -45,7 +47,7 @@ def oversized(batch: Any, by_handle: Callable[[torch.Tensor], bool]) -> Iterator
         if by_handle(tensor):
             continue
         whole, needed = storage.nbytes(), used[storage.data_ptr()]
-        if whole >= max(8 * needed, 2**14) or whole >= max(4 * needed, 2**20):
+        if any(whole >= max(times * needed, least) for times, least in OVERSIZED):
             yield Field("oversized", path, f"{size(needed)} of values on {size(whole)} of storage")
             return
 

@@ -133,7 +133,11 @@ class Ledger:
     def begin(self) -> EpochRecord:
         """Samples are marked until enough epochs can be compared. A peek at a batch is no epoch."""
         examined = [epoch for epoch in self.epochs if epoch.examined and epoch.steps]
-        good = [e for e in examined if (e.optimizers if self.trains else e.ended)]
+        good = [
+            e
+            for e in examined
+            if (e.optimizers and (e.steps > 1 or e.ended) if self.trains else e.ended)
+        ]
         enough = len(good) >= (COMPARED_IN_TRAINING if self.trains else 2)
         wanted = not enough and len(examined) < MAX_EXAMINED and self.begun < MAX_EPOCHS
         chooses = wanted and not any(epoch.chooses and epoch.ended for epoch in good)

@@ -21,7 +21,7 @@ MANY_SKIPPED = 0.25  # of the batches. With two ranks that take turns, it would 
 def real_epochs(ledger: Ledger) -> list[EpochRecord]:
     """Without a peek at one batch. For training, without passes that trained nothing."""
     if ledger.trains:
-        trained = [epoch for epoch in ledger.epochs if epoch.optimizers]
+        trained = [e for e in ledger.epochs if e.optimizers or (e.ended and not e.steps)]
         # A hang before the first step of an epoch leaves it without any.
         return trained + [e for e in ledger.epochs[-1:] if e not in trained and not e.steps]
     return [epoch for epoch in ledger.epochs if epoch.steps > 1 or epoch.ended]
@@ -30,8 +30,15 @@ def real_epochs(ledger: Ledger) -> list[EpochRecord]:
 def compared(loader: Loader, ledger: Ledger, skipped: int = 0) -> list[EpochRecord]:
     """Up to two examined epochs. In training, the first may be ``skipped``."""
     epochs = [epoch for epoch in real_epochs(ledger) if epoch.examined]
-    if ledger.trains:  # with a new optimizer, a new run begins, which may repeat the last one
-        return [e for e in epochs if e.optimizers & epochs[0].optimizers][skipped : skipped + 2]
+    if ledger.trains:
+        epochs = [epoch for epoch in epochs if epoch.steps > 1 or epoch.ended] or epochs[:1]
+        # With a new optimizer, a new run begins, which may repeat the last one.
+        first = next((epoch.optimizers for epoch in epochs if epoch.optimizers), set())
+        epochs = [e for e in epochs if e.optimizers & first or (e.ended and not e.steps)]
+        # So may an epoch that was broken off and begun again, as after a trial or for a resume.
+        longest = max((epoch.steps for epoch in epochs), default=0)
+        whole = [e for e in epochs if e.ended or e.steps == longest or e is epochs[-1]]
+        return whole[skipped : skipped + 2]
     epochs = epochs or [epoch for epoch in ledger.epochs if epoch.kept][:1]
     best = sorted(epochs, key=lambda epoch: not epoch.ended)[:2]
     return best if loader.role == "validation" else sorted(best, key=lambda epoch: epoch.epoch)

@@ -13,7 +13,7 @@ from loaderlab.tracing.advice import is_long_enough
 from loaderlab.watching.following.ledger import Ledger
 
 NOTABLE = 0.15  # of a turn of the loop
-MIN_LOOKS = 10
+MIN_LOOKS, DEVIATIONS = 10, 3  # chance hardly ever moves an estimate further
 MIN_GAP = 0.001  # seconds a batch
 
 
@@ -41,7 +41,7 @@ def pace_of(ledger: Ledger) -> Pace:
     if looks < MIN_LOOKS:
         return Pace(ledger.process.rank, wait, step, None, step)
     share = ledger.together / looks
-    doubt = 3 * math.sqrt(max(share * (1 - share), 1 / looks) / looks) * (wait + step)
+    doubt = DEVIATIONS * math.sqrt(max(share * (1 - share), 1 / looks) / looks) * (wait + step)
     return Pace(ledger.process.rank, wait, step, min(step, share * (wait + step)), doubt)
 
 
