@@ -81,5 +81,6 @@ def _noisy(image):
 
 def resampled_in_order():
     """webdataset then shuffles the shards through a buffer of none, with a fixed seed."""
-    dataset = _dataset(resampled=True, shardshuffle=False).map_tuple(_noisy, int).batched(8)
+    source = wds.WebDataset(shards(), resampled=True, shardshuffle=False).shuffle(50)
+    dataset = source.decode("rgb8").to_tuple("jpg", "cls").map_tuple(_noisy, int).batched(8)
     return wds.WebLoader(dataset, batch_size=None, num_workers=2).with_epoch(10)
