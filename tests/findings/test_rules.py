@@ -110,7 +110,7 @@ def test_nan_in_one_sample_or_in_most(bad, level):
         (10, True, None, "risk"),  # missing labels among known ones
         (1, True, None, "fault"),
         (10, False, False, "risk"),  # the step deals with it
-        (1, False, False, "fault"),
+        (1, False, False, "risk"),
         (10, True, True, "fault"),
         (90, True, True, "fault"),
         (90, False, False, "note"),

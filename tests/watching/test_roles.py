@@ -274,3 +274,19 @@ def test_short_rows_count_towards_an_overlap():
     data = Made(lambda i: (torch.arange(40) * 7 + 999 * i) * (torch.arange(40) < 2 + i), 64)
     run = watched(fit, DataLoader(data, 8, True), DataLoader(Made(data.make, 32), 8))
     assert "32 of 32" in run.report.findings[0].evidence
+
+
+def test_predictions_for_a_pool_of_which_some_were_pseudo_labelled_are_no_fault(data):
+    pool = DataLoader(TensorDataset(data.tensors[0][80:]), 10)
+    assert alarms(watched(fit, part(data, 0, 100, shuffle=True), pool)) == {
+        ("splits-overlap", "risk")
+    }
+
+
+@pytest.mark.parametrize(("width", "level"), [(8, "risk"), (800, "fault")])
+def test_equal_rows_may_be_different_records_and_equal_photos_are_copies(width, level):
+    seed(0)
+    rows = torch.randn(200, width)
+    training, held = random_split(TensorDataset(torch.cat([rows, rows[:50]])), [200, 50])
+    run = watched(fit, DataLoader(training, 10, True), DataLoader(held, 10))
+    assert alarms(run) == {("splits-overlap", level)}

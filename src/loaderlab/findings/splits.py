@@ -24,7 +24,7 @@ SPLITS_OVERLAP = Code("splits-overlap", lesson_links.SCRIPT, SPOILS)
 VALIDATION_RANDOM = Code("validation-random", lesson_links.SCRIPT, WEAKENS)
 
 NEARLY_ALL = 0.9  # of a split's samples are served in an epoch, in spite of `drop_last`
-MAX_LABELS = 10  # values of a field. With more, it may be an id.
+NARROW = 256  # bytes of a sample. Different rows of a table can be equal, and photos cannot.
 BEYOND_CHANCE = 3  # times as many equal samples as the repeats within each split predict
 _HOW = {
     FILE: "They are read from equal files.",
@@ -62,9 +62,8 @@ def _ways(
 def _equal_by_chance(
     how: str, signature: ByFields, trained: list[Row], held: list[Row], shared: list[Row]
 ) -> bool:
-    """Small values can be. Repeats within each split show how often."""
-    rich = any(map(signature.is_rich, shared))
-    if rich or how in (FILE, SLOT) or len({row.key for row in held}) < len(held):
+    """Whether samples repeat as often within each split."""
+    if how in (FILE, SLOT) or len({row.key for row in held}) < len(held):
         return False
     sides = [held, list({row.key: row for row in trained}.values())]
     repeats = sum(len(side) - len(set(map(signature, side))) for side in sides)
@@ -77,7 +76,7 @@ class _Overlap(NamedTuple):
     shared: list[Row]  # of validation
     total: int
     nested: bool  # one split lies within the other
-    mixed: bool  # equal samples have different labels
+    by_chance: bool
 
 
 def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[_Overlap]:
@@ -85,25 +84,30 @@ def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[
         for how, signature, trained, held in _ways(training, validation, name):
             seen = set(map(signature, trained))
             shared = [row for row in held if signature(row) in seen]
-            if any(map(signature.is_rich, held)) and not any(map(signature.is_rich, shared)):
-                continue  # only blank ones are equal
-            if shared and not _equal_by_chance(how, signature, trained, held, shared):
+            rich = any(map(signature.is_rich, shared))
+            if not shared or (not rich and any(map(signature.is_rich, held))):
+                continue  # at most blank ones are equal
+            by_chance = _equal_by_chance(how, signature, trained, held, shared)
+            if rich or not by_chance:
                 parts = len(shared) / len(held), len(set(map(signature, shared))) / len(seen)
-                mixed = how in ("content", STORED) and _labels_differ(signature, trained, shared)
-                yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL, mixed)
+                yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL, by_chance)
 
 
-def _labels_differ(signature: ByFields, trained: list[Row], shared: list[Row]) -> bool:
-    """A copy keeps its label. Records of a table that merely have equal values often do not."""
-    twins = {signature(row): row for row in trained}
-    for field in shared[0].classes:
-        if len({row.classes.get(field) for row in trained}) <= MAX_LABELS:
-            same = [
-                row.classes.get(field) == twins[signature(row)].classes.get(field) for row in shared
-            ]
-            if any(same) and sum(same) < NEARLY_ALL * len(same):
-                return True
-    return False
+def _doubt(found: list[_Overlap], training: Evidence, validation: Evidence, some: bool) -> str:
+    """How a reasonable design could give this overlap."""
+    ours, theirs = (one.passes()[:1] for one in (training, validation))
+    narrow = any(one.nbytes <= NARROW * one.samples for one in theirs)
+    if narrow and all(one.by_chance for one in found):
+        return (
+            " Were they copied before the split, or are they different records with equal values?"
+        )
+    if not training.settings.watched or validation.settings.role != "validation":
+        return ""
+    as_long = some and _longest_epoch(validation) >= _longest_epoch(training)
+    if as_long or any(one.nested for one in found):
+        return " Is this loader meant to go over the training set?"
+    labelled = [any(row.classes for one in side for row in one.rows[:1]) for side in (ours, theirs)]
+    return " It serves no label. Are they pseudo-labelled?" * (labelled == [True, False])
 
 
 @rule_on_splits
@@ -111,19 +115,13 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
     if not (found := list(_overlaps(training, validation))):
         return
     how, shared, total, *_ = max(found, key=lambda one: len(one.shared))
-    watched, what, doubt = training[0].settings.watched, "are also trained on", ""
+    watched, what = training[0].settings.watched, "are also trained on"
     some = any(not one.complete for e in training + validation for one in e.passes()[:1])
+    doubt = _doubt(found, training[0], validation[0], some)
     # A mistake mostly gives a partial overlap, and a design a whole one.
-    nested = any(one.nested for one in found)
-    if nested and all(one.how in (FILE, STORED) for one in found):
+    if any(one.nested for one in found) and all(one.how in (FILE, STORED) for one in found):
         what = "have the same source as training samples"
         doubt = " Does each split serve another part of it, such as another stretch of time?"
-    elif all(one.mixed for one in found):
-        what = "look like training samples"
-        doubt = " Some have another label there. Are they different records?"
-    elif watched and validation[0].settings.role == "validation":
-        as_long = some and _longest_epoch(validation[0]) >= _longest_epoch(training[0])
-        doubt = " Is this loader meant to go over the training set?" * (nested or as_long)
     what += ", counting each rank's" * bool(validation[1:])
     seen = f"{len(shared):,} of {total:,} validation samples {what}. "
     seen += _HOW.get(how, "Their values are equal.")
@@ -179,7 +177,7 @@ def validation_random(evidence: Evidence) -> Iterator[Finding]:
         pairs = [(earlier[row.key], row) for row in second if row.key in earlier]
         changed = [f for f in own if any(a.prints.get(f) != b.prints.get(f) for a, b in pairs)]
         if whole and Counter(row.key for row in first) != Counter(row.key for row in second):
-            seen = "Two passes served different samples."
+            seen = "Two passes served different samples, as they do with `shuffle` and `drop_last`."
     elif whole or (evidence.draws and same_order(*passes[:2])):
         count = None if whole else min(len(first), len(second))
         changed = [

@@ -95,14 +95,14 @@ def not_finite(evidence: Evidence) -> Iterator[Finding]:
             seen += f" Likewise for {listed(keys[1:])}." * bool(keys[1:])
         level: Level = "fault"
         if any(stepped):
-            seen = f"{seen.rstrip('.')}. The model's weights were then no longer finite."
+            seen = f"{seen.rstrip('.')}. In training, the weights were no longer finite after it."
         elif share > MOST:
             only_here = settings.watched and settings.role == "validation" and not stepped
             level = "risk" if only_here and gaps else "note"
             seen += ": it may mark missing values, which the loss must leave out."
-        elif len(keys) >= SEVERAL and (stepped or share > (RARE if gaps else OFTEN)):
+        elif stepped or (len(keys) >= SEVERAL and share > (RARE if gaps else OFTEN)):
             level = "risk"
-            seen += " The model's weights stayed finite." * bool(stepped)
+            seen += " The model's weights stayed finite in the next steps." * bool(stepped)
             seen += " Is it a mask or a missing value, which your step deals with?"
         fix = "# Look for a division by zero or a logarithm of zero. For a missing input:\n"
         fix += "value = torch.nan_to_num(value, nan=0.0, posinf=0.0, neginf=0.0)\n"

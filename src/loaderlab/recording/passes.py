@@ -54,6 +54,7 @@ class Pass:
     kept: list[Step] = field(default_factory=list)  # the batches in the table
     steps: int = 0
     samples: int = 0
+    nbytes: int = 0  # of the batches' arrays
     workers: set[int] = field(default_factory=set)  # that gave a batch
     draws: list[Draw] = field(default_factory=list)
     ended: bool = False  # it was not left early
@@ -71,6 +72,7 @@ class Pass:
             self.kept.append(Step(len(seen.table.keys), worker, seen.print))
         self.steps += 1
         self.samples += seen.size
+        self.nbytes += seen.nbytes
         self.workers.add(worker)
         self.draws += [draw._replace(worker=worker) for draw in seen.draws]
 

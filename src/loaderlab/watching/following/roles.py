@@ -16,7 +16,12 @@ from loaderlab.tracing.idle import uses_a_gpu
 from loaderlab.watching.following.ledger import EpochRecord, Ledger
 
 MAX_OPTIMIZERS = 64  # that are remembered for an epoch
-LOOKS_AT_WEIGHTS = 1, 2, 4, 8, 64  # steps after a first NaN. A wrapper may have read ahead.
+LOOKS_AT_WEIGHTS = {
+    *range(1, 9),
+    16,
+    32,
+    64,
+}  # steps after a first NaN. A wrapper may have read ahead.
 
 
 class Epoch(Protocol):

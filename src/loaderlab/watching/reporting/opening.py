@@ -97,7 +97,7 @@ def _of_speed(loops: list[Loop], run: float, hang: float) -> str:
     if totals.startup + totals.first_wait > max(totals.steady_wait, WORTH_MENDING * totals.whole):
         text += ", mostly as an epoch began"
     if (all_waits := sum(one.waited for one in loops)) - loop.waited > WORTH_MENDING * run:
-        text += f". With the other loaders, it is {all_waits / run:.0%}"
+        text += f". The waits for all loaders took {all_waits / run:.0%} of the run"
     return f"{text}. {describe_idle(totals)}".rstrip()
 
 
