@@ -6,12 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    SPOILS,
-    Code,
-    Finding,
-    rule_on_splits,
-)
+from loaderlab.findings.finding import SPOILS, Code, Finding, rule_on_splits
 from loaderlab.inspecting.reach import is_global, walk
 from loaderlab.inspecting.values import length
 from loaderlab.objects import is_a, items

@@ -6,15 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    SPOILS,
-    WEAKENS,
-    Code,
-    Finding,
-    listed,
-    rule,
-    rule_on_splits,
-)
+from loaderlab.findings.finding import SPOILS, WEAKENS, Code, Finding, listed, rule, rule_on_splits
 from loaderlab.findings.matching import ByFields, same_order, signatures, steady_on
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of

@@ -106,5 +106,5 @@ def not_finite(evidence: Evidence) -> Iterator[Finding]:
             seen += " Is it a mask or a missing value, which your step deals with?"
         fix = "# Look for a division by zero or a logarithm of zero. For a missing input:\n"
         fix += "value = torch.nan_to_num(value, nan=0.0, posinf=0.0, neginf=0.0)\n"
-        fix += "# Keep it in a mask. Leave a missing target out of the loss: `target.isfinite()`."
+        fix += "# A mask needs no change. Leave missing targets out of the loss, with isfinite()."
         yield NOT_FINITE(level, place(tuple(keys[:1]), settings.stream, field), seen, fix)

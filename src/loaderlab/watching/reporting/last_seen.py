@@ -59,18 +59,16 @@ def _last_batch_of(ledger: Ledger, in_a_step: bool) -> list[str]:
     batches, epoch = list(ledger.latest), ledger.epochs[-1]
     if not ledger.process.finished or not batches:  # then its last batches were not written
         return []
-    untrained = (
-        0 < epoch.steps - epoch.updates <= AHEAD and ledger.answered > ledger.process.updated
-    )
-    if not in_a_step and not (ledger.trains and untrained and _stands_out(batches, -1)):
+    untrained = epoch.steps - epoch.updates
+    is_due = ledger.trains and 0 < untrained <= AHEAD and ledger.answered > ledger.process.updated
+    if not in_a_step and not (is_due and _stands_out(batches, -1)):
         return []
-    lines = last_batch(batches, min(epoch.steps - epoch.updates, AHEAD))
+    lines = last_batch(batches, min(untrained, AHEAD))
     if not in_a_step:
         lines.insert(0, "No optimizer had stepped on its last batch.")
     # Validation needs every sample, and a batch sampler may mean its sizes.
-    may_drop = (ledger.trains or not ledger.judged) and (
-        ledger.about.settings.batch_size or epoch.ended
-    )
+    validates = ledger.judged and not ledger.trains
+    may_drop = not validates and (ledger.about.settings.batch_size or epoch.ended)
     if may_drop and 0 < batches[-1].size < (_usual_size(batches) or 0):
         lines.append("If the step needs a full batch, `drop_last=True` leaves out a short one.")
     return lines
@@ -100,12 +98,15 @@ def _usual_size(batches: list[Shapes]) -> int | None:
 
 def _stands_out(batches: list[Shapes], place: int) -> bool:
     """By its number of samples, or by an array that is far larger than in any other."""
-    others, largest = list(batches), lambda one: max(prod(s) for _, s in (*one.shapes, ("", ())))
-    batch = others.pop(place)
+    batch = (others := list(batches)).pop(place)
     if not others:
         return False
-    is_large = largest(batch) > LARGER * max(map(largest, others))
+    is_large = _largest([batch]) > LARGER * _largest(others)
     return is_large or _usual_size(others) not in (None, batch.size)
+
+
+def _largest(batches: list[Shapes]) -> int:
+    return max((prod(shape) for batch in batches for _, shape in batch.shapes), default=0)
 
 
 def _contents(batches: list[Shapes]) -> str:

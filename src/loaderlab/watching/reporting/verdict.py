@@ -80,14 +80,15 @@ def _in_doubt(loader: Loader, finding: Finding, why: str) -> Finding:
 
 
 def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecked]:
-    for found in (found for own in each for found in on_one_rank(own)):
-        yield (
-            _in_doubt(loader, found, _IF_TRAINING) if CODES[found.code].only_in_training else found
-        )
     first, ledger = each[0], loader.ledgers[0]
+    findings = [found for own in each for found in on_one_rank(own)]
+    for found in findings:
+        in_training = CODES[found.code].only_in_training
+        yield _in_doubt(loader, found, _IF_TRAINING) if in_training else found
     if ledger.trains and len(evidence.compared(loader, ledger, skipped=1)) == 2:
+        known = {found.code for found in findings}
         for found in on_one_rank(evidence.evidence_of(loader, skipped=1)[0]):
-            if CODES[found.code].only_in_training:
+            if CODES[found.code].only_in_training and found.code not in known:
                 yield _reworded(found, found.level, _LATER)
     if len(first.passes()) < 2:
         what = "order and draws across epochs"
