@@ -110,8 +110,9 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
     watched, what = training[0].settings.watched, "are also trained on"
     some = any(not one.complete for e in training + validation for one in e.passes()[:1])
     doubt = _doubt(found, training[0], validation[0], some)
-    # A mistake mostly gives a partial overlap, and a design a whole one.
-    if any(one.nested for one in found) and all(one.how in (FILE, STORED) for one in found):
+    # A split by time or by region has all its sources in common, and scores a fixed part of each.
+    sources_only = all(one.how in (FILE, STORED) for one in found)
+    if sources_only and any(one.nested for one in found) and not validation[0].draws:
         what = "have the same source as training samples"
         doubt = " Does each split serve another part of it, such as another stretch of time?"
     what += ", counting each rank's" * bool(validation[1:])
