@@ -114,3 +114,8 @@ def test_samples_of_many_sizes_in_a_list_or_end_to_end(form, where):
     torch.manual_seed(0)
     assert differs(photos, same, lambda x: x * 255, form) == [("risk", where)]
     assert differs(photos, jittered, same, form) == []
+
+
+@pytest.mark.parametrize(("shape", "size"), [((128,), 128), ((128, 2), 128), ((128, 2), 0)])
+def test_a_large_batch_of_single_values_has_no_range_and_nor_has_an_empty_one(shape, size):
+    assert examine(Fields.of(torch.rand(shape)), tuple(range(size)), [], 1) == []

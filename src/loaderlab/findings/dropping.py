@@ -27,7 +27,7 @@ from loaderlab.recording.sampling import Ranks, SamplerFacts
 SAMPLES_DROPPED = Code("samples-dropped", lesson_links.SAMPLERS, SPOILS)
 WORKER_IDLE = Code("worker-idle", lesson_links.WORKERS, SLOWS)
 SURELY_IDLE = 4  # rounds of all workers, in none of which a worker gave a batch
-MAX_SHARES = 4  # a sampler that serves less than one of so many parts has chosen them
+MAX_SHARES = 4  # times as many keys as were served are searched: a dataset may be huge
 SHORT_END = 1 / 8  # of the samples. A range that leaves out more is meant to.
 NOTABLE_LOSS = 0.01  # of an epoch
 _FLUSH = "# At the end of __iter__, serve what is left:\nif batch:\n    yield batch"
@@ -85,9 +85,8 @@ def never_served(evidence: Evidence) -> Iterator[Finding]:
         return
     if not all(isinstance(key, int) and 0 <= key < size for key in served):
         return
-    if size > MAX_SHARES * len(served):
-        return
-    missing: list[Key] = [key for key in range(size) if key not in served]
+    searched = range(min(size, MAX_SHARES * len(served)))
+    missing: list[Key] = [key for key in searched if key not in served]
     if missing and (cause := _why_missing(facts, orders, missing, size)):
         seen = f"An epoch served {len(served):,} of {size:,} samples, without {listed(missing)}. "
         level, why, fix = cause

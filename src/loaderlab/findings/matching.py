@@ -12,7 +12,7 @@ from loaderlab.recording.passes import Pass
 from loaderlab.recording.rows import FILE, STORED, Row, kind_of
 
 Signature = Callable[[Row], Hashable]
-ALL_FIELDS = 32  # samples show which fields there are, even if some are blank
+ALL_FIELDS, ALL_KINDS = 64, 16  # samples show which fields there are, and which of them are rich
 NEARLY_ALL = 0.9  # real data holds a few equal samples
 TELLING = 0.5  # of the samples have a value of their own, in a field that is more than a label
 MIN_VARIETY = 0.2  # of a rich field, which cannot be equal by chance
@@ -92,10 +92,10 @@ def signatures(sides: list[list[Row]], steady: set[str]) -> dict[str, ByFields]:
         bulky = [
             f
             for f in common
-            if kind_of(f) == kind and any(f in row.bulk for row in sides[0][:ALL_FIELDS])
+            if kind_of(f) == kind and any(f in row.bulk for row in sides[0][:ALL_KINDS])
         ]
         signature = ByFields(bulky)
-        rich = any(map(signature.is_rich, sides[0][:ALL_FIELDS]))
+        rich = any(map(signature.is_rich, sides[0][:ALL_KINDS]))
         varied = [variety(side, signature) for side in sides if len(side) > 1]
         if bulky and min(varied, default=1) >= (MIN_VARIETY if rich else NEARLY_ALL):
             found[kind or "content"] = signature

@@ -66,16 +66,17 @@ def _samples(batch: Batch) -> Iterator[tuple[str, Any]]:
     for path, values in batch.fields.items():
         if type(values) is not np.ndarray or (values.dtype.kind != "f" and values.dtype != "u1"):
             continue
-        if values.shape[:1] == (batch.size,) and values.size >= MIN_VALUES * batch.size > 0:
-            yield path, values
-        elif values.size >= MIN_LOOSE:
+        if values.shape[:1] == (batch.size,):
+            if values.size >= MIN_VALUES * batch.size > 0:
+                yield path, values
+        elif values.size >= MIN_LOOSE and batch.size:
             lists[in_any_sample(path)].append((path, values))
     for path, found in lists.items():
         if len(found) == batch.size:  # samples of many sizes stay in a list
             yield path, np.concatenate([_some(one.reshape(1, -1)) for _, one in found[:MAX_ROWS]])
             continue
         for path, values in found:  # or they are joined end to end, as graphs are
-            if each := len(values) // max(1, batch.size):
+            if each := len(values) // batch.size:
                 yield path, values[: each * batch.size].reshape(batch.size, -1)
 
 

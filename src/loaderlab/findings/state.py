@@ -16,7 +16,7 @@ DATASET_UPDATE_IGNORED = Code("dataset-update-ignored", lesson_links.WORKERS, SP
 WORKER_STATE_LOST = Code("worker-state-lost", lesson_links.WORKERS, SLOWS)
 
 MIN_CACHED = 6  # new entries. Fewer may be open files or settings.
-SOME = 1 / 4  # of the records that were read. The search for state reaches only some.
+MIN_OWN, SOME = 4, 1 / 4  # records, and their share. The search for state reaches only some.
 _COPY = "sample = copy.deepcopy(sample)  # or tensor.clone(), array.copy(), dict(row)"
 
 
@@ -166,7 +166,7 @@ def _cache(records: list[Stored], reads: int) -> str:
         if grew or (stored.blank and _is_table(stored, reads)):
             return stored.path
     own = [r.path for r in records if r.blank and r.kind == "array" and "[" in r.path]
-    return own[0] if len(own) >= max(MIN_CACHED, reads * SOME) else ""  # each record keeps its own
+    return own[0] if len(own) >= max(MIN_OWN, reads * SOME) else ""  # each record keeps its own
 
 
 @rule
