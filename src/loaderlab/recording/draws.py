@@ -70,8 +70,8 @@ class Draws:
                 before = self._origin(name, stage, start)
             self.moved[name] += 1
             move = generators.kind(generator), before, after, name in self._seeded
-            draw = Draw(stage, name, *move, keys, self._calls[stage])
-            self._found.append(draw._replace(of_a_library=name in self.listener.of_libraries))
+            call, theirs = self._calls[stage], name in self.listener.of_libraries
+            self._found.append(Draw(stage, name, *move, keys, call, of_a_library=theirs))
 
     def take(self) -> tuple[Draw, ...]:
         found, self._found = self._found, []

@@ -225,13 +225,12 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
 
 def _worth_it(totals: Totals, step: float, most: int, busy: float, cores: float) -> int:
     """The number of workers that saves the most time, once they have started. 0 if none saves."""
-    work = _usual_work(totals) * totals.taken + _sending(totals)
-    on_cores = _usual_work(totals) * totals.taken * busy + _sending(totals)
-    on_cores += step if totals.idle is None else 0  # the step may compute
+    work, sending = _usual_work(totals) * totals.taken, _sending(totals)
+    on_cores = work * busy + sending + (step if totals.idle is None else 0)  # the step may compute
 
     def seconds(workers: int) -> float:
         starting = totals.epochs * WORKER_START * (workers - totals.workers)
-        return starting + max(step, work / workers, on_cores / cores)
+        return starting + max(step, (work + sending) / workers, on_cores / cores)
 
     best = min(range(most, totals.workers, -1), key=seconds, default=0)
     return best if best and seconds(best) < step + totals.lost + totals.first_wait else 0

@@ -112,7 +112,7 @@ class Result:
         shown = shown if len(shown) <= room else shown[: room - 1]
         for group, loop in zip(times.groups_of(self.loaders), loops, strict=True):
             if loop in shown:
-                yield times.overview(group, run)
+                yield times.overview(group, loop, run)
         if hidden := sum(len(loop.each) for loop in loops if loop not in shown):
             yield f"There are {hidden} more loaders."
         yield from hot

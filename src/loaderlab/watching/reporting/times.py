@@ -60,7 +60,10 @@ def groups_of(loaders: list[Loader]) -> list[list[Loader]]:
 
 
 def loop_of(group: list[Loader]) -> Loop:
-    found = [(next(iter(tips_of(one, _slowest(one)[0])), Tip("")), *_slowest(one)) for one in group]
+    found = []
+    for loader in group:
+        ledger, sentence = _slowest(loader)
+        found.append((next(iter(tips_of(loader, ledger)), Tip("")), ledger, sentence))
     found.sort(key=lambda entry: -entry[0].lost)
     tip, ledger, sentence = found[0]
     tip = tip._replace(lost=sum(tip.lost for tip, *_ in found))
@@ -85,8 +88,8 @@ def run_seconds(loaders: list[Loader]) -> float:
     return seconds
 
 
-def overview(group: list[Loader], run: float) -> str:
-    loop, line = loop_of(group), group[0].ledgers[0].about.line
+def overview(group: list[Loader], loop: Loop, run: float) -> str:
+    line = group[0].ledgers[0].about.line
     name = f"{loop.loader.capitalize()} ({'role unknown' if loop.role == 'unknown' else loop.role})"
     where = f" at {short(line)}" if line else ""
     datasets = listed([*dict.fromkeys(one.ledgers[0].about.dataset for one in group)], 2)
