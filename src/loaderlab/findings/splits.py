@@ -2,11 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import SPOILS, WEAKENS, Code, Finding, listed, rule, rule_on_splits
+from loaderlab.findings.finding import (
+    SPOILS,
+    WEAKENS,
+    Code,
+    Finding,
+    Level,
+    listed,
+    rule,
+    rule_on_splits,
+)
 from loaderlab.findings.matching import ByFields, same_order, signatures, steady_on
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
@@ -23,6 +32,14 @@ _HOW = {
     SLOT: "Both splits take them from the same dataset.",
     STORED: "Both datasets store the same values for them.",
 }
+
+
+class Beside(NamedTuple):
+    """The other loaders of a watched run, each with its evidence from every rank."""
+
+    where: str = "validation"
+    validations: Sequence[list[Evidence]] = ()  # of the same training loader
+    folds: Sequence[list[Evidence]] = ()  # built as that one is, for other optimizers
 
 
 def _ways(
@@ -85,21 +102,38 @@ def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[
                 yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL, by_chance)
 
 
-def _doubt(found: list[_Overlap], training: Evidence, validation: Evidence, some: bool) -> str:
-    """How a reasonable design could give this overlap."""
-    ours, theirs = (one.passes()[:1] for one in (training, validation))
-    narrow = any(one.nbytes <= NARROW * one.samples for one in theirs)
+def _judged(
+    found: list[_Overlap], training: list[Evidence], validation: list[Evidence], some: bool
+) -> tuple[Level, str]:
+    """The level, and how a reasonable design could give this overlap. The first that fits."""
+    ours, theirs, run = training[0], validation[0], validation[0].first(Beside) or Beside()
+    nested, longer = any(one.nested for one in found), _longest(theirs) >= _longest(ours)
+    if any(not any(_overlaps(fold, validation)) for fold in run.folds):
+        return "note", "Another optimizer trained without them, so it may be that one's fold."
+    if (ours.settings.role, theirs.settings.role) == ("training", "unknown"):
+        return "note", "It ran only before training, so it may be for statistics or a first look."
+    if longer and any(not any(_overlaps(training, other)) for other in run.validations):
+        return "note", "Another loader has held-out data, so this one may score the training set."
+    # A split by time or by region has all its sources in common, and scores a fixed part of each.
+    if nested and all(one.how in (FILE, STORED) for one in found) and not theirs.draws:
+        return "risk", "Does each split serve another part of that source, such as a later time?"
+    narrow = any(one.nbytes <= NARROW * one.samples for one in theirs.passes()[:1])
     if narrow and all(one.by_chance for one in found):
-        return (
-            " Were they copied before the split, or are they different records with equal values?"
-        )
-    if not training.settings.watched or validation.settings.role != "validation":
-        return ""
-    as_long = some and _longest_epoch(validation) >= _longest_epoch(training)
-    if as_long or any(one.nested for one in found):
-        return " Is this loader meant to go over the training set?"
-    labelled = [any(row.classes for one in side for row in one.rows[:1]) for side in (ours, theirs)]
-    return " It serves no label. Are they pseudo-labelled?" * (labelled == [True, False])
+        return "risk", "Were they copied before the split, or are they records with equal values?"
+    if ours.settings.watched and theirs.settings.role == "validation":  # which is only our guess
+        if nested or (some and longer):
+            return "risk", "Is this loader meant to go over the training set?"
+        if _has_labels(ours) and not _has_labels(theirs):
+            return "risk", "It serves no label. Are they pseudo-labelled?"
+    return "fault", ""
+
+
+def _longest(evidence: Evidence) -> int:
+    return max((epoch.samples for epoch in evidence.passes("counted")), default=0)
+
+
+def _has_labels(evidence: Evidence) -> bool:
+    return any(row.classes for one in evidence.passes()[:1] for row in one.rows[:1])
 
 
 @rule_on_splits
@@ -107,32 +141,26 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
     if not (found := list(_overlaps(training, validation))):
         return
     how, shared, total, *_ = max(found, key=lambda one: len(one.shared))
-    watched, what = training[0].settings.watched, "are also trained on"
     some = any(not one.complete for e in training + validation for one in e.passes()[:1])
-    doubt = _doubt(found, training[0], validation[0], some)
-    # A split by time or by region has all its sources in common, and scores a fixed part of each.
-    sources_only = all(one.how in (FILE, STORED) for one in found)
-    if sources_only and any(one.nested for one in found) and not validation[0].draws:
+    level, doubt = _judged(found, training, validation, some)
+    what = "are also trained on"
+    if all(one.how in (FILE, STORED) for one in found) and doubt:
         what = "have the same source as training samples"
-        doubt = " Does each split serve another part of it, such as another stretch of time?"
     what += ", counting each rank's" * bool(validation[1:])
     seen = f"{len(shared):,} of {total:,} validation samples {what}. "
     seen += _HOW.get(how, "Their values are equal.")
     if keys := [row.key for row in shared if row.key is not None]:
         seen += f" In validation: {listed(keys)}."
-    seen += " Only some samples were compared, so there may be more." * (some and watched)
+    if some and training[0].settings.watched:
+        seen += " Only some samples were compared, so there may be more."
     yield SPLITS_OVERLAP(
-        "risk" if doubt else "fault",
-        "validation",
-        seen + doubt,
+        level,
+        (validation[0].first(Beside) or Beside()).where,
+        f"{seen} {doubt}".rstrip(),
         "# Remove duplicates, shuffle once with a fixed seed, and cut both splits from that:\n"
         "generator = torch.Generator().manual_seed(0)\n"
         "training, validation = torch.utils.data.random_split(dataset, [0.8, 0.2], generator)",
     )
-
-
-def _longest_epoch(evidence: Evidence) -> int:
-    return max((epoch.samples for epoch in evidence.passes("counted")), default=0)
 
 
 def ways_to_compare(training: list[Evidence], validation: list[Evidence]) -> set[str]:

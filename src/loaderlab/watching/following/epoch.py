@@ -16,7 +16,6 @@ from loaderlab.tracing.recorder import USUAL, Recorder
 from loaderlab.watching.following.examiner import Probe
 from loaderlab.watching.following.guard import guarded
 from loaderlab.watching.following.ledger import MAX_SHARED, Ledger
-from loaderlab.watching.following.pulse import Doing
 
 # A look for hot spots costs up to 1 ms of a busy core, and a watch is always on. So it looks about
 # so often in the first second of fetching, and only twice as often in the first four.
@@ -39,7 +38,7 @@ class Owner(Protocol):
 
     def fail(self, why: str) -> None: ...
 
-    def progress(self, epoch: "Epoch", doing: Doing, urgent: bool = False) -> None: ...
+    def progress(self, epoch: "Epoch", state: str, urgent: bool = False) -> None: ...
 
     def let_go(self, epoch: "Epoch") -> None: ...
 
@@ -83,10 +82,6 @@ class Epoch:
     def _taken(self, taken: Taken, _: Any) -> None:
         self._latest = taken
 
-    def _say(self, state: str, urgent: bool = False) -> None:
-        doing = Doing(state, self.ledger.number, self.record.epoch, self.record.steps)
-        self.owner.progress(self, doing, urgent)
-
     @guarded
     def asking(self) -> None:
         self.record.skipped += not self.stepped and perf_counter() - self._given < SKIPPED
@@ -94,7 +89,7 @@ class Epoch:
             self._recorder.opened(self._opened)
             self._opened = None
         if not self.closed:
-            self._say("waiting")
+            self.owner.progress(self, "waiting")
             if self.ledger.thread == (thread := threading.get_ident()) and self.record.steps:
                 self.ledger.others += _waited.seconds - self._waited
             self.ledger.thread = thread
@@ -113,9 +108,9 @@ class Epoch:
                 recorder.ended()
                 record.ended = True
                 self.close()
-                self._say("ended")
+                self.owner.progress(self, "ended")
             elif isinstance(error, Exception):  # after Ctrl-C, it was last waiting
-                self._say("raised")
+                self.owner.progress(self, "raised")
             return
         taken, self._latest = self._latest, None
         ledger.log.totals.missing |= self.observer.missing
@@ -138,7 +133,7 @@ class Epoch:
         self.looks = self.together = 0
         record.ended = record.steps == self.length()  # Lightning does not ask for one more
         first_nan = was_finite and NotFinite in ledger.records
-        self._say("step", urgent=first_nan)  # the step may end the process
+        self.owner.progress(self, "step", urgent=first_nan)  # the step may end the process
         self.stepped, self._given = 0, perf_counter()
         self._waited = _waited.seconds = _waited.seconds + self._given - self._asked
 

@@ -19,7 +19,7 @@ from loaderlab.observing.plain import WithoutModes
 from loaderlab.recording.passes import Seen
 from loaderlab.recording.recorder import Recorder
 from loaderlab.watching.following.guard import ours
-from loaderlab.watching.following.pulse import Doing, Pulse
+from loaderlab.watching.following.pulse import Pulse
 
 SHOWN_KEYS = 8  # of the batch that a worker hangs in
 
@@ -101,7 +101,7 @@ class Examiner:
     def _say(self, state: str, keys: Any = None) -> None:
         if self.pulse:
             shown = plain_all((keys or ())[:SHOWN_KEYS])
-            self.pulse.say(Doing(state, self.probe.loader, self.epoch, 0, shown))
+            self.pulse.say(state, self.probe.loader, self.epoch, 0, shown)
 
 
 def forget(folder: str, loader: int | None = None) -> None:

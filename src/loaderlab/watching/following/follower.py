@@ -36,7 +36,7 @@ from loaderlab.watching.following.describing import (
 from loaderlab.watching.following.epoch import Epoch
 from loaderlab.watching.following.guard import guarded
 from loaderlab.watching.following.ledger import Ledger, Process
-from loaderlab.watching.following.pulse import Doing, Pulse
+from loaderlab.watching.following.pulse import Pulse
 from loaderlab.watching.following.roles import Roles, compiled
 
 MAX_LOADERS = 32  # in one process
@@ -93,7 +93,7 @@ class Follower:
         epoch = Epoch(self, ledger, probe, attributes(loader).get("dataset"))
         epoch.length = functools.partial(self._lengths.get, id(loader))
         self._open.add(epoch)
-        self.progress(epoch, Doing("waiting", ledger.number, epoch.record.epoch, 0))
+        self.progress(epoch, "waiting")
         return epoch
 
     def miss(self, cause: str) -> None:
@@ -140,17 +140,18 @@ class Follower:
             known = self._datasets[id(dataset)] = handle, self._numbered
         return known[1]
 
-    def progress(self, epoch: Epoch, doing: Doing, urgent: bool = False) -> None:
+    def progress(self, epoch: Epoch, state: str, urgent: bool = False) -> None:
         assert self._pulse
-        self._pulse.say(doing)
+        record = epoch.record
+        self._pulse.say(state, epoch.ledger.number, record.epoch, record.steps)
         self._current, self._progressed = epoch, perf_counter()
         self._changed.add(epoch.ledger)
-        if doing.state != "waiting":
+        if state != "waiting":
             epoch.ledger.answered = self._progressed
             self.roles.asked(epoch)
             is_a_rank = self.process.ranks > 1
-            prompt = is_a_rank and doing.state != "step" and doing.epoch < PROMPT_EPOCHS
-            prompt |= doing.epoch == 0 and doing.batches in PROMPT_BATCHES
+            prompt = is_a_rank and state != "step" and record.epoch < PROMPT_EPOCHS
+            prompt |= record.epoch == 0 and record.steps in PROMPT_BATCHES
             if epoch.closed:
                 self._open.discard(epoch)
             if (

@@ -55,7 +55,8 @@ class Pulse:
         self._thread = threading.Thread(target=self._run, name="loaderlab pulse", daemon=True)
         self._thread.start()
 
-    def say(self, doing: Doing) -> None:
+    def say(self, *doing: Any) -> None:
+        """The fields of a ``Doing``."""
         self._said = perf_counter()
         self._write(0, (self._said, *doing))
 

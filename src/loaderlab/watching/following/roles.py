@@ -16,12 +16,8 @@ from loaderlab.tracing.idle import uses_a_gpu
 from loaderlab.watching.following.ledger import EpochRecord, Ledger
 
 MAX_OPTIMIZERS = 64  # that are remembered for an epoch
-LOOKS_AT_WEIGHTS = {
-    *range(1, 9),
-    16,
-    32,
-    64,
-}  # steps after a first NaN. A wrapper may have read ahead.
+# Steps after a first NaN. A wrapper may have read ahead.
+LOOKS_AT_WEIGHTS = {*range(1, 9), 16, 32, 64}
 
 
 class Epoch(Protocol):

@@ -42,6 +42,11 @@ class Loader:
     def origin(self) -> tuple[object, ...]:
         return self.ledgers[0].about.dataset, self.ledgers[0].about.line, self.samples
 
+    def is_a_fold_beside(self, other: "Loader") -> bool:
+        """One line has built both, and they train different optimizers."""
+        alike = (self.role, self.job, self.origin[:2]) == ("training", other.job, other.origin[:2])
+        return alike and not self.optimizers & other.optimizers
+
     @property
     def title(self) -> str:
         about = self.ledgers[0].about

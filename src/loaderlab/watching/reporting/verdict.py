@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
-from typing import TypeGuard
 
 from loaderlab.draw import count
 from loaderlab.findings import ranks, splits
-from loaderlab.findings.finding import CODES, Finding, Level
+from loaderlab.findings.finding import CODES, Finding
 from loaderlab.findings.judge import on_one_rank, on_ranks, on_splits
 from loaderlab.recording.evidence import Evidence, Unread
 from loaderlab.recording.rows import STORED
@@ -22,23 +21,10 @@ _LATER = " This began only after the first epoch. Does something set a seed betw
 
 def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
     gathered = {loader: evidence.evidence_of(loader) for loader in loaders}
-    against = {
-        (loader, other): list(_across_splits(loader, other, gathered))
-        for loader in loaders
-        for other in _to_compare(loader, loaders)
-    }
-    leaks = {pair for pair, found in against.items() if any(map(_is_overlap, found))}
-    tested = {other for one, other in against.keys() - leaks if one.role == "validation"}
     for loader, each in gathered.items():
         found = [*_of_one(loader, each), *_across_ranks(loader, each)]
         for other in _to_compare(loader, loaders):
-            excuse = _excuse(loader, other, other in tested)
-            if (loader, other) in leaks and _has_its_own_model(loader, other, gathered):
-                excuse = " Another optimizer trained without them, so it may be that one's fold."
-            found += [
-                _reworded(one, "note", excuse) if excuse and _is_overlap(one) else one
-                for one in against[loader, other]
-            ]
+            found += _across_splits(loader, other, gathered)
         for one in found:
             if isinstance(one, Unchecked):
                 yield replace(one, what=f"{one.what}, in {loader.name}") if loaders[1:] else one
@@ -46,37 +32,10 @@ def judge(loaders: list[Loader]) -> Iterator[Finding | Unchecked]:
                 yield replace(one, where=f"{loader.name}: {one.where}") if loaders[1:] else one
 
 
-def _excuse(loader: Loader, training: Loader, has_held_out: bool) -> str:
-    """Programs also pass over their training data on purpose."""
-    if loader.role == "unknown" and training.role == "training":
-        return " It ran only before training, so it may be for statistics or for a first look."
-    if has_held_out and loader.samples >= training.samples:
-        return " Another loader has held-out data, so this one may score the training set."
-    return ""
-
-
-def _has_its_own_model(
-    loader: Loader, training: Loader, gathered: dict[Loader, list[Evidence]]
-) -> bool:
-    """Folds may be scored only after all have trained."""
-    mine = [one for one in gathered if one.role == "training" and one.job == training.job]
-    rivals = [one for one in mine if not one.optimizers & training.optimizers]
-    alike = [one for one in rivals if one.origin[:2] == training.origin[:2]]
-    return any(not any(map(_is_overlap, _across_splits(loader, one, gathered))) for one in alike)
-
-
-def _is_overlap(found: Finding | Unchecked) -> TypeGuard[Finding]:
-    return isinstance(found, Finding) and found.code == "splits-overlap"
-
-
-def _reworded(finding: Finding, level: Level, why: str) -> Finding:
-    return replace(finding, level=level, evidence=finding.evidence + why)
-
-
 def _in_doubt(loader: Loader, finding: Finding, why: str) -> Finding:
     """For a finding that depends on the role."""
     doubtful = loader.role == "unknown" and finding.level == "fault"
-    return _reworded(finding, "risk", why) if doubtful else finding
+    return replace(finding, level="risk", evidence=finding.evidence + why) if doubtful else finding
 
 
 def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecked]:
@@ -89,7 +48,7 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
         known = {found.code for found in findings}
         for found in on_one_rank(evidence.evidence_of(loader, skipped=1)[0]):
             if CODES[found.code].only_in_training and found.code not in known:
-                yield _reworded(found, found.level, _LATER)
+                yield replace(found, evidence=found.evidence + _LATER)
     if len(first.passes()) < 2:
         what = "order and draws across epochs"
         what = "whether validation is random" if loader.role == "validation" else what
@@ -150,11 +109,16 @@ def _to_compare(loader: Loader, loaders: list[Loader]) -> list[Loader]:
 def _across_splits(
     loader: Loader, other: Loader, gathered: dict[Loader, list[Evidence]]
 ) -> Iterator[Finding | Unchecked]:
-    training, validation = gathered[other], gathered[loader]
+    held = (one for one in gathered if one.role == "validation" and one is not loader)
+    beside = splits.Beside(
+        f"samples of {other.name}",
+        [gathered[one] for one in held if trained_before(one, [other])],
+        [each for one, each in gathered.items() if one.is_a_fold_beside(other)],
+    )
+    training, (first, *rest) = gathered[other], gathered[loader]
+    validation = [Evidence(first.settings, [beside, *first.everything]), *rest]
     for found in on_splits(training, validation):
-        if _is_overlap(found):
-            found = replace(found, where=f"samples of {other.name}")
-        if loader.role == "validation" or found.level == "fault":
+        if loader.role == "validation" or found.level != "risk":
             yield _in_doubt(loader, found, _IF_VALIDATION)
     if not (ways := splits.ways_to_compare(training, validation)):
         yield _cannot_compare("whether the splits overlap", training)
