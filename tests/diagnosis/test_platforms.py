@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 
 import nbformat
 import psutil
 import pytest
+import torch
 from batch_rows_identical import Frames
 from diagnosis_cases import Made, loader
 from nbclient import NotebookClient
@@ -97,10 +99,43 @@ def test_without_fork_one_process_is_checked(no_fork):
 
 
 def test_without_fork_an_unpicklable_loader_is_named_and_not_read(no_fork):
-    report = diagnose(loader(Made(lambda i: i), multiprocessing_context="spawn"))
-    assert [(f.code, f.where) for f in report.findings] == [("not-picklable", "dataset.make")]
+    data = Made(float)
+    data.lock = threading.Lock()
+    report = diagnose(loader(data, multiprocessing_context="spawn"))
+    assert [(f.code, f.where) for f in report.findings] == [("not-picklable", "dataset.lock")]
     assert report.samples_read == 0
     assert "no new process could take the loader" in report.not_checked[0].why
+
+
+def test_without_fork_a_lambda_is_read_and_still_stops_spawned_workers(no_fork):
+    data = Made(lambda i: torch.tensor(1.0) / (i - 3), 16)
+    report = diagnose(loader(data, multiprocessing_context="spawn"), seconds=3600)
+    assert [(f.code, f.level, f.where) for f in report.findings] == [
+        ("not-picklable", "fault", "dataset.make"),
+        ("not-finite", "fault", "dataset[3]"),
+    ]
+
+
+def test_without_fork_a_cell_may_define_its_dataset():
+    cell = """
+import os, torch
+from torch.utils.data import DataLoader
+from loaderlab import diagnose
+
+ROWS = torch.arange(1.0, 33).view(8, 4)
+
+class Halves:
+    def __len__(self):
+        return len(ROWS)
+    def __getitem__(self, i):
+        return ROWS[i].div_(2)
+
+del os.fork
+print(*((f.code, f.where) for f in diagnose(DataLoader(Halves()), seconds=3600).findings))
+print(int(ROWS.sum()))
+"""
+    done = subprocess.run([sys.executable, "-c", cell], capture_output=True, encoding="utf-8")
+    assert done.stdout == "('dataset-mutated', '__main__:ROWS')\n528\n", done.stderr
 
 
 def test_without_fork_a_script_may_define_its_dataset(tmp_path):

@@ -1,7 +1,8 @@
 """Run probes without fork, as on Windows.
 
 Starting Python and importing torch takes seconds, so one helper process runs all the probes, each
-on a freshly unpickled subject. Plain pickle shares no memory with the caller.
+on a freshly unpickled subject, which shares no memory with the caller. cloudpickle also takes
+lambdas, and the classes that a notebook defines.
 """
 
 import math
@@ -15,8 +16,10 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import FunctionType
 from typing import Any, Self
 
+import cloudpickle
 import psutil
 import torch
 
@@ -121,15 +124,16 @@ class Spawner:
             self.process = None
 
 
-class _Copying(pickle.Pickler):
+class _Copying(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> Any:
         if is_proxy(thing):
             raise pickle.PicklingError("a copy would share its manager's objects with you")
-        if is_a(thing, rehearsal.LoaderIterator) or is_a(
-            thing, multiprocessing.context.BaseContext
-        ):
+        if is_a(thing, (rehearsal.LoaderIterator, multiprocessing.context.BaseContext)):
             return type(None), ()  # the helper starts its own workers, if any
-        return NotImplemented
+        named = is_a(thing, (type, FunctionType)) and "<" not in thing.__qualname__
+        if named and thing.__module__ == "__main__" and _main_module():
+            return NotImplemented  # by its name, which a worker of the helper needs too
+        return super().reducer_override(thing)
 
 
 def _main_module() -> dict[str, str]:
