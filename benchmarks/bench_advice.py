@@ -44,6 +44,13 @@ class Stream(IterableDataset):
             yield torch.zeros(8)
 
 
+def on_all_cores(side: int):
+    """A step that really trains, on as many threads as torch takes by default."""
+    layers = [torch.nn.Conv2d(channels, 32, 3) for channels in (3, 32, 32)]
+    model, images = torch.nn.Sequential(*layers), torch.randn(8, 3, side, side)
+    return lambda: model(images).sum().backward()
+
+
 ROWS = TensorDataset(torch.randn(4000, 20))
 # For each: the dataset, the loader's settings, and the step.
 KINDS = {
@@ -76,6 +83,14 @@ KINDS = {
     "short epochs": (Samples(lambda _: compute(0.0004), count=48), {}, lambda: sleep(0.002)),
     "large batches": (Samples(lambda _: compute(0.0003), size=600_000), {}, lambda: compute(0.005)),
 }
+THREADED = {
+    f"{work} ms a sample, beside a step on all cores with images of {side}": (
+        Samples(lambda _, work=work: compute(work / 1000), count=480),
+        {},
+        on_all_cores(side),
+    )
+    for work, side in ((0.5, 16), (2, 16), (8, 16), (0.5, 40), (2, 40))
+}
 
 
 def run(loader, step, epochs: int) -> float:
@@ -103,7 +118,8 @@ def follow(name: str, dataset, settings: dict, step) -> bool:
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
     print("Advice: the time after following it, over the time before")
-    results = [follow(name, *kind) for name, kind in KINDS.items()]
+    results = [follow(name, *kind) for name, kind in THREADED.items()]
+    torch.set_num_threads(1)
+    results += [follow(name, *kind) for name, kind in KINDS.items()]
     sys.exit(not all(results))

@@ -18,6 +18,7 @@ MiB = 2**20
 SLOW_WAY = {"step": 1, "wait": 9, "fetch": 1, "handover": 8}
 RESTARTS = {"epochs": 2, "startup": 5, "first_start": 2.5}
 STREAMED = Fetch(None, 2, None, (0, 0.1, 0.1), 0.1, 0, ())
+ON_TWO_THREADS = {"step": 5, "wait": 5, "fetch": 5, "threads": 2, "cpu": 15}
 WARMS_UP = {"first_epoch": (4.8, 50), "longest_fetch": 0.1}
 
 
@@ -50,6 +51,11 @@ def advice(workers, cores=8, persistent=False, hot=(), seen=None, **given):
             "a batch of 20 MiB costs more than a worker saves",
         ),
         (2, {"step": 1, "wait": 9, "fetch": 20, "cores": 2}, "from 2 cores"),
+        (0, {**ON_TWO_THREADS, "cores": 2}, "on 2 threads, and leaves no core free"),
+        (0, {**ON_TWO_THREADS, "cores": 4}, "Try `num_workers=1`"),
+        (0, {**ON_TWO_THREADS, "cores": 2, "cpu": 5.1}, "Try `num_workers=1`"),
+        (0, {**ON_TWO_THREADS, "cores": 2, "computing": 0.1}, "Try `num_workers=1`"),
+        (0, {**ON_TWO_THREADS, "cores": 2, "step": 1}, "Try `num_workers=2`"),
         (2, {"step": 1, "wait": 9, "fetch": 20, "cores": 2, "computing": 0.2}, "num_workers=18"),
         (2, {"step": 1, "wait": 9, "fetch": 20, "cores": 2, "computing": 10}, "num_workers=4`"),
         (32, {"step": 1, "wait": 9, "fetch": 320, "computing": 1}, "faster storage"),

@@ -19,7 +19,10 @@ STRAGGLER = 5  # times as long as the other fetches. Photos of mixed sizes diffe
 UNEVEN = 4  # the work is as if one batch in so many did all of it. Workers cannot share that out.
 HANDOVER_SECONDS = 0.001  # roughly what it costs to send a small batch from a worker
 HANDOVER_RATE = 1e9  # bytes a second, for a large one: its shared memory is new each time
-WORKER_START = 0.025  # seconds in each epoch, under fork. Other start methods take longer.
+# Seconds in each epoch, under fork: to have workers at all, and for each. Other ways take longer.
+QUEUES_START, WORKER_START = 0.02, 0.025
+THREADED = 1.25  # cores that a step keeps busy. With fewer, it hardly uses its threads.
+CROWDED = 2  # times the CPU time: a step's threads wait for the one that lost its core
 LARGE_BATCH = 2**20  # bytes; below this, a batch's size hardly affects its journey
 MANY_TENSORS = 16  # each travels in a piece of shared memory of its own
 MANY_OBJECTS = 1000
@@ -209,7 +212,9 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
         text = "The workers mostly wait, and they are many. Read from faster storage, or in bulk."
     elif not (workers := _worth_it(totals, step, min(needed, room, batches), busy, cores)):
         text = f"To send a batch of {size(totals.payload.nbytes)} costs more than a worker saves"
-        if totals.epochs * WORKER_START > _sending(totals):
+        if _is_crowded(totals, step, totals.workers + 1, cores):
+            text = f"The step computes on {totals.threads} threads, and leaves no core free"
+        elif _starting(totals, totals.workers + 1) > _sending(totals):
             text = "In epochs this short, a worker saves less time than it needs to start"
         text += ", so more workers would not help. Make the work cheaper."
     else:
@@ -226,14 +231,30 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
 def _worth_it(totals: Totals, step: float, most: int, busy: float, cores: float) -> int:
     """The number of workers that saves the most time, once they have started. 0 if none saves."""
     work, sending = _usual_work(totals) * totals.taken, _sending(totals)
-    on_cores = work * busy + sending + (step if totals.idle is None else 0)  # the step may compute
 
     def seconds(workers: int) -> float:
-        starting = totals.epochs * WORKER_START * (workers - totals.workers)
-        return starting + max(step, (work + sending) / workers, on_cores / cores)
+        crowding = CROWDED if _is_crowded(totals, step, round(workers * busy), cores) else 1
+        on_cores = work * busy + sending + _cpu_of(totals, step) * crowding
+        return _starting(totals, workers) + max(step, (work + sending) / workers, on_cores / cores)
 
     best = min(range(most, totals.workers, -1), key=seconds, default=0)
     return best if best and seconds(best) < step + totals.lost + totals.first_wait else 0
+
+
+def _cpu_of(totals: Totals, step: float) -> float:
+    """The CPU time of the steps. Threads that are idle spin for a while, which must not count."""
+    threads = totals.threads if totals.idle is None else 1
+    return min(max(0, totals.cpu - (0 if totals.workers else totals.computing)), threads * step)
+
+
+def _is_crowded(totals: Totals, step: float, workers: int, cores: float) -> bool:
+    return _cpu_of(totals, step) > THREADED * step and totals.threads + workers > cores
+
+
+def _starting(totals: Totals, workers: int) -> float:
+    """What so many workers would add."""
+    first = 0 if totals.workers else QUEUES_START
+    return totals.epochs * (first + WORKER_START * (workers - totals.workers))
 
 
 def _sending(totals: Totals) -> float:

@@ -32,6 +32,8 @@ class Totals:
     first_batches: int = 0
     first_wait: float = 0  # the part of ``wait`` for them
     first_start: float = 0  # ``startup`` and ``first_wait`` of the first epoch
+    cpu: float = 0  # that all threads of the loop's process used meanwhile
+    threads: int = 1  # on which torch computes there
     idle: float | None = None  # of the GPU, during the waits. None: no event told.
     steady_timed: float = 0  # the part of ``steady_wait`` that events were read for
     steady_idle: float = 0

@@ -7,8 +7,10 @@ evidence: the two have kept in step all along, or they hold the very same tensor
 import math
 import threading
 import weakref
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any, NamedTuple
+
+import torch
 
 from loaderlab.observing import Fetch, Source, Taken
 from loaderlab.tracing import payload
@@ -49,6 +51,7 @@ class Recorder:
         self._noted: Taken | None = None
         self._turns: list[tuple[float, bool, Taken | None, float]] = []
         self._caught_up = self._weighed = -math.inf
+        self._cpu, log.totals.threads = process_time(), torch.get_num_threads()
         self._in_step = True
         self._restarted = False  # a wrapper has begun another epoch of an inner loader
         self._thread = threading.get_ident()
@@ -98,6 +101,8 @@ class Recorder:
 
     def catch_up(self) -> None:
         turns, self._turns, self._caught_up = self._turns, [], perf_counter()
+        self.log.totals.cpu += (cpu := process_time()) - self._cpu
+        self._cpu = cpu
         for asked, after_a_pause, taken, received in turns:
             self._end_step(asked, after_a_pause)
             self._received(received, self._add(taken) if taken else _UNKNOWN)
