@@ -6,9 +6,11 @@ import random
 import subprocess
 import sys
 import tarfile
+import time
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -194,6 +196,42 @@ def test_a_rank_that_dies_or_hangs_is_inconclusive(dies, clock, monkeypatch):
         return DataLoader(range(8))
 
     assert diagnose(make, ranks=2).status == "inconclusive"
+
+
+def test_a_factory_that_hangs_in_a_fork_leaves_the_time_to_the_samples(clock, monkeypatch):
+    monkeypatch.setattr(gate, "GRACE", 3600)
+    caller = os.getpid()
+
+    def make():
+        if os.getpid() != caller:
+            for milliseconds in (10**6, 10**7):  # it may open no file, so it cannot call `advance`
+                os.truncate(f"{clock.folder}/time", milliseconds)
+                time.sleep(60)
+        return DataLoader(range(8))
+
+    report = diagnose(make, seconds=3600)
+    assert (report.status, report.samples_read) == ("inconclusive", 8)
+    assert report.not_checked[0].what == "the order of directory listings"
+
+
+def test_splits_that_each_count_their_own_positions_cannot_be_compared():
+    training, held = (runs.fetched_in_collate(first, range(16)) for first in (0, 100))
+    report = diagnose(training, validation=held)
+    assert (report.status, report.findings) == ("inconclusive", ())
+    assert "whether the splits overlap" in [gap.what for gap in report.not_checked]
+
+
+def test_an_object_that_collation_refuses_is_blamed_whole():
+    (finding,) = found(DataLoader([(SimpleNamespace(kind=int, x=torch.ones(2)), 1)] * 8, 4))
+    assert finding.where == "dataset[0][0]" and "has type SimpleNamespace" in finding.evidence
+
+
+def test_the_fix_for_a_random_collation_works_when_pasted():
+    training, held = runs.masked_at_random_in_the_collate_function(None)
+    finding, *_ = found(training, validation=held)
+    exec(finding.fix, names := {"DataLoader": DataLoader, "loader": held})
+    after = found(training, validation=names["loader"])
+    assert finding.code == "validation-random" and finding.code not in [one.code for one in after]
 
 
 def test_a_factory_may_not_rewrite_files_from_a_made_up_listing(tmp_path):

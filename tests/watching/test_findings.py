@@ -1,13 +1,14 @@
 """The cases of ``diagnose``, in a real loop: those that a watch can see, and all healthy ones."""
 
 import json
+import random
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 import torch
 from diagnosis_cases import Flow, all_cases, loader, randomness, share
-from watched import alarms, fit, on_ranks, seed, watched
+from watched import alarms, fit, gaps, on_ranks, seed, watched
 
 pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
 
@@ -25,6 +26,8 @@ BEYOND_A_WATCH = {
     "mixing_that_is_switched_off": "it gets a risk, which is checked below",
     "uneven_draws_from_a_stored_generator": "it is found as rng-repeats-each-epoch",
     "a_file_copied_into_validation": "augmentation hides the copy, and no file is read",
+    "a_wrapper_changes_the_batches_of_a_copied_file": "likewise",
+    "each_wrapper_keeps_its_part_of_one_loader": "the split is made after the DataLoader",
     "a_wrapper_divides_by_zero": "it happens after the DataLoader",
     "a_generator_in_the_batch_without_workers": "it is inconclusive: see test_coverage.py",
     "every_field_augmented": "no field is equal in the copies",
@@ -83,6 +86,27 @@ def test_a_stream_that_asks_for_its_worker_and_still_serves_everything():
         return ((f"{i}.jpg", torch.rand(20)) for i in range(30))
 
     assert alarms(run(lambda: loader(Flow(read)))) == {("stream-duplicated", "risk")}
+
+
+def test_a_stream_that_was_not_told_its_epoch_gets_that_as_its_fix():
+    class Shuffled(Flow):
+        epoch = 0
+
+        def set_epoch(self, epoch):
+            self.epoch = epoch
+
+        def __iter__(self):
+            rows, rng = [torch.arange(20.0) + i for i in range(30)], random.Random(self.epoch)
+            rng.shuffle(rows)
+            yield from rows
+
+    (finding,) = run(lambda: loader(Shuffled(None), 0)).report.findings
+    assert finding.level == "fault" and finding.fix.endswith("loader.dataset.set_epoch(epoch)")
+
+
+def test_copies_that_augmentation_may_hide_are_named_as_unchecked():
+    result = run(lambda: loader(Flow(lambda: (torch.rand(20) for _ in range(30)))))
+    assert "whether workers serve the same samples" in gaps(result)
 
 
 def test_the_draws_of_a_collation_are_not_seen_to_change_anything():

@@ -102,6 +102,25 @@ def test_validation_counts_by_what_it_costs_the_run():
     assert opens(short, VALIDATION)["Speed"].startswith("The validation loop waited for loader 2")
 
 
+def test_of_two_loaders_that_lose_alike_the_longer_wait_is_named():
+    training = STARVED._replace(each=[Totals(batches=50, wait=9, step=4)], tip=Tip("", lost=5))
+    assert opens(training, VALIDATION)["Speed"].startswith("The training loop waited")
+
+
+def test_waits_that_only_together_are_worth_advice_are_added_up():
+    loops = [
+        loop._replace(each=[Totals(batches=50, wait=wait, step=43)], tip=Tip("Try.", lost=wait))
+        for loop, wait in ((STARVED, 9), (VALIDATION, 5))
+    ]
+    assert opens(*loops)["Speed"].endswith("all loaders took 14% of the run.")
+
+
+def test_an_error_before_any_loader_is_said_first():
+    with pytest.raises(KeyError), watch() as run:
+        raise KeyError
+    assert str(run).index("It ended with an error.") < str(run).index("nothing to report")
+
+
 def on_rank(rank, **totals):
     ledger = Ledger(Process(1, 0, rank, 2), 0, None, Log(1))
     ledger.log.totals = Totals(**totals)

@@ -103,7 +103,9 @@ class Bench:
             self.evidence.add(pickling.obstacles(shipped(self.job.loader), starting=True))
             self.evidence.add([Skipped("random draws, streams and files across workers", why)])
 
-    def probe(self, probe: Probe, what: str, share: float, keep: Any = object) -> list[Any]:
+    def probe(
+        self, probe: Probe, what: str, share: float, keep: Any = object, waits: bool = True
+    ) -> list[Any]:
         """Give a probe a ``share`` of the time left, and ask it to stop well before its end."""
         if self.evidence.all(Declined):
             return []
@@ -112,7 +114,9 @@ class Bench:
             learnt = {name: getattr(self.job, name) for name in ("keys", "long_stream", "skip")}
             learnt["wind_up"] = now + allowed * WORK
             call = partial(_run, probe, learnt, self.evidence.workers_run)
-            records = self.sandbox.run(call, until=now + allowed, patience=self.clock.patience)
+            records = self.sandbox.run(
+                call, until=now + allowed, patience=self.clock.patience, waits=waits
+            )
         for record in records:
             if isinstance(record, Misuse):
                 raise ValueError(printable(record.message))

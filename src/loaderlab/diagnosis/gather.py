@@ -17,7 +17,7 @@ from loaderlab.findings.state import Reread
 from loaderlab.findings.weights import Weights
 from loaderlab.recording.evidence import Evidence, Operation, Read
 from loaderlab.sandbox import forking
-from loaderlab.sandbox.records import Died, Stalled
+from loaderlab.sandbox.records import Died, Skipped, Stalled
 
 _LISTINGS = "the order of directory listings"
 
@@ -30,8 +30,8 @@ def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
         training, *others = benches
         for bench in benches:
             bench.probe(survey.survey, "the sampler, and pickling", 0.3)
-        if training.job.factory and forking.can_fork():
-            training.probe(serve_with_listings, _LISTINGS, 0.2)
+        if training.job.factory and forking.can_fork():  # in a fork, the factory may hang
+            training.probe(serve_with_listings, _LISTINGS, 0.2, waits=False)
         saves = bool(training.evidence.offered("state"))
         steps: list[Step] = [(6, partial(look_inside, training))]
         steps += [(3, partial(look_inside, bench)) for bench in others]
@@ -105,7 +105,8 @@ def try_resuming(bench: Bench) -> None:
 def _relist(bench: Bench) -> None:
     evidence = bench.evidence
     lists = evidence.all(Listed) or Operation("listing") in evidence.all(Operation)
-    if lists and forking.can_fork() and bench.is_ready(_LISTINGS):
+    is_late = any(gap.what == _LISTINGS for gap in evidence.all(Skipped))
+    if lists and not is_late and forking.can_fork() and bench.is_ready(_LISTINGS):
         for i, name in enumerate(LISTINGS):
             bench.probe(partial(serve_with_listings, name=name), _LISTINGS, 1 / (len(LISTINGS) - i))
             if name == "shuffled" and not listing_matters(evidence):

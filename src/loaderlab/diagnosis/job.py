@@ -15,7 +15,7 @@ from torch.utils.data import (
     WeightedRandomSampler,
 )
 
-from loaderlab.inspecting.loaders import epoch_setters, start_method
+from loaderlab.inspecting.loaders import epoch_setters, serves_positions, start_method
 from loaderlab.inspecting.values import Key, as_class, explain, length, plain
 from loaderlab.objects import attributes
 from loaderlab.observing import rehearsal
@@ -113,6 +113,7 @@ def job_for(
         persistent=loader.persistent_workers,
         in_order=loader.in_order,
         has_init=loader.worker_init_fn is not None,
+        positions=serves_positions(loader),
         library=type(loader.dataset).__module__.partition(".")[0],
         loaders=len(inside),
         wrapped=type(outer).__iter__ is not DataLoader.__iter__,

@@ -109,7 +109,8 @@ def _assumptions(evidence: Evidence) -> Iterator[Unchecked]:
             "`load_state_dict`.",
         )
     elif not evidence.all(Stopped):
-        yield Unchecked("a resume", "No state was saved in the middle of an epoch.")
+        if not any(gap.what == "a resume" for gap in _stops(evidence)):
+            yield Unchecked("a resume", "No state was saved in the middle of an epoch.")
     elif not settings.loaders:
         yield Assumed(
             "a resume with other seeds",
@@ -179,7 +180,9 @@ def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
         why += " To read more, pass a larger `seconds`." * _read_too_little([evidence])
         yield Unchecked(THE_REST, why)
     if any(not order.complete for order in evidence.passes("sampler")):
-        yield Unchecked("whether every sample is served", "The epoch is too long to list.")
+        yield Unchecked(
+            "whether every sample is served", "The sampler is endless, or too long to list."
+        )
     if settings.workers == 0:
         yield Unchecked("what would happen in workers", "The loader has `num_workers=0`.")
     elif not settings.forks:

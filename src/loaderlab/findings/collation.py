@@ -29,8 +29,9 @@ _FIXES = {
     "shape": "# Give every sample one shape in __getitem__ (resize it, or convert it to RGB),\n"
     "# or pad the field in a collate_fn:\n"
     "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)",
-    "type": "# Return tensors, arrays, numbers or strings, of one type in each field,\n"
-    "# or keep the samples as they are:\nDataLoader(dataset, collate_fn=list, ...)",
+    "type": "# Return tensors, arrays, numbers or strings, of one type in each field.\n"
+    "# For a library's class, such as a graph, use that library's DataLoader or collate_fn.\n"
+    "# Or keep the samples as they are:\nDataLoader(dataset, collate_fn=list, ...)",
 }
 
 
@@ -93,12 +94,21 @@ def _culprit(samples: list[Any], collate: Collate, good: list[Any]) -> tuple[int
         if clashes and (len(alone) < len(samples) or any(_works(collate, [s]) for s in good)):
             return position, path, form
     for position in alone[:1]:
-        for path, leaf in leaves(samples[position]):
+        for path, leaf in _collated_parts(samples[position]):
             if not _works(default_collate, [leaf]):
                 return position, path, _unfit(leaf)
         if len(alone) < len(samples):
             return position, "", Form("cannot be collated even on its own")
     return odd[0] if odd else (None, "", Form(""))
+
+
+def _collated_parts(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Default collation enters mappings and sequences, and takes any other object whole."""
+    inside = parts(value) if is_a(value, (Mapping, Sequence)) and depth < DEEPEST else []
+    if not inside:
+        yield path, value
+    for step, part in inside:
+        yield from _collated_parts(part, path + step, depth + 1)
 
 
 def lost_key(samples: list[Any], keys: tuple[Key, ...]) -> Iterator[Raised]:

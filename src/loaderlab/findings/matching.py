@@ -46,11 +46,12 @@ def steady_fields(evidence: Evidence, name: str = "served") -> set[str]:
     return found - {field for field, share in recur.items() if share < best * NEARLY_ALL}
 
 
-def steady_on(*sides: list[Evidence]) -> set[str]:
+def steady_on(*sides: list[Evidence], as_read: bool = False) -> set[str]:
     """The steady fields of all. One epoch cannot show which are augmented, and those would hide
     what is equal. Then the arrays in which the sides have nothing in common are left out."""
     everyone = [evidence for side in sides for evidence in side]
-    steady = set.intersection(*map(steady_fields, everyone))
+    names = ("read" if as_read and one.passes("read") else "served" for one in everyone)
+    steady = set.intersection(*map(steady_fields, everyone, names))
     if all(e.passes()[1:] or e.passes("spread")[1:] for e in everyone if e.draws):
         return steady
     rows = [[row for e in side for one in e.all(Pass) for row in one.rows] for side in sides]

@@ -68,6 +68,13 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     yield ORDER_REPEATS_EACH_EPOCH(level, facts.shuffler or facts.path, seen, fix)
 
 
+def _new_order(evidence: Evidence) -> str:
+    """With ``before_epoch``, the stream has been told its epoch, and that did not help."""
+    setters = [] if evidence.settings.has_before_epoch else evidence.offered("epoch")
+    told = (f"# At the start of every epoch:\nloader.{path}(epoch)" for path in setters)
+    return next(told, streams.NEW_SEED)
+
+
 @rule
 def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
     for use in uses_of(evidence):
@@ -80,7 +87,7 @@ def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
                 "fault" if sure else "risk",
                 use.name,
                 "The stream shuffles with it, and served the same order in both epochs.",
-                streams.NEW_SEED,
+                _new_order(evidence),
             )
             return
 
@@ -98,7 +105,7 @@ def epoch_not_set(evidence: Evidence) -> Iterator[Finding]:
             setters[0],
             "Unless your loop calls this, every epoch has the same order. If it does, show "
             "that with `before_epoch`.",
-            f"# At the start of every epoch:\nloader.{setters[0]}(epoch)",
+            _new_order(evidence),
         )
 
 
@@ -120,7 +127,5 @@ def stream_not_reshuffled(evidence: Evidence) -> Iterator[Finding]:
             "risk",
             setters[0] if setters else "dataset.__iter__",
             "Two epochs had the same order, though the stream seems able to change it.",
-            f"# Shuffle it, and at the start of every epoch:\nloader.{setters[0]}(epoch)"
-            if setters
-            else streams.NEW_SEED,
+            "# It must shuffle, too.\n" * bool(setters) + _new_order(evidence),
         )

@@ -44,6 +44,7 @@ SHARD = (
 )
 _STRIDE = (
     "# With Accelerate, call: loader = accelerator.prepare(loader)\n"
+    "# With Hugging Face's datasets: split_dataset_by_node(dataset, rank, world_size)\n"
     "# In __iter__, split once, by rank and by worker. Shuffle with a seed that all ranks share.\n"
     "info = torch.utils.data.get_worker_info()\n"
     "worker, workers = (info.id, info.num_workers) if info else (0, 1)\n"
@@ -154,12 +155,9 @@ def overlap_on_ranks(ranks: list[Evidence]) -> Iterator[Finding]:
             )
             seen += f"in epoch {passes[0].epoch}, {extra:,} are repeats of another rank's."
             level, doubt = _on_purpose(ranks, passes)
-            if level != "note" and _only_keys_agree(passes):
-                level, seen = (
-                    "risk",
-                    f"Of {total:,} indices, {extra:,} were given to several ranks.",
-                )
-                doubt = " No field of their samples was equal. Does the dataset ignore its index?"
+            if level != "note" and (settings.positions or _only_keys_agree(passes)):
+                level, seen = "risk", f"Of {total:,} indices, {extra:,} went to several ranks."
+                doubt = " Nothing else was seen to be equal. Does each get other data for them?"
             yield RANKS_OVERLAP(level, where_split(settings), seen + doubt, how_to_split(settings))
             return
 

@@ -106,7 +106,7 @@ def _compare(
             for verb, n in (("repeats", repeats), ("skips", skips))
             if n > 0
         ]
-        return "fault", f"resuming {' and '.join(faults)}"
+        return "fault", f"resuming {' and '.join(faults)}" + ", as far as was read" * (not whole)
     return "note", "the samples came in another order"
 
 

@@ -1,28 +1,24 @@
-"""Training against validation: shared samples, and random validation."""
+"""Validation samples that are also trained on."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loaderlab import lesson_links
 from loaderlab.findings.finding import (
     SPOILS,
-    WEAKENS,
     Code,
     Finding,
     Level,
     listed,
-    rule,
     rule_on_splits,
 )
-from loaderlab.findings.matching import ByFields, same_order, signatures, steady_on
+from loaderlab.findings.matching import ByFields, signatures, steady_on
 from loaderlab.recording.evidence import Evidence
-from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
+from loaderlab.recording.rows import FILE, SLOT, STORED, Row
 from loaderlab.sandbox.records import Skipped, Unchecked
 
 SPLITS_OVERLAP = Code("splits-overlap", lesson_links.SCRIPT, SPOILS)
-VALIDATION_RANDOM = Code("validation-random", lesson_links.SCRIPT, WEAKENS)
 
 NEARLY_ALL = 0.9  # of a split's samples are served in an epoch, in spite of `drop_last`
 NARROW = 256  # bytes of a sample. Different rows of a table can be equal, and photos cannot.
@@ -42,18 +38,37 @@ class Beside(NamedTuple):
     folds: Sequence[list[Evidence]] = ()  # built as that one is, for other optimizers
 
 
-def _ways(
-    training: list[Evidence], validation: list[Evidence], name: str
-) -> Iterator[tuple[str, ByFields, list[Row], list[Row]]]:
-    """Each way to know a validation sample among the training samples, with the rows of both."""
+class _Way(NamedTuple):
+    """To know a validation sample among the training samples."""
 
+    how: str
+    signature: ByFields
+    trained: list[Row]
+    held: list[Row]
+
+
+def _ways(training: list[Evidence], validation: list[Evidence]) -> list[_Way]:
+    if training[0].settings.positions and validation[0].settings.positions:
+        return []
+    names, both = ["served", "listed"], training + validation
+    # A wrapper may change a batch beyond recognition. What it reads counts, if it passes all on.
+    if any(one.settings.wrapped for one in both) and not any(map(_filters, both)):
+        names.append("read")
+    return [way for name in names for way in _ways_in(name, training, validation)]
+
+
+def _filters(evidence: Evidence) -> bool:
+    pairs = zip(evidence.passes(), evidence.reads, strict=False)
+    return any(served.ended and served.samples < read.samples for served, read in pairs)
+
+
+def _ways_in(name: str, training: list[Evidence], validation: list[Evidence]) -> Iterator[_Way]:
     def rows(side: list[Evidence], most: int) -> list[Row]:
         passes = (one for e in side for one in (e.passes(name) or e.passes())[:most])
         return [row for one in passes for row in one.rows if row.prints]
 
     trained, held, once = rows(training, 2), rows(validation, 1), rows(training[:1], 1)
-    steady = steady_on(training, validation)
-    known = signatures([once, held], steady)
+    known = signatures([once, held], steady_on(training, validation, as_read=name == "read"))
     if "name" in known and any(row.bulk for row in held[:8]):
         # The content is augmented, and each split may simply count its own samples.
         numbers = [{row.classes.get(field) for row in held} for field in held[0].classes]
@@ -64,14 +79,12 @@ def _ways(
         known = {} if counts or texts else known
     if len(training) == 1 and all(rows and SLOT in rows[0].prints for rows in (once, held)):
         known[SLOT] = ByFields([SLOT])
-    for how, signature in known.items():
-        yield how, signature, trained, held
+    return (_Way(how, signature, trained, held) for how, signature in known.items())
 
 
-def _equal_by_chance(
-    how: str, signature: ByFields, trained: list[Row], held: list[Row], shared: list[Row]
-) -> bool:
+def _equal_by_chance(way: _Way, shared: list[Row]) -> bool:
     """Whether samples repeat as often within each split."""
+    how, signature, trained, held = way
     if how in (FILE, SLOT) or len({row.key for row in held}) < len(held):
         return False
     sides = [held, list({row.key: row for row in trained}.values())]
@@ -89,17 +102,17 @@ class _Overlap(NamedTuple):
 
 
 def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[_Overlap]:
-    for name in ("served", "listed"):
-        for how, signature, trained, held in _ways(training, validation, name):
-            seen = set(map(signature, trained))
-            shared = [row for row in held if signature(row) in seen]
-            rich = any(map(signature.is_rich, shared))
-            if not shared or (not rich and any(map(signature.is_rich, held))):
-                continue  # at most blank ones are equal
-            by_chance = _equal_by_chance(how, signature, trained, held, shared)
-            if rich or not by_chance:
-                parts = len(shared) / len(held), len(set(map(signature, shared))) / len(seen)
-                yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL, by_chance)
+    for way in _ways(training, validation):
+        how, signature, trained, held = way
+        seen = set(map(signature, trained))
+        shared = [row for row in held if signature(row) in seen]
+        rich = any(map(signature.is_rich, shared))
+        if not shared or (not rich and any(map(signature.is_rich, held))):
+            continue  # at most blank ones are equal
+        by_chance = _equal_by_chance(way, shared)
+        if rich or not by_chance:
+            parts = len(shared) / len(held), len(set(map(signature, shared))) / len(seen)
+            yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL, by_chance)
 
 
 def _judged(
@@ -164,7 +177,7 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
 
 
 def ways_to_compare(training: list[Evidence], validation: list[Evidence]) -> set[str]:
-    return {way[0] for name in ("served", "listed") for way in _ways(training, validation, name)}
+    return {way.how for way in _ways(training, validation)}
 
 
 def uncompared(training: list[Evidence], validation: list[Evidence]) -> Iterator[Unchecked]:
@@ -180,50 +193,4 @@ def uncompared(training: list[Evidence], validation: list[Evidence]) -> Iterator
         yield Unchecked(
             "the contents of all samples, for overlap between the splits",
             "Only part of an epoch was read.",
-        )
-
-
-@rule
-def validation_random(evidence: Evidence) -> Iterator[Finding]:
-    passes = evidence.passes()
-    if evidence.settings.role != "validation" or len(passes) < 2 or any(p.error for p in passes):
-        return
-    if not (first := passes[0].rows) or not (second := passes[1].rows):
-        return
-    whole = passes[0].complete and passes[1].complete
-    own = [field for row in first[:1] for field in row.prints if not kind_of(field)]
-    earlier = {row.key: row for row in first if row.key is not None}
-    changed, seen = [], ""
-    if earlier:
-        pairs = [(earlier[row.key], row) for row in second if row.key in earlier]
-        changed = [f for f in own if any(a.prints.get(f) != b.prints.get(f) for a, b in pairs)]
-        if whole and Counter(row.key for row in first) != Counter(row.key for row in second):
-            seen = "Two passes served different samples, as they do with `shuffle` and `drop_last`."
-    elif whole or (evidence.draws and same_order(*passes[:2])):
-        count = None if whole else min(len(first), len(second))
-        changed = [
-            f
-            for f in own
-            if Counter(r.prints.get(f) for r in first[:count])
-            != Counter(r.prints.get(f) for r in second[:count])
-        ]
-    changed = [f for f in changed if evidence.draws or f in first[0].bulk]  # and not a clock
-    if changed:
-        seen = f"Two passes served different values in `sample{changed[0]}`."
-    same = ByFields(own)
-    batches = ([list(map(same, batch)) for batch in one.batches] for one in passes[:2])
-    steps = zip(*batches, *([step.print for step in one.kept] for one in passes[:2]), strict=False)
-    if not seen and evidence.draws and any(a == b and x and y and x != y for a, b, x, y in steps):
-        seen = "Two passes collated the same samples into different batches."
-    if seen:
-        draw = next(iter(evidence.draws), None)
-        yield VALIDATION_RANDOM(
-            "risk",
-            f"sample{changed[0]}" if changed else "loader",
-            seen
-            + (f" Reading draws from {draw.generator}." if draw else "")
-            + " One model then gets a different score each time.",
-            "# Give validation a dataset of its own, with no random transform, and serve all.\n"
-            "# If it must draw, as for pairs or masks, let the sample decide the seed:\n"
-            "generator = torch.Generator().manual_seed(index)",
         )

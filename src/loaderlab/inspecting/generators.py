@@ -141,13 +141,22 @@ def is_unused(generator: Any) -> bool:
         seed, following = (int(word) for word in state["key"][:2])
         from_number = following == (1812433253 * (seed ^ seed >> 30) + 1) % 2**32
         return state["pos"] >= 623 and (from_number or seed == 2**31)  # as seeding leaves it
+    return first_mark(generator) == mark(generator)
+
+
+def first_mark(generator: Any) -> int | None:
+    """Of the state that its seed gave it. The older kinds of generator forget their seed.
+
+    >>> generator = np.random.default_rng(0)
+    >>> generator.random() < 1, first_mark(generator) == mark(np.random.default_rng(0))
+    (True, True)
+    """
     if is_a(generator, torch.Generator):
-        seeded = _twin(generator).manual_seed(torch.Generator.initial_seed(generator))
-        return mark(seeded) == mark(generator)
-    bits = _bits(generator)
-    return bits.seed_seq is not None and mark(generator) == mark(
-        np.random.Generator(type(bits)(bits.seed_seq))
-    )
+        return mark(_twin(generator).manual_seed(torch.Generator.initial_seed(generator)))
+    if is_a(generator, np.random.Generator) and (bits := _bits(generator)).seed_seq is not None:
+        first = mark_of(state := type(bits)(bits.seed_seq).state)
+        return first if first == mark(generator) or continues(generator, state) else None
+    return None
 
 
 def seed(generator: Any, number: int) -> None:

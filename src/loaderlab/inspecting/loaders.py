@@ -6,7 +6,7 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, default_collate, default_convert
 
 from loaderlab.inspecting.reach import is_global, shipped, walk
 from loaderlab.inspecting.values import length
@@ -42,6 +42,17 @@ def samplers(loader: Any) -> list[Named]:
     found = chain(loader)
     inner = [(p, t) for p, t in found[1:] if class_attribute(type(t), "__iter__") and attributes(t)]
     return [found[0], *inner]
+
+
+def serves_positions(loader: Any) -> bool:
+    """Whether its dataset only counts from 0, and ``collate_fn`` fetches the data, as for graphs.
+
+    >>> [serves_positions(DataLoader(rows, collate_fn=sum)) for rows in ([0, 4, 8], [4, 8, 12])]
+    [True, False]
+    """
+    first = next(iter(loader.dataset), None) if type(loader.dataset) in (range, list) else None
+    stock = loader.collate_fn is default_collate or loader.collate_fn is default_convert
+    return not stock and type(first) is int and first == 0
 
 
 def epoch_setters(loader: DataLoader[Any]) -> Iterator[Named]:

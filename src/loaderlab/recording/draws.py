@@ -85,7 +85,9 @@ class Draws:
         searches = 1 if first is None else generators.FAR
         if start is None or (suspect and not generators.continues(generator, start, searches)):
             self._seeded[name] = stage
-            if start is None or first is not None:
+            if start is None:  # this call has made it
+                return generators.first_mark(generator)
+            if first is not None:
                 return None
         return generators.mark_of(start)
 

@@ -26,6 +26,7 @@ class Settings:
     persistent: bool = False
     in_order: bool = True
     has_init: bool = False
+    positions: bool = False  # its samples count from 0, and ``collate_fn`` fetches the data
     library: str = ""  # the package of the dataset's class
     loaders: int = 1  # the DataLoaders in what the loop iterates
     wrapped: bool = False  # by a subclass or a wrapper, which may change the batches

@@ -16,7 +16,7 @@ class Draw(NamedTuple):
     stage: Stage
     generator: str
     kind: str  # its class
-    before: int | None  # None: it was made during the call, or got its first seed there
+    before: int | None  # None: the call gave it its first seed, which is not known
     after: int
     seeded: bool = False  # as far as its states can tell
     keys: tuple[Key, ...] = ()  # the last that was read

@@ -87,9 +87,11 @@ class Keeper:
         with suppress(ChildProcessError):
             os.waitpid(self.pid, 0)
 
-    def run(self, probe: Probe, *, until: float, patience: float = math.inf) -> list[Any]:
+    def run(
+        self, probe: Probe, *, until: float, patience: float = math.inf, waits: bool = True
+    ) -> list[Any]:
         """The probe's records. They end in ``Finished``, ``Declined``, ``Died`` or ``Stalled``,
-        unless time ran out."""
+        unless time ran out. Then it ``waits`` for a call under way, or only for one that writes."""
         # No longer than multiprocessing's own "pymp-": a socket's path may have only 107 bytes.
         with tempfile.TemporaryDirectory(prefix="llab-", ignore_cleanup_errors=True) as folder:
             path = Path(folder, "journal")
@@ -97,7 +99,8 @@ class Keeper:
             self.line.send((pickle.dumps(probe), path, self.copies_all))
             try:
                 records = watch(follower, until=until, patience=patience)
-                order = _HURRY if records and isinstance(records[-1], Stalled) else _WAIT
+                hangs = records and isinstance(records[-1], Stalled)
+                order = _WAIT if waits and not hangs else _HURRY
             finally:
                 with suppress(OSError, EOFError):
                     self.line.send(order)
@@ -105,7 +108,7 @@ class Keeper:
             cut_off = [record for record in follower.news() if isinstance(record, CutOff)]
         if _may_have_written_to_protected_memory(records):
             self.copies_all = True
-            return self.run(probe, until=until, patience=patience)
+            return self.run(probe, until=until, patience=patience, waits=waits)
         return [*cut_off, *records]
 
     def _keep(self, line: Connection) -> NoReturn:

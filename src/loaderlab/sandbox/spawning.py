@@ -65,7 +65,10 @@ class Spawner:
         self.ready = not problem
         return problem
 
-    def run(self, probe: forking.Probe, *, until: float, patience: float = math.inf) -> list[Any]:
+    def run(
+        self, probe: forking.Probe, *, until: float, patience: float = math.inf, waits: bool = True
+    ) -> list[Any]:
+        """As ``Keeper.run``, though it only ever waits for a call that writes."""
         if self.process is None and (problem := self._launch(until)):
             return [Finished(problem)]
         self._send(probe)

@@ -371,3 +371,46 @@ def mixing_that_is_switched_off(_):
 @broken(SHARED, "collate_fn.rng")
 def mixing_half_of_the_batches(_):
     return loader(Made(ramp, 48), collate_fn=Mixer(0.5), shuffle=True)
+
+
+class Masks:
+    """It makes its generator on first use, and draws as many numbers as the batch is long."""
+
+    def __init__(self, make, fresh):
+        self.make, self.fresh, self.rng = make, fresh, None
+
+    def __call__(self, rows):
+        info = get_worker_info()
+        self.rng = self.rng or self.make(info.seed if self.fresh else info.id)
+        batch = torch.cat(rows)
+        if isinstance(self.rng, torch.Generator):
+            return batch * torch.rand(len(batch), generator=self.rng)
+        return batch * torch.tensor(self.rng.random(len(batch)), dtype=torch.float32)
+
+
+def masked(make, fresh):
+    data = [torch.arange(1.0, 50 + 37 * i) for i in range(24)]
+    return loader(data, collate_fn=Masks(make, fresh), shuffle=True)
+
+
+def of_torch(seed):
+    return torch.Generator().manual_seed(seed)
+
+
+def of_numpy(seed):
+    return default_rng(seed)
+
+
+@broken(REPEATS, "collate_fn.rng")
+def a_late_torch_generator_with_the_workers_id(_):
+    return masked(of_torch, False)
+
+
+@broken(REPEATS, "collate_fn.rng")
+def a_late_numpy_generator_with_the_workers_id(_):
+    return masked(of_numpy, False)
+
+
+@healthy()
+def a_late_generator_with_the_workers_seed(_):
+    return masked(of_numpy, True)

@@ -242,6 +242,61 @@ def equal_names_in_two_folders(folder):
     return two_folders(folder, range(100, 108))
 
 
+class Prefetching:
+    """It changes every batch, as timm's prefetcher does."""
+
+    def __init__(self, loader):
+        self.loader = loader
+
+    def __iter__(self):
+        return (batch["x"] * 2 for batch in self.loader)
+
+
+@broken("splits-overlap")
+def a_wrapper_changes_the_batches_of_a_copied_file(folder):
+    return tuple(map(Prefetching, a_file_copied_into_validation(folder)))
+
+
+@healthy()
+def a_wrapper_changes_the_batches_of_two_folders(folder):
+    return tuple(map(Prefetching, equal_names_in_two_folders(folder)))
+
+
+class KeepsItsSplit:
+    def __init__(self, loader, even):
+        self.loader, self.even = loader, even
+
+    def __iter__(self):
+        return (batch[self.even :: 2] * 2 for batch in self.loader)
+
+
+@healthy()
+def each_wrapper_keeps_its_part_of_one_loader(_):
+    return tuple(KeepsItsSplit(loader(Made(vector), 0), even) for even in (0, 1))
+
+
+def fetched_in_collate(first, numbers):
+    """As the loaders for graphs do it."""
+    return loader(
+        numbers, 0, collate_fn=lambda some: torch.stack([vector(first + i) for i in some])
+    )
+
+
+@healthy()
+def ids_that_the_collate_function_looks_up(_):
+    return fetched_in_collate(0, range(24)), fetched_in_collate(0, range(24, 32))
+
+
+@broken("splits-overlap")
+def equal_ids_that_the_collate_function_looks_up(_):
+    return fetched_in_collate(0, range(24)), fetched_in_collate(0, range(20, 32))
+
+
+@broken("ranks-overlap", level="risk", ranks=2)
+def each_rank_counts_its_own_nodes(_):
+    return fetched_in_collate(100 * place()[0], range(24))
+
+
 @broken("splits-overlap")
 def a_small_leak_in_a_large_dataset(_):
     data = Made(lambda i: torch.full((2,), float(i)), 6_000)  # large, for the budgets of the test
@@ -250,7 +305,7 @@ def a_small_leak_in_a_large_dataset(_):
     )
 
 
-@broken("validation-random", level="risk")
+@broken("validation-random", "collate_fn", level="risk")
 def masked_at_random_in_the_collate_function(_):
     def mask(rows):
         return torch.stack(rows) * (torch.rand(len(rows), 6) > 0.3)

@@ -13,7 +13,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from loaderlab.findings.classes import class_tables
-from loaderlab.inspecting.loaders import epoch_setters, samplers
+from loaderlab.inspecting.loaders import epoch_setters, samplers, serves_positions
 from loaderlab.inspecting.reach import calls_any, is_library, walk
 from loaderlab.objects import attributes, class_attribute, is_a
 from loaderlab.observing.lengths import known_length, stored_length
@@ -119,6 +119,7 @@ def describe(loader: DataLoader[Any]) -> Description:
         batch_size=loader.batch_size,
         drop_last=loader.drop_last,
         has_init=loader.worker_init_fn is not None,
+        positions=serves_positions(loader),
         library=module.partition(".")[0] if is_library(module) else "",
         watched=True,
     )

@@ -12,7 +12,7 @@ from loaderlab.tracing.summary import describe_idle
 Ending = Literal["well", "error", "signal"]
 MIN_LOST = 0.25  # seconds in the whole run. Nobody would change a script to save less.
 FEW_BATCHES = 3  # in an epoch. With so few, one step more or less changes the share of the wait.
-_ENDINGS = {
+ENDINGS = {
     "well": "It ended well.",
     "error": "It ended with an error.",
     "signal": "It was stopped by Ctrl-C or a signal.",
@@ -38,6 +38,12 @@ class Loop(NamedTuple):
         return 0 if self.unseen else sum(one.startup + one.wait for one in self.each)
 
     @property
+    def waits_at_the_start(self) -> bool:
+        totals = self.totals
+        starting = totals.startup + totals.first_wait
+        return starting > max(totals.steady_wait, WORTH_MENDING * totals.whole)
+
+    @property
     def whole(self) -> float:
         return sum(one.whole for one in self.each)
 
@@ -60,7 +66,9 @@ def opening(
 def bottleneck(loops: list[Loop], run: float, least: float = MIN_LOST) -> Loop | None:
     """A short validation may wait all of its time, and still cost the run next to nothing."""
     worth_it = sum(loop.tip.lost for loop in loops) > max(least, WORTH_MENDING * run)
-    return max(loops, key=lambda loop: loop.tip.lost) if worth_it else None
+    most = max(loop.tip.lost for loop in loops)
+    rivals = (loop for loop in loops if loop.tip.lost >= most / 2)
+    return max(rivals, key=lambda loop: (loop.waited, loop.tip.lost)) if worth_it else None
 
 
 def waited(loop: Loop, run: float) -> str:
@@ -73,7 +81,7 @@ def waited(loop: Loop, run: float) -> str:
 def _of_run(ending: Ending, hang: float) -> str:
     if hang:
         return f"It may have hung: no batch came for {duration(hang)}, and then it was stopped."
-    return _ENDINGS[ending]
+    return ENDINGS[ending]
 
 
 def _of_data(report: Report) -> str:
@@ -94,9 +102,10 @@ def _of_speed(loops: list[Loop], run: float, hang: float) -> str:
     role = "" if loop.role == "unknown" else f"{loop.role} "
     text = "Before that, the" if hang else "The"
     text += f" {role}loop waited for {loop.loader} for {waited(loop, run)}"
-    if totals.startup + totals.first_wait > max(totals.steady_wait, WORTH_MENDING * totals.whole):
+    if loop.waits_at_the_start:
         text += ", mostly as an epoch began"
-    if (all_waits := sum(one.waited for one in loops)) - loop.waited > WORTH_MENDING * run:
+    all_waits, notable = sum(one.waited for one in loops), WORTH_MENDING * run
+    if all_waits - loop.waited > notable or loop.waited < notable < all_waits:
         text += f". The waits for all loaders took {all_waits / run:.0%} of the run"
     return f"{text}. {describe_idle(totals)}".rstrip()
 
@@ -107,7 +116,7 @@ def _next(ending: Ending, hang: float, report: Report) -> str:
     if gravest and gravest.level == "fault" and ending != "error":
         return f"Mend `{gravest.code}`. The repair is below."
     if hang or ending == "error":
-        return "See below where it stood." if hang else "Read the error, and below what ran last."
+        return "See below where it stood." if hang else "Read the error. Below is what ran last."
     if gravest:
         return f"Check whether `{gravest.code}` is what you meant. See below."
     return "" if report.ok else "Read below what was not checked, and why."

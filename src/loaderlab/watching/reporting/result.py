@@ -22,7 +22,7 @@ from loaderlab.watching.outputs import PAGE_START
 from loaderlab.watching.reporting import pace, times, verdict
 from loaderlab.watching.reporting.last_seen import last_seen, stood_still
 from loaderlab.watching.reporting.loaders import Loader, join, read_ledgers
-from loaderlab.watching.reporting.opening import Ending, Loop, bottleneck, opening
+from loaderlab.watching.reporting.opening import ENDINGS, Ending, Loop, bottleneck, opening
 
 FORMAT = 1
 MAX_HOT_SPOTS = 2  # in the short report
@@ -77,7 +77,8 @@ class Result:
     ) -> draw.Picture:
         """``option`` is how the reader asks for the verbose form."""
         if not self.loaders:
-            return draw.notice(*(draw.prose(gap.why) for gap in self.report.not_checked))
+            ended = [ENDINGS[self.ending]] * (self.ending != "well")
+            return draw.notice(*ended, *(draw.prose(gap.why) for gap in self.report.not_checked))
         loops = list(map(times.loop_of, times.groups_of(self.loaders)))
         run = times.run_seconds(self.loaders)
         lines = opening(self.ending, self.hang, self.report, loops, run).items()
@@ -104,7 +105,8 @@ class Result:
 
     def _in_short(self, loops: list[Loop], run: float, option: str) -> Iterator[draw.Piece | str]:
         report, slow, hot = self.report, bottleneck(loops, run), []
-        if slow and not self.hang and slow.totals.lost > WORTH_MENDING * slow.totals.whole:
+        builds_slowly = slow and slow.totals.lost > WORTH_MENDING * slow.totals.whole
+        if slow and builds_slowly and not (self.hang or slow.waits_at_the_start):
             whose = "the slowest loader" if slow.each[1:] else slow.loader
             hot = draw_hot_spots(slow.totals, 1 if loops[2:] else MAX_HOT_SPOTS, whose)
         room = max(2, MAX_LINES - sum(len(piece.text.splitlines()) for piece in hot))

@@ -55,6 +55,9 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
         yield Unchecked(what, "That takes two epochs with one loader.")
     elif loader.role == "unknown" and first.draws:
         yield Unchecked("whether validation is random", "Its role is unknown.")
+    if first.settings.stream and first.settings.workers > 1 and first.draws:
+        why = "Augmentation can hide copies. `diagnose` tries it with equal draws."
+        yield Unchecked("whether workers serve the same samples", why)
     for epoch in evidence.compared(loader, ledger)[:1]:
         if (in_head := len(epoch.table.keys)) < epoch.samples:
             kept = len((first.passes("listed") or first.passes())[0].rows)
