@@ -106,12 +106,17 @@ def follow(name: str, dataset, settings: dict, step) -> bool:
     run(traced := trace(DataLoader(dataset, **settings)), step, 2)
     tip = traced.summary().as_dict()["advice"][0]
     change = {key: ast.literal_eval(value) for key, value in re.findall(r"`(\w+)=(\w+)`", tip)}
-    ratio = 1.0
+    usual, ratio = torch.get_num_threads(), 1.0
+    [advised] = map(int, re.findall(r"set_num_threads\((\d+)\)", tip) or [usual])
+
+    def timed(settings: dict, threads: int) -> float:
+        torch.set_num_threads(threads)
+        return run(DataLoader(dataset, **settings), step, 3)
+
     if change:
-        pairs = [
-            [run(DataLoader(dataset, **s), step, 3) for s in (settings, settings | change)]
-            for _ in range(3)
-        ]
+        pairs = [(timed(settings, usual), timed(settings | change, advised)) for _ in range(3)]
+        torch.set_num_threads(usual)
+        change |= {"threads": advised} if advised != usual else {}
         old, new = map(min, zip(*pairs, strict=True))
         ratio = new / old
     return report(f"{name}: {change or tip[:40]}", ratio, at_most=1.05)

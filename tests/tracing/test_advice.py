@@ -3,12 +3,14 @@
 import time
 
 import pytest
+import torch
 from diagnosis_cases import Made
 from lesson_files import LESSONS
 from torch.utils.data import DataLoader
 
-from loaderlab import trace
+from loaderlab import resources, trace
 from loaderlab.observing import Fetch, Source
+from loaderlab.tracing import recorder
 from loaderlab.tracing.advice import advise
 from loaderlab.tracing.hot_spots import HotSpot
 from loaderlab.tracing.log import Totals
@@ -18,7 +20,8 @@ MiB = 2**20
 SLOW_WAY = {"step": 1, "wait": 9, "fetch": 1, "handover": 8}
 RESTARTS = {"epochs": 2, "startup": 5, "first_start": 2.5}
 STREAMED = Fetch(None, 2, None, (0, 0.1, 0.1), 0.1, 0, ())
-ON_TWO_THREADS = {"step": 5, "wait": 5, "fetch": 5, "threads": 2, "cpu": 15}
+ON_TWO_THREADS = {"step": 5, "wait": 5, "fetch": 5, "own_cpu": 10, "other_cpu": 9}
+ON_TWO_THREADS |= {"threads": 2, "cores": 2}
 WARMS_UP = {"first_epoch": (4.8, 50), "longest_fetch": 0.1}
 
 
@@ -51,11 +54,13 @@ def advice(workers, cores=8, persistent=False, hot=(), seen=None, **given):
             "a batch of 20 MiB costs more than a worker saves",
         ),
         (2, {"step": 1, "wait": 9, "fetch": 20, "cores": 2}, "from 2 cores"),
-        (0, {**ON_TWO_THREADS, "cores": 2}, "on 2 threads, and leaves no core free"),
-        (0, {**ON_TWO_THREADS, "cores": 4}, "Try `num_workers=1`"),
-        (0, {**ON_TWO_THREADS, "cores": 2, "cpu": 5.1}, "Try `num_workers=1`"),
-        (0, {**ON_TWO_THREADS, "cores": 2, "computing": 0.1}, "Try `num_workers=1`"),
-        (0, {**ON_TWO_THREADS, "cores": 2, "step": 1}, "Try `num_workers=2`"),
+        (0, ON_TWO_THREADS, "on 2 threads, and leaves no core free"),
+        (0, {**ON_TWO_THREADS, "cores": 4}, "Try `num_workers=1`."),
+        (0, {**ON_TWO_THREADS, "other_cpu": 0.1}, "Try `num_workers=1`."),
+        (0, {**ON_TWO_THREADS, "own_cpu": 5.1}, "Try `num_workers=1`."),  # threads that only spin
+        (0, {**ON_TWO_THREADS, "computing": 0.1, "own_cpu": 5.1}, "Try `num_workers=1`."),
+        (0, {**ON_TWO_THREADS, "step": 1}, "`num_workers=2` with `torch.set_num_threads(1)`"),
+        (2, {"step": 5, "fetch": 1, "slowest": STREAMED, **RESTARTS}, "the stream's `__iter__`"),
         (2, {"step": 1, "wait": 9, "fetch": 20, "cores": 2, "computing": 0.2}, "num_workers=18"),
         (2, {"step": 1, "wait": 9, "fetch": 20, "cores": 2, "computing": 10}, "num_workers=4`"),
         (32, {"step": 1, "wait": 9, "fetch": 320, "computing": 1}, "faster storage"),
@@ -105,6 +110,20 @@ def test_advice_on_a_slow_handover_fits_the_batch(payload, expected):
     assert expected in said and ("uint8" in said) == (expected == "`uint8`")
 
 
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (SLOW_WAY, True),
+        (SLOW_WAY | {"fetch": 6}, False),
+        (SLOW_WAY | {"handover": 0}, False),  # the wait is the sampler's
+        ({"step": 0.2, "fetch": 0.05, "epochs": 4, "startup": 0.8, "first_start": 0.2}, True),
+        ({"step": 5, "fetch": 1, **RESTARTS}, False),  # more than a worker's start can explain
+    ],
+)
+def test_workers_that_cost_more_than_their_work_go_first(given, expected):
+    assert advice(2, **given).startswith("The workers cost more than they save") == expected
+
+
 def test_advice_names_a_straggling_sample():
     slowest = Fetch((40, 41), 2, (20, 20.1, 25), (20, 25, 25), 5, 0, ())
     said = advice(2, step=5, wait=5, fetch=9, slowest=slowest, longest_fetch=5)
@@ -151,3 +170,20 @@ def test_the_first_read_is_blamed_on_no_index(clock):
 def test_a_few_slow_batches_are_no_reason_for_workers(clock):
     said = traced_advice(lambda i: {9: 0.5, 20: 0.6, 31: 0.5}.get(i, 0.002), step=0.005)
     assert "index 20" in said and "num_workers" not in said
+
+
+@pytest.mark.parametrize("computes", [False, True])
+def test_a_step_counts_as_threaded_only_if_the_loop_computes_in_it(computes, clock, monkeypatch):
+    began = clock.now
+    monkeypatch.setattr(recorder, "thread_time", lambda: clock.computed)
+    monkeypatch.setattr(recorder, "process_time", lambda: clock.computed + clock.now - began)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(resources, "cores", lambda: 2)
+    traced = trace(DataLoader(Made(lambda i: clock.work(0.01) or i, 80), 4))
+    passes = [iter(traced)]  # an epoch that has ended counts no further, even if it is kept
+    for epoch in range(2):
+        for _ in passes[epoch]:
+            (clock.work if computes else clock.sleep)(0.01)
+        passes.append(iter(traced))
+    tip = traced.summary().as_dict()["advice"][0]
+    assert "num_workers=2" in tip and ("set_num_threads(1)" in tip) == computes

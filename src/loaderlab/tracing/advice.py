@@ -8,6 +8,16 @@ from loaderlab.draw import count, duration, size
 from loaderlab.lesson_links import COLLATION, GIL, WORKERS
 from loaderlab.observing import Source
 from loaderlab.text import printable
+from loaderlab.tracing.estimates import (
+    HANDOVER_SECONDS,
+    QUEUES_START,
+    WORKER_START,
+    best_workers,
+    seconds_to_send,
+    seconds_to_start,
+    threads_beside,
+    usual_work,
+)
 from loaderlab.tracing.hot_spots import HotSpot
 from loaderlab.tracing.log import Totals
 
@@ -17,12 +27,6 @@ NOTICEABLE_SECONDS = 0.02  # for starting one epoch
 PAUSE = 3  # times all the other steps together: such a step is a compilation or a validation
 STRAGGLER = 5  # times as long as the other fetches. Photos of mixed sizes differ less.
 UNEVEN = 4  # the work is as if one batch in so many did all of it. Workers cannot share that out.
-HANDOVER_SECONDS = 0.001  # roughly what it costs to send a small batch from a worker
-HANDOVER_RATE = 1e9  # bytes a second, for a large one: its shared memory is new each time
-# Seconds in each epoch, under fork: to have workers at all, and for each. Other ways take longer.
-QUEUES_START, WORKER_START = 0.02, 0.025
-THREADED = 1.25  # cores that a step keeps busy. With fewer, it hardly uses its threads.
-CROWDED = 2  # times the CPU time: a step's threads wait for the one that lost its core
 LARGE_BATCH = 2**20  # bytes; below this, a batch's size hardly affects its journey
 MANY_TENSORS = 16  # each travels in a piece of shared memory of its own
 MANY_OBJECTS = 1000
@@ -49,6 +53,7 @@ def advise(totals: Totals, hot: list[HotSpot], cores: float) -> list[Tip]:
         remarks.insert(0, "Once an epoch is under way, the loader keeps up.")
     elif not tips:
         remarks.insert(0, "The epochs are too short to judge: most batches are a worker's first.")
+    tips[:0] = _on_needless_workers(totals, tips)
     if step < 0.02 * totals.whole and totals.idle is None:
         remarks.append("The loop did almost nothing with its batches, so this is the loader alone.")
     return [*sorted(tips, key=lambda tip: -tip.lost), *map(Tip, remarks)]
@@ -76,28 +81,41 @@ def _on_startup(totals: Totals) -> list[Tip]:
         return []
     again = (totals.startup + totals.first_wait - totals.first_start) / (totals.epochs - 1)
     if totals.workers:  # any worker needs this long for its first batch
-        again -= _usual_work(totals)
+        again -= usual_work(totals)
     cure = "Look at `__iter__`, also the sampler's."
     if totals.source and totals.source.workers and not totals.source.persistent:
         cure = (
             "With `persistent_workers=True`, a loader pays that once. Its workers then miss what "
             "you change in the dataset between epochs."
         )
+        if _is_a_stream(totals):
+            cure = (
+                "Look at the stream's `__iter__`, which runs in each. `persistent_workers=True` "
+                "saves only the workers' own start, and they then miss changes to the dataset."
+            )
     if totals.batches == totals.epochs:
         cure = f"If each step calls `next(iter(loader))`, keep one iterator instead. {cure}"
     text = f"Starting and ending an epoch takes {duration(again)}. {cure}"
     return [Tip(text, WORKERS, again * totals.epochs)] if again > NOTICEABLE_SECONDS else []
 
 
-def _usual_work(totals: Totals) -> float:
-    """Seconds to fetch and collate one batch, without warm-up if that can be told."""
-    if totals.steady_fetches:
-        return totals.steady_work / totals.steady_fetches
-    return (totals.fetch + totals.collate) / max(totals.fetches, 1)
+def _on_needless_workers(totals: Totals, tips: list[Tip]) -> list[Tip]:
+    """Only what the workers themselves cost counts: a slow sampler stays slow without them."""
+    lost, work = sum(tip.lost for tip in tips), totals.fetch + totals.collate - totals.queueing
+    starts = totals.epochs if totals.source and not totals.source.persistent else 0
+    starting = min(totals.startup, starts * (QUEUES_START + WORKER_START * totals.workers))
+    if not totals.workers or not 0 < work < min(lost, totals.handover + starting) / 2:
+        return []
+    text = f"The workers cost more than they save: all their work took {duration(work)}."
+    return [Tip(f"{text} Try `num_workers=0`.", WORKERS, max(tip.lost for tip in tips))]
+
+
+def _is_a_stream(totals: Totals) -> bool:
+    return totals.slowest is not None and totals.slowest.indices is None
 
 
 def _on_waiting(totals: Totals, step: float, hot: list[HotSpot], cores: float) -> list[Tip]:
-    source, wait, usual = totals.source, totals.steady_wait, _usual_work(totals)
+    source, wait, usual = totals.source, totals.steady_wait, usual_work(totals)
     if source is None or not usual:
         return [Tip("The loop waits for data. The trace could not see how that is made.")]
     if totals.inner_wait < 0.5 * wait and wait > totals.batches * HANDOVER_SECONDS:
@@ -187,7 +205,7 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
     """In a steady state, n workers deliver a batch in 1/n of the time that one needs."""
     seconds = totals.fetch + totals.collate
     work = max(seconds - totals.queueing, 1e-9)
-    steady = work * _usual_work(totals) * totals.fetches / seconds  # as if nothing had warmed up
+    steady = work * usual_work(totals) * totals.fetches / seconds  # as if nothing had warmed up
     needed = math.ceil(steady / max(step, 1e-9) * (1 - WORTH_MENDING))  # a small lack is no reason
     busy = max(totals.computing / steady, 1e-3)  # the share of a core that one worker needs
     room = max(1, int(cores) if busy > 0.5 else round(cores / busy))
@@ -210,54 +228,21 @@ def _on_workers(totals: Totals, step: float, source: Source, cores: float) -> Ti
         )
     elif source.workers >= room:
         text = "The workers mostly wait, and they are many. Read from faster storage, or in bulk."
-    elif not (workers := _worth_it(totals, step, min(needed, room, batches), busy, cores)):
+    elif not (workers := best_workers(totals, step, min(needed, room, batches), busy, cores)):
         text = f"To send a batch of {size(totals.payload.nbytes)} costs more than a worker saves"
-        if _is_crowded(totals, step, totals.workers + 1, cores):
+        if threads_beside(totals, step, totals.workers + busy, cores) < totals.threads:
             text = f"The step computes on {totals.threads} threads, and leaves no core free"
-        elif _starting(totals, totals.workers + 1) > _sending(totals):
+        elif seconds_to_start(totals, totals.workers + 1) > seconds_to_send(totals):
             text = "In epochs this short, a worker saves less time than it needs to start"
-        text += ", so more workers would not help. Make the work cheaper."
+        text += ", so more workers are unlikely to help. Make the work cheaper."
     else:
         text = "The workers cannot keep up" if source.workers else "The loop builds every batch"
         text += f". Try `num_workers={workers}`"
-        if totals.slowest and totals.slowest.indices is None:
+        if (threads := threads_beside(totals, step, workers * busy, cores)) < totals.threads:
+            text += f" with `torch.set_num_threads({threads})`, or the step competes with them"
+        if _is_a_stream(totals):
             text += ", if each worker reads its own part of the stream"
         elif workers > math.ceil(cores):
             text += ": a worker that waits needs no core"
         text += ". `loaderlab.tune(loader)` measures the best number."
     return Tip(text, WORKERS)
-
-
-def _worth_it(totals: Totals, step: float, most: int, busy: float, cores: float) -> int:
-    """The number of workers that saves the most time, once they have started. 0 if none saves."""
-    work, sending = _usual_work(totals) * totals.taken, _sending(totals)
-
-    def seconds(workers: int) -> float:
-        crowding = CROWDED if _is_crowded(totals, step, round(workers * busy), cores) else 1
-        on_cores = work * busy + sending + _cpu_of(totals, step) * crowding
-        return _starting(totals, workers) + max(step, (work + sending) / workers, on_cores / cores)
-
-    best = min(range(most, totals.workers, -1), key=seconds, default=0)
-    return best if best and seconds(best) < step + totals.lost + totals.first_wait else 0
-
-
-def _cpu_of(totals: Totals, step: float) -> float:
-    """The CPU time of the steps. Threads that are idle spin for a while, which must not count."""
-    threads = totals.threads if totals.idle is None else 1
-    return min(max(0, totals.cpu - (0 if totals.workers else totals.computing)), threads * step)
-
-
-def _is_crowded(totals: Totals, step: float, workers: int, cores: float) -> bool:
-    return _cpu_of(totals, step) > THREADED * step and totals.threads + workers > cores
-
-
-def _starting(totals: Totals, workers: int) -> float:
-    """What so many workers would add."""
-    first = 0 if totals.workers else QUEUES_START
-    return totals.epochs * (first + WORKER_START * (workers - totals.workers))
-
-
-def _sending(totals: Totals) -> float:
-    """What the first worker would add."""
-    each = HANDOVER_SECONDS + totals.payload.nbytes / HANDOVER_RATE
-    return 0 if totals.workers else totals.taken * each

@@ -32,7 +32,9 @@ class Totals:
     first_batches: int = 0
     first_wait: float = 0  # the part of ``wait`` for them
     first_start: float = 0  # ``startup`` and ``first_wait`` of the first epoch
-    cpu: float = 0  # that all threads of the loop's process used meanwhile
+    # CPU time meanwhile: of the loop's own thread without our work, and of its process's others.
+    own_cpu: float = 0
+    other_cpu: float = 0
     threads: int = 1  # on which torch computes there
     idle: float | None = None  # of the GPU, during the waits. None: no event told.
     steady_timed: float = 0  # the part of ``steady_wait`` that events were read for

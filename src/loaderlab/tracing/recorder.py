@@ -7,7 +7,7 @@ evidence: the two have kept in step all along, or they hold the very same tensor
 import math
 import threading
 import weakref
-from time import perf_counter, process_time
+from time import perf_counter, process_time, thread_time
 from typing import Any, NamedTuple
 
 import torch
@@ -51,7 +51,8 @@ class Recorder:
         self._noted: Taken | None = None
         self._turns: list[tuple[float, bool, Taken | None, float]] = []
         self._caught_up = self._weighed = -math.inf
-        self._cpu, log.totals.threads = process_time(), torch.get_num_threads()
+        self._cpu = threading.get_ident(), thread_time(), process_time()
+        log.totals.threads = torch.get_num_threads()
         self._in_step = True
         self._restarted = False  # a wrapper has begun another epoch of an inner loader
         self._thread = threading.get_ident()
@@ -101,8 +102,10 @@ class Recorder:
 
     def catch_up(self) -> None:
         turns, self._turns, self._caught_up = self._turns, [], perf_counter()
-        self.log.totals.cpu += (cpu := process_time()) - self._cpu
-        self._cpu = cpu
+        if (turns or self._held) and (before := self._cpu)[0] == threading.get_ident():
+            self._cpu = before[0], thread_time(), process_time()
+            self.log.totals.own_cpu += (own := self._cpu[1] - before[1])
+            self.log.totals.other_cpu += self._cpu[2] - before[2] - own
         for asked, after_a_pause, taken, received in turns:
             self._end_step(asked, after_a_pause)
             self._received(received, self._add(taken) if taken else _UNKNOWN)
@@ -138,7 +141,8 @@ class Recorder:
             opened = None if self._restarted else self._opened
         self._last_taken = taken.received
         self._is_first |= is_new
-        self._overhead += fetch.overhead if fetch else 0
+        self._overhead += (ours := fetch.overhead if fetch else 0)
+        self.log.totals.own_cpu -= ours if worker is None else 0
         self.log.totals.add_taken(taken, worker, is_new or not self.log.totals.taken)
         if fetch and (fetch.places or not self._served):
             self.interval = _interval(self.log)
