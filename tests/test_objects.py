@@ -103,3 +103,11 @@ def test_values_come_each_time_and_do_not_count_towards_the_limit():
 def test_objects_made_during_the_walk_are_not_mistaken_for_one_another():
     found = objects.walk([("a", [])], lambda name, _: [(name, [])], limit=5000)
     assert sum(1 for _ in found) == 5000
+
+
+def test_a_compiled_class_may_leave_its_dict_unset():
+    class Slotted:
+        __slots__ = ("unset",)
+
+    compiled = type("Compiled", (Slotted,), {"__slots__": (), "__dict__": Slotted.unset})
+    assert objects.attributes(compiled()) == {}

@@ -40,8 +40,9 @@ def namespace(thing: object) -> Mapping[Any, Any] | None:
     for kind in type(thing).__mro__:
         descriptor = vars(kind).get("__dict__")
         if isinstance(descriptor, GetSetDescriptorType | MemberDescriptorType):
-            found = descriptor.__get__(thing)
-            return found if isinstance(found, dict | MappingProxyType) else None
+            with suppress(AttributeError):  # a compiled class may leave it unset
+                found = descriptor.__get__(thing)
+                return found if isinstance(found, dict | MappingProxyType) else None
     return None
 
 

@@ -28,6 +28,7 @@ BEYOND_A_WATCH = {
     "a_file_copied_into_validation": "augmentation hides the copy, and no file is read",
     "a_wrapper_changes_the_batches_of_a_copied_file": "likewise",
     "each_wrapper_keeps_its_part_of_one_loader": "the split is made after the DataLoader",
+    "a_pair_of_loaders_of_another_kind": "they hold no DataLoader",
     "a_wrapper_divides_by_zero": "it happens after the DataLoader",
     "a_generator_in_the_batch_without_workers": "it is inconclusive: see test_coverage.py",
     "every_field_augmented": "no field is equal in the copies",

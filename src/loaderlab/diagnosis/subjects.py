@@ -55,7 +55,7 @@ def _made(thing: Any) -> Any:
 
 def _pair(made: Any) -> tuple[Any, Any]:
     if is_a(made, (tuple, list)) and any(
-        is_a(part, DataLoader) or loaders_in(part) for part in made[:8]
+        loaders_in(part) or _is_a_loader(part) for part in made[:8]
     ):
         if len(made) != 2:
             raise TypeError(
@@ -65,6 +65,16 @@ def _pair(made: Any) -> tuple[Any, Any]:
     return made, None
 
 
+def _is_data(thing: Any) -> bool:
+    return is_a(thing, Dataset) or hasattr(type(thing), "__getitem__")
+
+
+def _is_a_loader(thing: Any) -> bool:
+    if is_a(thing, CONTAINERS) or not hasattr(type(thing), "__iter__"):
+        return False
+    return not _is_data(thing) or bool(loaders_in(thing))
+
+
 def _checked(loader: Any) -> Any:
     name = printable(type(loader).__name__)
     if is_a(loader, (types.GeneratorType, rehearsal.LoaderIterator)):
@@ -72,12 +82,9 @@ def _checked(loader: Any) -> Any:
             f"diagnose needs a DataLoader, and a {name} can be read only once. Pass the "
             "loader itself."
         )
-    is_data = is_a(loader, Dataset) or hasattr(type(loader), "__getitem__")
     if not hasattr(type(loader), "__iter__") and is_a(getattr(loader, "loader", None), DataLoader):
         return loader.loader
-    if hasattr(type(loader), "__iter__") and (
-        not is_data or (not is_a(loader, CONTAINERS) and loaders_in(loader))
-    ):
+    if _is_a_loader(loader):
         return loader
-    hint = " Wrap a dataset first: DataLoader(dataset, batch_size=...)." * is_data
+    hint = " Wrap a dataset first: DataLoader(dataset, batch_size=...)." * _is_data(loader)
     raise TypeError(f"diagnose needs a DataLoader, and got {name}.{hint}")

@@ -60,14 +60,13 @@ def wrong_length(evidence: Evidence) -> Iterator[Finding]:
         fix = fix if evidence.settings.drop_last else _FLUSH
         yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
     elif all(told and n not in told for n, told in zip(served, facts.promised, strict=True)):
-        yield SAMPLES_DROPPED(
-            "fault" if len(set(served)) == 1 else "risk",  # else it can only be an estimate
-            f"{facts.path}.__len__",
-            f"`len(loader)` is {facts.promised[0][0]:,}, and an epoch has {served[0]:,} batches. "
-            "Progress bars and learning-rate schedules go by the first number.",
-            "def __len__(self):  # count what __iter__ yields\n"
-            "    return sum(1 for _ in self.__iter__())",
-        )
+        seen = f"`len(loader)` is {facts.promised[0][0]:,}, and an epoch has {served[0]:,} batches."
+        seen += " Progress bars and learning-rate schedules go by the first number."
+        fix = "def __len__(self):  # count what __iter__ yields\n"
+        fix += "    return sum(1 for _ in self.__iter__())"
+        if varies := len({*served}) > 1 or len({*facts.promised}) > 1:
+            fix = "# Epochs vary, so `len` can only be an estimate. Let no schedule end with it."
+        yield SAMPLES_DROPPED("risk" if varies else "fault", f"{facts.path}.__len__", seen, fix)
 
 
 @rule

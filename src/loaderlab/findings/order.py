@@ -22,6 +22,12 @@ MIN_KEYS = 6  # a shuffle of six repeats by chance once in 720 times
 RANDOM_FALLS = 0.2  # from one half: in a shuffle, every second key is below the one before it
 
 
+def _a_wrapper_varies_it(evidence: Evidence) -> bool:
+    """It may set the epoch, or shuffle again."""
+    passes = evidence.passes()
+    return evidence.settings.wrapped and len(passes) > 1 and not same_order(*passes)
+
+
 @rule
 def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     orders, facts = evidence.passes("sampler") or evidence.passes(), evidence.first(SamplerFacts)
@@ -35,13 +41,8 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     falls = sum(one > other for one, other in pairwise(places)) / len(keys)
     if not falls or not (facts.shuffler or (facts.custom and abs(falls - 0.5) < RANDOM_FALLS)):
         return
-    passes = evidence.passes() if evidence.settings.wrapped else []
-    if (
-        facts.sorted_by_table
-        and not facts.can_set_epoch
-        or (len(passes) > 1 and not same_order(*passes))
-    ):
-        return  # a wrapper may set the epoch, or shuffle again
+    if (facts.sorted_by_table and not facts.can_set_epoch) or _a_wrapper_varies_it(evidence):
+        return
     seen = f"{'two' if watched else 'three'} epochs had the same order, "
     seen += f"beginning {listed(keys[:5])}."
     seen = f"It shuffles, yet {seen}" if facts.shuffler else f"Its order looks shuffled, yet {seen}"
@@ -60,7 +61,7 @@ def order_repeats(evidence: Evidence) -> Iterator[Finding]:
     elif not watched:
         seen += " If your loop sees to this, show it with `before_epoch`."
     # A wrapper may move on to the next order only when an epoch has really ended.
-    unfinished = evidence.settings.wrapped and not (passes and passes[0].ended)
+    unfinished = evidence.settings.wrapped and not any(one.ended for one in evidence.passes()[:1])
     # With no length, and more keys than the dataset has samples, the loop may start it only once.
     endless = level == "risk" and not (orders[0].ended or watched or any(facts.promised))
     endless &= orders[0].samples > (evidence.size or math.inf)
@@ -77,7 +78,7 @@ def _new_order(evidence: Evidence) -> str:
 
 @rule
 def stream_order_repeats(evidence: Evidence) -> Iterator[Finding]:
-    for use in uses_of(evidence):
+    for use in () if _a_wrapper_varies_it(evidence) else uses_of(evidence):
         shuffles = use.seeding == "once" and Operation("shuffle") in evidence.all(Operation)
         if (shuffles or use.seeding == "order") and use.replayed and streams.repeats(evidence):
             # A library may draw in a shuffle that is switched off.

@@ -20,9 +20,10 @@ RNG_REPEATS_EACH_EPOCH = Code(
 )
 
 
-def _repair(uses: list[Use], reseeders: list[str]) -> str:
-    use = uses[0]
-    if use.seeding == "constant" or use.name.startswith("a generator made"):
+def _repair(uses: list[Use], evidence: Evidence) -> str:
+    use, reseeders = uses[0], evidence.offered("seed")
+    anew = _is_reachable(use) and not evidence.settings.workers  # else it would not start again
+    if anew or use.seeding == "constant" or use.name.startswith("a generator made"):
         return (
             "# Take the seed from torch, which is seeded afresh for each worker and epoch:\n"
             "seed = int(torch.randint(2**31, ()))"
@@ -75,14 +76,14 @@ def _one_for_each_cause(
     groups: dict[tuple[str, str], list[Use]] = defaultdict(list)
     for use, seen in found:
         alike = _is_reachable(use) and use.seeding == "never"
-        groups["" if alike else _repair([use], []), "" if alike else seen].append(use)
+        groups["" if alike else _repair([use], evidence), "" if alike else seen].append(use)
     said = {use.name: seen for use, seen in found}
     for uses in groups.values():
         where, seen = uses[0].name, said[uses[0].name]
         if others := [f"`{use.name}`" for use in uses[1:]]:
             seen += f" Likewise for {listed(list(others), 3)}."
         doubt = _doubt(code, uses[0], evidence)
-        fix = _repair(uses, evidence.offered("seed"))
+        fix = _repair(uses, evidence)
         yield code("risk" if doubt else "fault", where, seen + doubt, fix)
 
 

@@ -170,7 +170,8 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
         level,
         (validation[0].first(Beside) or Beside()).where,
         f"{seen} {doubt}".rstrip(),
-        "# Remove duplicates, shuffle once with a fixed seed, and cut both splits from that:\n"
+        "# Cut a series by time, and keep all samples of one source, such as a patient, together.\n"
+        "# Else remove duplicates, shuffle once with a fixed seed, and cut both from that:\n"
         "generator = torch.Generator().manual_seed(0)\n"
         "training, validation = torch.utils.data.random_split(dataset, [0.8, 0.2], generator)",
     )

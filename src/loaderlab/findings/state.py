@@ -28,6 +28,7 @@ class Overwritten:
     key: Key
     field: str
     holder: str
+    is_a_count: bool = False  # only whole numbers changed, and the collate function is not torch's
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,15 @@ class Update:
 def aliased(evidence: Evidence) -> Iterator[Finding]:
     written = {finding.where for finding in mutated(evidence)}  # that explains a change too
     records = [record for record in evidence.all(Overwritten) if record.holder not in written]
-    for record in [r for r in records if r.what == "sample"][:1] or records[:1]:
+    for record in sorted(records, key=lambda one: (one.is_a_count, one.what != "sample"))[:1]:
         later = "the next samples were read" if record.what == "sample" else "the next was made"
         yield SAMPLES_ALIASED(
-            "fault",
+            "risk" if record.is_a_count else "fault",
             record.holder or record.what + record.field,
             f"`{record.what}{record.field}` changed after it was handed out, when {later}. "
-            "One object is being refilled, so all who hold it see the last values.",
+            "One object is being refilled, so all who hold it see the last values."
+            + " Is it a running count, which the model does not get?"
+            * record.is_a_count,
             f"# Make a new object each time, or return a copy:\n{_COPY}",
         )
 

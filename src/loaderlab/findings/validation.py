@@ -58,6 +58,7 @@ def validation_random(evidence: Evidence) -> Iterator[Finding]:
         seen = "In two passes, `collate_fn` made different values from the same samples."
         where, fix = "collate_fn", _COLLATE_ONCE
     if seen:
-        seen += "".join(f" It draws from {draw.generator}." for draw in evidence.draws[:1])
+        who = "It" if where == "collate_fn" else "Reading"
+        seen += "".join(f" {who} draws from {draw.generator}." for draw in evidence.draws[:1])
         seen += " One model then gets a different score each time."
         yield VALIDATION_RANDOM("risk", where, seen, fix)

@@ -5,10 +5,10 @@ import operator
 import sys
 import traceback
 import types
-import zlib
 from collections import UserList, deque
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,11 @@ from PIL.Image import Image
 from loaderlab.inspecting.reach import SCALARS, is_library
 from loaderlab.objects import Named, attributes, is_a, items
 from loaderlab.observing.places import is_instrument
-from loaderlab.observing.plain import ARRAYS
+from loaderlab.observing.plain import ARRAYS, UNKNOWN, abridged, plain_key
 
 MAX_FIELDS = 512
 DEEPEST = 8
 MAX_HELD = 2**25  # bytes of samples; a probe that holds this much keeps no more for comparing
-MAX_KEY = 120  # characters of a key that a report shows
 
 
 Key = int | str
@@ -95,12 +94,9 @@ def plain(key: Any) -> Key:
             return operator.index(key)
         except TypeError:
             pass
-    text = repr(key)  # long keys often differ only in their ends
-    return (
-        text
-        if len(text) <= MAX_KEY
-        else f"{shorten(text, MAX_KEY)} #{zlib.crc32(ascii(text).encode()):x}"
-    )
+    found = plain_key(key)  # and not its ``repr``, which may be equal for different keys
+    is_text = type(found) is str and (found.startswith(UNKNOWN) or not is_a(key, (str, PurePath)))
+    return abridged(found if is_text else repr(found))
 
 
 def plain_all(keys: Any) -> tuple[Key, ...]:

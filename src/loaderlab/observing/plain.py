@@ -10,17 +10,22 @@ import os
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 import torch
+from xxhash import xxh3_64_hexdigest
 
-from loaderlab.objects import attributes, class_attribute, is_a, items
+from loaderlab.objects import CONTAINERS, attributes, class_attribute, is_a, items
 from loaderlab.text import printable
 
 ARRAYS = (torch.Tensor, np.ndarray)
 SCALARS = frozenset({int, bool, float, str, bytes, type(None)})
-MAX_KEY_DEPTH = 4  # a key is a small record. Anything deeper may be a whole dataset, or a cycle.
+# A key may describe a whole batch. One that goes further may hold a whole dataset, or a cycle.
+MAX_KEY_DEPTH, MAX_KEY_PARTS = 12, 500
+MAX_KEY = 120  # characters of a key that a report shows
+UNKNOWN = "<unknown "  # begins a key that could not be read, and so must equal no other
 
 _PATHS = (type(Path()), PurePosixPath, PureWindowsPath)
 _SHOWN = (range, datetime.date, datetime.timedelta, decimal.Decimal, torch.dtype)
@@ -83,36 +88,55 @@ def shown(value: Any) -> str | None:
     return repr(value) if type(value) in _SHOWN else None
 
 
-def plain_key(key: Any, depth: int = 0) -> Any:
+def plain_key(key: Any) -> Any:
     """A sampler's key in built-in values. Another object becomes a text of what it stores.
 
     >>> from types import SimpleNamespace
     >>> plain_key((torch.tensor(3), np.str_("a"))), plain_key(SimpleNamespace(row=1))
     ((3, 'a'), 'SimpleNamespace(row=1)')
     """
+    try:
+        return _plain(key, 0, iter(range(MAX_KEY_PARTS)))
+    except _Unreadable:
+        return f"{UNKNOWN}{printable(type(key).__name__)} {os.getpid()}-{next(_serials)}>"
+
+
+class _Unreadable(Exception):
+    pass
+
+
+def _plain(key: Any, depth: int, room: Iterator[int]) -> Any:
     key = bare(key)
     kind = type(key)
     if kind in SCALARS or kind is range:
         return key
     if kind in ARRAYS:
         with WithoutModes():
-            return key.tolist() if kind is torch.Tensor else plain_key(key.tolist(), depth + 1)
-    name = printable(kind.__name__)
-    if depth < MAX_KEY_DEPTH and not is_a(key, type):
-        if is_a(key, (list, tuple)):
-            parts = [plain_key(part, depth + 1) for _, part in items(key)]
-            return parts if is_a(key, list) else tuple(parts)
-        if kind is slice:
-            return slice(*plain_key((key.start, key.stop, key.step), depth))
-        if text := shown(key) or ", ".join(_described(key, depth + 1)):
-            return text if shown(key) else f"{name}({text})"
-    return f"<{name} {os.getpid()}-{next(_serials)}>"  # unknown, so it must equal no other
+            return key.tolist() if kind is torch.Tensor else _plain(key.tolist(), depth + 1, room)
+    if depth > MAX_KEY_DEPTH:
+        raise _Unreadable
+    if is_a(key, (list, tuple)):
+        parts = [_plain(part, depth + 1, room) for _, part in items(key)]
+        return parts if is_a(key, list) else tuple(parts)
+    if kind is slice:
+        return slice(*_plain((key.start, key.stop, key.step), depth, room))
+    if text := shown(key):
+        return text
+    if is_a(key, (type, FunctionType)) and depth:
+        return printable(key.__qualname__)
+    held = [] if is_a(key, type) else [*items(key), *attributes(key).items()]
+    if next(room, None) is None or not (held or is_a(key, CONTAINERS)):
+        raise _Unreadable
+    pairs = ([_plain(one, depth + 1, room) for one in pair] for pair in held)
+    text = ", ".join(f"{printable(name)}={part!r}" for name, part in pairs)
+    return abridged(f"{printable(kind.__name__)}({text})")
 
 
-def _described(key: Any, depth: int) -> Iterator[str]:
-    for name, part in (*items(key), *attributes(key).items()):
-        if not is_a(part, type):
-            yield f"{printable(plain_key(name, depth))}={plain_key(part, depth)!r}"
+def abridged(text: str) -> str:
+    """Long keys often differ only in their ends."""
+    if len(text) <= MAX_KEY:
+        return text
+    return f"{text[: MAX_KEY - 22]}... #{xxh3_64_hexdigest(ascii(text).encode())}"
 
 
 def plain_keys(index: Any, batched: bool) -> tuple[Any, ...] | None:
@@ -127,8 +151,9 @@ def plain_keys(index: Any, batched: bool) -> tuple[Any, ...] | None:
         return tuple(index)
     if batched and type(index) not in (list, tuple, range, *ARRAYS):
         return None
-    keys = plain_key(index)
-    if type(keys) in (list, range) or (batched and type(keys) is tuple):
+    if type(index) is list or (batched and type(index) is tuple):
+        return tuple(map(plain_key, index))
+    if type(keys := plain_key(index)) in (list, range):
         return tuple(keys)
     return None if batched else (keys,)
 

@@ -8,7 +8,7 @@ from torch.utils.data import Subset, TensorDataset
 
 from loaderlab.inspecting.values import Key, length
 from loaderlab.observing.lengths import known_length
-from loaderlab.observing.plain import ARRAYS, bare
+from loaderlab.observing.plain import ARRAYS, UNKNOWN, bare
 from loaderlab.recording.fields import Fields, is_column
 from loaderlab.recording.fingerprints import (
     KIND,
@@ -49,7 +49,8 @@ class Marker:
 
     def table(self, keys: Sequence[Key], samples: list[Any], batch: Fields | None = None) -> Table:
         """``batch`` is what ``default_collate`` has made of the samples. To mark it is quicker."""
-        keyed = len(keys) == len(samples)
+        unknown = keys and type(keys[0]) is str and any(UNKNOWN in str(key) for key in keys)
+        keyed = len(keys) == len(samples) and not unknown
         table = Table(list(keys) if keyed else [None] * len(samples))
         if batch and self._has_a_column_for_each_field(batch, samples):
             lengths = [leaf.shape[1] for leaf in batch.values() if getattr(leaf, "ndim", 0) > 1]

@@ -275,6 +275,58 @@ def each_wrapper_keeps_its_part_of_one_loader(_):
     return tuple(KeepsItsSplit(loader(Made(vector), 0), even) for even in (0, 1))
 
 
+class Cuts:
+    """A key that describes a whole batch, as in lhotse. Its text does not tell one from another."""
+
+    def __init__(self, numbers, depth):
+        self.cuts = [SimpleNamespace(number=number) for number in numbers]
+        for _ in range(depth):
+            self.cuts = [SimpleNamespace(source=cut) for cut in self.cuts]
+
+    def __repr__(self):
+        return f"Cuts of {len(self.cuts)}"
+
+
+def read_cuts(key):
+    cuts = key.cuts
+    while hasattr(cuts[0], "source"):
+        cuts = [cut.source for cut in cuts]
+    return {"x": torch.cat([vector(cut.number) for cut in cuts]), "count": len(cuts)}
+
+
+def by_cuts(depth, *starts):
+    keys = ([Cuts(range(i, i + 2), depth) for i in range(first, first + 16, 2)] for first in starts)
+    return tuple(loader(Made(read_cuts), 0, None, sampler=one) for one in keys)
+
+
+@healthy()
+def keys_that_print_alike(_):
+    return by_cuts(5, 0, 100)
+
+
+@healthy()
+def keys_too_deep_to_read(_):
+    return by_cuts(50, 0, 100)
+
+
+@broken("splits-overlap")
+def a_leak_behind_keys_too_deep_to_read(_):
+    return by_cuts(50, 0, 10)
+
+
+@broken("splits-overlap")
+def a_pair_of_loaders_of_another_kind(_):
+    class Batches:
+        def __init__(self, first):
+            self.first = first
+
+        def __iter__(self):
+            starts = range(self.first, self.first + 24, 4)
+            return (torch.stack([vector(i + j) for j in range(4)]) for i in starts)
+
+    return Batches(0), Batches(20)
+
+
 def fetched_in_collate(first, numbers):
     """As the loaders for graphs do it."""
     return loader(

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from torch.utils.data import Dataset, Subset, TensorDataset
 
-from diagnosis_cases import Compose, Made, broken, healthy, loader
+from diagnosis_cases import Compose, Flow, Made, broken, healthy, loader
 
 ALIASED, MUTATED = "samples-aliased", "dataset-mutated"
 IGNORED, LOST, GROWS = "dataset-update-ignored", "worker-state-lost", "worker-memory-grows"
@@ -555,3 +555,19 @@ class Mosaics:
 @healthy()
 def a_cache_of_the_latest_pictures_for_mosaics(_):
     return loader(Mosaics(), 0, shuffle=True)
+
+
+def counted_rows():
+    served = [0]
+    for i in range(24):
+        served[0] += 1
+        yield torch.arange(6.0) + i, served
+
+
+def without_the_count(samples):
+    return torch.stack([row for row, _ in samples])
+
+
+@broken("samples-aliased", level="risk")
+def a_running_count_that_collation_takes_out(_):
+    return loader(Flow(counted_rows), 0, collate_fn=without_the_count)

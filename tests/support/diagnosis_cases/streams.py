@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch.utils.data import ChainDataset, IterableDataset, get_worker_info
+from torch.utils.data import ChainDataset, DataLoader, IterableDataset, get_worker_info
 
 from diagnosis_cases import Flow, broken, healthy, loader, mine, share
 
@@ -327,3 +327,23 @@ def halves_rounded_down():
 @broken("samples-dropped")
 def one_augmented_sample_falls_between_the_shares(_):
     return loader(Flow(halves_rounded_down))
+
+
+class ByEpoch(IterableDataset):
+    epoch = 0
+
+    def __iter__(self):
+        rows, rng = [torch.arange(20.0) + i for i in range(24)], random.Random(self.epoch)
+        rng.shuffle(rows)
+        yield from rows
+
+
+class CountsWholeEpochs(DataLoader):
+    def __iter__(self):
+        yield from super().__iter__()
+        self.dataset.epoch += 1
+
+
+@healthy()
+def a_subclass_moves_on_once_an_epoch_has_ended(_):
+    return CountsWholeEpochs(ByEpoch(), 4)

@@ -20,7 +20,7 @@ from loaderlab.findings.state import Overwritten
 from loaderlab.findings.values import Searched
 from loaderlab.inspecting.reach import walk
 from loaderlab.inspecting.values import MAX_HELD, Key, bytes_of, explain, leaves, plain, shorten
-from loaderlab.recording.fingerprints import Prints, differences, prints
+from loaderlab.recording.fingerprints import KIND, NUMBER, Prints, differences, prints
 from loaderlab.recording.passes import Seen
 from loaderlab.sandbox import gate
 from loaderlab.sandbox.records import Busy
@@ -127,15 +127,21 @@ class Inspector:
 
     def _compare(self, what: Any, key: Key, value: Any, earlier: Prints) -> None:
         """See whether it still holds what it held when it was handed out."""
-        for field in differences(earlier, prints(value))[:1]:
-            self._overwritten(what, key, value, field)
+        changed = differences(earlier, prints(value))
+        data = [
+            one for one in changed if self.recorder.stacks or earlier.get(one, 0) & KIND != NUMBER
+        ]
+        for field in (data or changed)[:1]:
+            self._overwritten(what, key, value, field, is_a_count=not data)
 
-    def _overwritten(self, what: Any, key: Key, value: Any, field: str) -> None:
-        if what not in self.said:
-            self.said.add(what)
+    def _overwritten(
+        self, what: Any, key: Key, value: Any, field: str, is_a_count: bool = False
+    ) -> None:
+        if (what, is_a_count) not in self.said:
+            self.said.add((what, is_a_count))
             leaf, held = dict(leaves(value)).get(field), walk(self.recorder.roots)
             holders = (path for path, thing in held if same_object(thing, leaf) or thing is value)
-            self.say(Overwritten(what, key, field, next(holders, "")))
+            self.say(Overwritten(what, key, field, next(holders, ""), is_a_count))
 
     def compare_together(self, wanted: list[Any], samples: Any) -> None:
         """``__getitems__`` may fill one object many times before anyone sees it."""
