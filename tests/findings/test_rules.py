@@ -6,6 +6,7 @@ import pytest
 from records import batch, served
 
 from loaderlab.diagnosis.limits import is_blind, not_checked
+from loaderlab.findings.classes import Numbering
 from loaderlab.findings.judge import judge
 from loaderlab.findings.ranks import DataParallel
 from loaderlab.findings.resume import Saved, Stopped
@@ -77,6 +78,17 @@ def test_splits_share_their_labels_and_must_not_share_a_sample(held, faults):
     training = Evidence(Settings(stream=True, role="training"), [served(range(64))])
     validation = Evidence(Settings(stream=True, role="validation"), [served(held)])
     assert verdicts(training, validation) == [("splits-overlap", "fault")] * faults
+
+
+@pytest.mark.parametrize(("names", "level"), [("bcdefgh", "fault"), ("cg", "risk")])
+def test_a_test_set_of_a_few_classes_may_number_them_itself(names, level):
+    def evidence(role, start, names):
+        table = Numbering("dataset.table", {name: i for i, name in enumerate(names)})
+        one = served(range(start, start + 64), label=lambda sample: sample % len(names))
+        return Evidence(Settings(stream=True, role=role), [one, table])
+
+    both = evidence("training", 0, "abcdefgh"), evidence("validation", 64, names)
+    assert verdicts(*both) == [("classes-differ", level)]
 
 
 @pytest.mark.parametrize(("role", "level"), [("training", "risk"), ("unknown", "note")])

@@ -18,6 +18,7 @@ from loaderlab.recording.fingerprints import is_rich_text
 CLASSES_DIFFER = Code("classes-differ", lesson_links.SCRIPT, SPOILS)
 MAX_NAMES = 50_000
 MAX_RESERVED = 4  # numbers before the first class or word, such as that of padding
+A_SELECTION = 0.25  # of the classes. For a test set of so few, a loop picks the outputs that suit.
 NEAR_THE_END = 0.9  # of a table. Its very last classes may not be among the samples that were kept.
 
 
@@ -67,6 +68,7 @@ def classes_differ(training: list[Evidence], validation: list[Evidence]) -> Iter
         if labels & held.keys() and not sure:
             return  # validation serves numbers that its own table lacks, so it does not use that
         if sure or not one.is_list or ours.keys() == theirs.keys():
+            sure &= len(theirs) > A_SELECTION * len(ours)
             yield CLASSES_DIFFER(
                 "fault" if sure else "risk",
                 other.path,
