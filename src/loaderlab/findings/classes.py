@@ -74,7 +74,7 @@ def classes_differ(training: list[Evidence], validation: list[Evidence]) -> Iter
                 other.path,
                 f"{wrong[0]!r} is number {ours[wrong[0]]} in training, and {theirs[wrong[0]]} in "
                 f"validation. Of {len(common):,} names in both, {len(wrong):,} differ."
-                + ("" if sure else " Does anything that the model gets go by these numbers?"),
+                + ("" if sure else " Does the model, or its score, go by these numbers?"),
                 "# Number the classes once, and make the validation labels from that table:\n"
                 f"numbers = training.{one.path}",
             )

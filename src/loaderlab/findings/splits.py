@@ -5,14 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from loaderlab import lesson_links
-from loaderlab.findings.finding import (
-    SPOILS,
-    Code,
-    Finding,
-    Level,
-    listed,
-    rule_on_splits,
-)
+from loaderlab.findings.finding import SPOILS, Code, Finding, Level, listed, rule_on_splits
 from loaderlab.findings.matching import ByFields, signatures, steady_on
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.rows import FILE, SLOT, STORED, Row

@@ -86,6 +86,9 @@ def plain(key: Any) -> Key:
 
     >>> plain(True), plain(("a", 1))
     (1, "('a', 1)")
+    >>> import datetime
+    >>> plain(datetime.time(9, 30))
+    'datetime.time(9, 30)'
     """
     if type(key) is int:
         return key
@@ -95,8 +98,10 @@ def plain(key: Any) -> Key:
         except TypeError:
             pass
     found = plain_key(key)  # and not its ``repr``, which may be equal for different keys
-    is_text = type(found) is str and (found.startswith(UNKNOWN) or not is_a(key, (str, PurePath)))
-    return abridged(found if is_text else repr(found))
+    if type(found) is not str or is_a(key, (str, PurePath)):
+        return abridged(repr(found))
+    in_c = found.startswith(UNKNOWN) and not attributes(key)  # then only its ``repr`` can tell
+    return abridged(repr(key) if in_c else found)
 
 
 def plain_all(keys: Any) -> tuple[Key, ...]:

@@ -330,7 +330,8 @@ def one_augmented_sample_falls_between_the_shares(_):
 
 
 class ByEpoch(IterableDataset):
-    epoch = 0
+    def __init__(self):
+        self.epoch = 0
 
     def __iter__(self):
         rows, rng = [torch.arange(20.0) + i for i in range(24)], random.Random(self.epoch)
