@@ -339,10 +339,14 @@ class ByEpoch(IterableDataset):
         yield from rows
 
 
+def move_on(data):
+    data.epoch += 1
+
+
 class CountsWholeEpochs(DataLoader):
     def __iter__(self):
         yield from super().__iter__()
-        self.dataset.epoch += 1
+        move_on(self.dataset)
 
 
 @healthy()
