@@ -4,9 +4,10 @@ import ast
 import json
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from diagnosis_cases import all_cases
+from diagnosis_cases import Made, all_cases, loader
 from diagnosis_cases.failures import an_open_archive
 
 from loaderlab import diagnose
@@ -70,3 +71,13 @@ def test_an_open_archive_is_blamed_once_under_the_users_own_name(tmp_path):
 
 def test_every_code_has_a_further_case():
     assert {case.code for case in all_cases()} == {None, *CODES} - {"memory-keeps-growing"}
+
+
+@pytest.mark.parametrize("where", ["beside the rest", "within the rest"])
+def test_a_key_too_large_to_read_is_counted_once(where):
+    def key(i):
+        inner, outer = (0, i) if where == "beside the rest" else (i, 0)
+        return SimpleNamespace(rest=[SimpleNamespace(n=inner) for _ in range(600)], n=outer)
+
+    data = Made(lambda key: key.n + key.rest[0].n, 6)
+    assert diagnose(loader(data, 0, 2, sampler=list(map(key, range(6))))).samples_read == 6

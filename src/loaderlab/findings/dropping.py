@@ -64,8 +64,9 @@ def wrong_length(evidence: Evidence) -> Iterator[Finding]:
         seen += " Progress bars and learning-rate schedules go by the first number."
         fix = "def __len__(self):  # count what __iter__ yields\n"
         fix += "    return sum(1 for _ in self.__iter__())"
-        if varies := len({*served}) > 1 or len({*facts.promised}) > 1:
-            fix = "# Epochs vary, so `len` can only be an estimate. Let no schedule end with it."
+        sizes = [step.size for step in orders[0].kept[:-1]]
+        if varies := any(len(set(each)) > 1 for each in (served, facts.promised, sizes)):
+            fix = "# Its batches vary, so `len` may be an estimate. Let no schedule end with it."
         yield SAMPLES_DROPPED("risk" if varies else "fault", f"{facts.path}.__len__", seen, fix)
 
 

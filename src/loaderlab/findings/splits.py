@@ -186,5 +186,5 @@ def uncompared(training: list[Evidence], validation: list[Evidence]) -> Iterator
     elif not all(e.passes() and e.passes()[0].complete for e in (training[0], validation[0])):
         yield Unchecked(
             "the contents of all samples, for overlap between the splits",
-            "Only part of an epoch was read.",
+            "Only part of an epoch was compared.",
         )

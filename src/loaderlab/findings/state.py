@@ -42,6 +42,7 @@ class Stored:
     shared: bool
     blank: bool  # it began empty, or filled with one value
     holds_data: bool  # as opposed to open files
+    reordered: bool = False  # an array whose values only change places
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,10 @@ def mutated(evidence: Evidence) -> Iterator[Finding]:
             sample = place(drift[:1], settings.stream, drift[1])
             seen = f"Reading changes it: `{sample}` came out differently when it was read again "
             seen += f"from the same random state.{hidden}"
-            yield DATASET_MUTATED("fault", data[0].path if data else sample, seen, fix)
+            shuffled = {r.reordered for r in data if r.kind == "array"} == {True}
+            seen += " Its values only change places. Does their order matter?" * shuffled
+            where = data[0].path if data else sample
+            yield DATASET_MUTATED("risk" if shuffled else "fault", where, seen, fix)
     elif all(_is_table(r, len(reread.keys)) and not r.blank for r in records):
         for record in records[:1]:  # such as clamp_, with nothing that marks rows as done
             seen = "Reading a sample overwrites its stored values, though it is served alike each "

@@ -44,15 +44,23 @@ def samplers(loader: Any) -> list[Named]:
     return [found[0], *inner]
 
 
+def is_stock(collate_fn: Any) -> bool:
+    """Whether it is torch's own, which neither fetches nor draws."""
+    return collate_fn is default_collate or collate_fn is default_convert
+
+
 def serves_positions(loader: Any) -> bool:
     """Whether its dataset only counts from 0, and ``collate_fn`` fetches the data, as for graphs.
 
-    >>> [serves_positions(DataLoader(rows, collate_fn=sum)) for rows in ([0, 4, 8], [4, 8, 12])]
-    [True, False]
+    >>> [serves_positions(DataLoader(x, collate_fn=sum)) for x in ([0, 4, 8], [4, 8], [0, 4, 9])]
+    [True, False, False]
     """
-    first = next(iter(loader.dataset), None) if type(loader.dataset) in (range, list) else None
-    stock = loader.collate_fn is default_collate or loader.collate_fn is default_convert
-    return not stock and type(first) is int and first == 0
+    rows = loader.dataset
+    if type(rows) not in (range, list) or not rows or is_stock(loader.collate_fn):
+        return False
+    first, second, last = rows[0], rows[:2][-1], rows[-1]
+    is_whole = type(first) is type(second) is type(last) is int
+    return is_whole and first == 0 and last == second * (len(rows) - 1)
 
 
 def epoch_setters(loader: DataLoader[Any]) -> Iterator[Named]:

@@ -7,8 +7,6 @@ read through its base class, and everything after that deals with plain values o
 import datetime
 import decimal
 import os
-from collections.abc import Iterator
-from itertools import count
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from types import FunctionType
 from typing import Any
@@ -25,7 +23,7 @@ SCALARS = frozenset({int, bool, float, str, bytes, type(None)})
 # A key may describe a whole batch. One that goes further may hold a whole dataset, or a cycle.
 MAX_KEY_DEPTH, MAX_KEY_PARTS = 12, 500
 MAX_KEY = 120  # characters of a key that a report shows
-UNKNOWN = "<unknown "  # begins a key that could not be read, and so must equal no other
+UNKNOWN = "<unknown "  # begins a key that was not read whole. Different ones may get equal names.
 
 _PATHS = (type(Path()), PurePosixPath, PureWindowsPath)
 _SHOWN = (range, datetime.date, datetime.timedelta, decimal.Decimal, torch.dtype)
@@ -42,7 +40,6 @@ _BASES: dict[type, Any] = {
 }
 _KEPT = SCALARS | {*ARRAYS, list, tuple, dict}
 _DEFAULT_DISPATCH = class_attribute(torch.Tensor, "__torch_dispatch__")
-_serials = count()
 
 
 class WithoutModes:
@@ -95,41 +92,45 @@ def plain_key(key: Any) -> Any:
     >>> plain_key((torch.tensor(3), np.str_("a"))), plain_key(SimpleNamespace(row=1))
     ((3, 'a'), 'SimpleNamespace(row=1)')
     """
+    read: list[str] = []  # the objects in it, so far
     try:
-        return _plain(key, 0, iter(range(MAX_KEY_PARTS)))
+        return _plain(key, 0, read)
     except _Unreadable:
-        return f"{UNKNOWN}{printable(type(key).__name__)} {os.getpid()}-{next(_serials)}>"
+        held = [] if is_a(key, type) else [*items(key), *attributes(key).items()]
+        near = dict(pair for pair in held if SCALARS.issuperset(map(type, pair)))
+        return abridged(f"{UNKNOWN}{printable(type(key).__name__)} {near} {read}>")
 
 
 class _Unreadable(Exception):
     pass
 
 
-def _plain(key: Any, depth: int, room: Iterator[int]) -> Any:
+def _plain(key: Any, depth: int, read: list[str]) -> Any:
     key = bare(key)
     kind = type(key)
     if kind in SCALARS or kind is range:
         return key
     if kind in ARRAYS:
         with WithoutModes():
-            return key.tolist() if kind is torch.Tensor else _plain(key.tolist(), depth + 1, room)
+            return key.tolist() if kind is torch.Tensor else _plain(key.tolist(), depth + 1, read)
     if depth > MAX_KEY_DEPTH:
         raise _Unreadable
     if is_a(key, (list, tuple)):
-        parts = [_plain(part, depth + 1, room) for _, part in items(key)]
+        parts = [_plain(part, depth + 1, read) for _, part in items(key)]
         return parts if is_a(key, list) else tuple(parts)
     if kind is slice:
-        return slice(*_plain((key.start, key.stop, key.step), depth, room))
+        return slice(*_plain((key.start, key.stop, key.step), depth, read))
     if text := shown(key):
         return text
     if is_a(key, (type, FunctionType)) and depth:
         return printable(key.__qualname__)
     held = [] if is_a(key, type) else [*items(key), *attributes(key).items()]
-    if next(room, None) is None or not (held or is_a(key, CONTAINERS)):
+    if len(read) >= MAX_KEY_PARTS or not (held or is_a(key, CONTAINERS)):
         raise _Unreadable
-    pairs = ([_plain(one, depth + 1, room) for one in pair] for pair in held)
+    pairs = ([_plain(one, depth + 1, read) for one in pair] for pair in held)
     text = ", ".join(f"{printable(name)}={part!r}" for name, part in pairs)
-    return abridged(f"{printable(kind.__name__)}({text})")
+    read.append(abridged(f"{printable(kind.__name__)}({text})"))
+    return read[-1]
 
 
 def abridged(text: str) -> str:

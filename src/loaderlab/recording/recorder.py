@@ -7,8 +7,9 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from torch.utils.data import default_collate, default_convert
+from torch.utils.data import default_collate
 
+from loaderlab.inspecting.loaders import is_stock
 from loaderlab.inspecting.values import Key
 from loaderlab.recording.draws import Draws, is_due
 from loaderlab.recording.evidence import Operation, Unread
@@ -42,7 +43,7 @@ class Recorder:
         self._batched, self._examine = batched, examine
         self._marker = Marker(dataset, self.in_a_copy)
         self.stacks = batched and collate_fn is default_collate  # and leaves the samples alone
-        self._stock = collate_fn is default_collate or collate_fn is default_convert
+        self._stock = is_stock(collate_fn)
         self._said: set[Any] = set()
 
     @cached_property

@@ -10,11 +10,10 @@ from loaderlab.observing import Source
 from loaderlab.text import printable
 from loaderlab.tracing.estimates import (
     HANDOVER_SECONDS,
-    QUEUES_START,
-    WORKER_START,
     best_workers,
     seconds_to_send,
     seconds_to_start,
+    start_of,
     threads_beside,
     usual_work,
 )
@@ -103,7 +102,7 @@ def _on_needless_workers(totals: Totals, tips: list[Tip]) -> list[Tip]:
     """Only what the workers themselves cost counts: a slow sampler stays slow without them."""
     lost, work = sum(tip.lost for tip in tips), totals.fetch + totals.collate - totals.queueing
     starts = totals.epochs if totals.source and not totals.source.persistent else 0
-    starting = min(totals.startup, starts * (QUEUES_START + WORKER_START * totals.workers))
+    starting = min(totals.startup, starts * start_of(totals.workers))
     if not totals.workers or not 0 < work < min(lost, totals.handover + starting) / 2:
         return []
     text = f"The workers cost more than they save: all their work took {duration(work)}."

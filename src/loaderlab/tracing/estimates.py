@@ -46,10 +46,14 @@ def threads_beside(totals: Totals, step: float, taken: float, cores: float) -> i
     return min(totals.threads, max(1, round(cores - taken)))
 
 
+def start_of(workers: int) -> float:
+    """Seconds in each epoch."""
+    return QUEUES_START + WORKER_START * workers if workers else 0
+
+
 def seconds_to_start(totals: Totals, workers: int) -> float:
     """What so many workers would add."""
-    first = 0 if totals.workers else QUEUES_START
-    return totals.epochs * (first + WORKER_START * (workers - totals.workers))
+    return totals.epochs * (start_of(workers) - start_of(totals.workers))
 
 
 def seconds_to_send(totals: Totals) -> float:

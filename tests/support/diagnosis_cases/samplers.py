@@ -159,6 +159,21 @@ def off_by_one(_):
     return DataLoader(DATA, sampler=Steps(lambda: range(1, 50)), batch_size=4)
 
 
+class Guessing(Steps):
+    def __len__(self):
+        return 6
+
+
+@broken(DROPPED, "batch_sampler.__len__", level="risk")
+def the_length_of_uneven_batches_is_a_guess(_):
+    return DataLoader(DATA, batch_sampler=Guessing(lambda: Budget(flush=True)))
+
+
+@broken(DROPPED, "batch_sampler.__len__")
+def the_length_of_even_batches_is_wrong(_):
+    return DataLoader(DATA, batch_sampler=Guessing(lambda: chunks(range(50))))
+
+
 @broken(DROPPED)
 def a_generator_as_the_sampler(_):
     return DataLoader(DATA, sampler=(i for i in range(50)), batch_size=4)

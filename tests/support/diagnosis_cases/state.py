@@ -462,6 +462,35 @@ def captions_shuffled_in_place(_):
     return loader(Stored([[f"{i}{c}" for c in "abc"] for i in range(24)], pick_caption), workers=0)
 
 
+def some_points(cloud):
+    np.random.shuffle(cloud)
+    return cloud[:8].copy()
+
+
+def clouds(count=40, points=16):
+    return np.random.default_rng(0).random((count, points, 3), dtype=np.float32)
+
+
+@broken(MUTATED, "dataset.rows", level="risk")
+def points_shuffled_in_a_large_array(_):
+    return loader(Stored(clouds(200, 2048), some_points), workers=0)
+
+
+@broken(MUTATED, "dataset.rows", level="risk")
+def points_shuffled_in_a_list(_):
+    return loader(Stored(list(clouds()), some_points), workers=0)
+
+
+def jitter(cloud):
+    cloud += np.random.normal(0, 0.01, cloud.shape)
+    return some_points(cloud)
+
+
+@broken(MUTATED, "dataset.rows")
+def points_shuffled_and_moved(_):
+    return loader(Stored(clouds(), jitter), workers=0)
+
+
 def keep_decoded(record):
     return record.setdefault("image", torch.ones(3) * record["id"])
 

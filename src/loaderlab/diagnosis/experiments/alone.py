@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from torch.utils.data import default_collate
 
-from loaderlab.diagnosis.experiments.snapshots import Snapshot, State, same_object
+from loaderlab.diagnosis.experiments.snapshots import Snapshot, State, same_object, sums
 from loaderlab.diagnosis.job import Job, become_worker, read_one, reads_whole_batches
 from loaderlab.findings import memory
 from loaderlab.findings.speed import Rows
@@ -135,11 +135,15 @@ class _Bench:
             self.collate(self.read(keys[::-1]))
         snapshots.append(self.snapshot())
         through = settled != [prints(sample) for sample, _ in first]
+        changes = list(_changes(snapshots))
+        earlier = sums(self.roots, {record.path for record in changes if record.changed[2]})
         self.rewind()
         again = self.read(halves[0])
         self.collate(again)
         again += self.read(halves[1], restart=not again)
-        stored = list(self.without_histories(_changes(snapshots), at_first))
+        alike = dict(earlier.items() & sums(self.roots, set(earlier)).items())
+        changes = [replace(record, reordered=record.path in alike) for record in changes]
+        stored = list(self.without_histories(changes, at_first))
         if self.job.settings.stream:  # a cache outlasts a new start, and a buffer does not
             self.read(keys[:1])
             now = self.snapshot().states

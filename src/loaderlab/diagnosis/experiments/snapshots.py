@@ -26,6 +26,7 @@ from loaderlab.sandbox.isolation import shared_mappings
 MAX_VALUES = 20_000
 MAX_HASHED = 2**25
 MAX_BYTES = 2**22  # of one array; a larger one is sampled at even steps
+MAX_SUMMED = 2**30  # bytes of one array, which take a fraction of a second
 MAX_OBJECTS = 512  # of an array of objects
 
 
@@ -142,6 +143,17 @@ class Snapshot:
         else:
             address = array.ctypes.data
         return is_a(array, np.memmap) or any(address in span for span in self.shared)
+
+
+def sums(roots: Mapping[str, Any], paths: set[str]) -> dict[str, int]:
+    """Of all the bits in each array at one of ``paths``. A shuffle leaves such a sum as it was."""
+    found = {}
+    for path, array in walk(roots) if paths else ():
+        with suppress(BufferError, RuntimeError, TypeError):  # it holds no plain numbers
+            if path in paths and is_a(array, ARRAYS) and array.nbytes <= MAX_SUMMED:
+                array = as_array(array) if is_a(array, torch.Tensor) else np.asarray(array)
+                found[path] = int(array.view(f"u{array.itemsize}").sum())
+    return found
 
 
 def _bytes(array: Any) -> bytes:
