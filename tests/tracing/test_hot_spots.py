@@ -15,6 +15,7 @@ import planted
 import psutil
 import pytest
 import torch
+from PIL import Image
 from torch.utils.data import DataLoader, IterableDataset, Subset
 from toy_datasets import forked
 
@@ -143,6 +144,14 @@ def test_a_librarys_function_that_was_handed_in_is_named_with_the_line_that_call
     line = Photos.__getitem__.__code__.co_firstlineno + 1
     assert (spot["name"], spot["where"]) == ("cpu_percent", f"{__file__}:{line}")
     assert "psutil" in spot["library"]
+
+
+def test_the_formatter_of_datasets_does_not_hide_the_decoding(clock, monkeypatch):
+    import datasets
+
+    table = datasets.Dataset.from_dict({"image": [Image.new("L", (2, 2))] * 8})
+    monkeypatch.setattr(Image, "open", clock.slow(Image.open, 0.01))
+    assert hot(table.with_format("torch")).as_dict()["hot"][0]["name"] == "Image.decode_example"
 
 
 def test_a_slow_collate_fn_is_named(clock):

@@ -18,6 +18,7 @@ _PACKAGE = Path(__file__).parents[1]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 # Their callable objects are operators and wrappers, which say little.
 _PLUMBING = {"torch", "numpy", *sys.stdlib_module_names}
+_FORMATTERS = "datasets.formatting"  # Hugging Face calls one for every read, and so for decoding
 _OUR_OWN_WORK = (
     "loaderlab.observing.meter",
     "loaderlab.observing.profiler",
@@ -63,7 +64,9 @@ def _calls(stack: Stack) -> list[Call]:
         if not depth and opcode == opmap["RESUME"] and argument & 3 == 0:
             continue  # a thread often stops on entering a function, for time that it spent before
         if not module.startswith("loaderlab.observing"):
-            transform = None if kind is NoneType else kind.__name__
+            transform = (
+                None if kind is NoneType or module.startswith(_FORMATTERS) else kind.__name__
+            )
             calls.append(Call(code, frame.line, module.partition(".")[0], transform))
     return calls[-2::-1]  # without torch's ``fetch``
 
