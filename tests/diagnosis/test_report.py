@@ -1,5 +1,6 @@
 import json
 import re
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +48,27 @@ def test_a_pasted_fix_reseeds_the_workers():
     names = {"torch": torch, "np": module.np}
     exec(diagnose(module.broken()).findings[0].fix, names)
     assert diagnose(loader(module.NoisyPoints(), worker_init_fn=names["reseed"])).ok
+
+
+class Steps(Made):
+    def __init__(self, name):
+        self.size, self.steps = 16, {name: np.random.default_rng(0)}
+        self.held = dict(self.steps)  # as a transform may hold the dataset's generator
+
+    def __getitem__(self, i):
+        return torch.tensor([step.random() for step in self.held.values()])
+
+
+@pytest.mark.parametrize("name", ["crop", "random crop", "size < 9"])
+def test_the_fix_for_a_generator_works_under_any_key(name):
+    exec(diagnose(loader(Steps(name))).findings[0].fix, names := {"torch": torch, "np": np})
+    assert diagnose(loader(Steps(name), worker_init_fn=names["reseed"])).ok
+
+
+def test_thread_local_data_is_no_local_function():
+    data = Made(int)
+    data.connections = {"train.db": threading.local()}
+    assert "'connections': None" in diagnose(loader(data)).findings[0].fix
 
 
 def test_a_traced_loader_stands_for_its_original():

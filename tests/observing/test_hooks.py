@@ -5,10 +5,10 @@ import multiprocessing
 import signal
 import subprocess
 import sys
-import threading
 
 import pytest
 from planted import Costly
+from threads import our_threads
 from torch.utils.data import DataLoader, dataloader
 from torch.utils.data._utils import fetch, worker
 from toy_datasets import FailsAtFive, Stream, forked
@@ -19,7 +19,7 @@ from loaderlab.observing import hooks
 
 def state():
     hooked = [getattr(getattr(module, kind), name) for module, kind, name, _ in hooks._HOOKS]
-    ours = [thread for thread in threading.enumerate() if "loaderlab" in thread.name]
+    ours = our_threads()
     return [*hooked, dataloader.warnings], sys.getswitchinterval(), ours
 
 

@@ -180,7 +180,7 @@ def test_the_real_thread_sees_work_that_keeps_the_gil_and_a_sleep(work, workers)
         assert sys.getswitchinterval() < 2 * profiler.SWITCH_INTERVAL
         _, looks, _ = hooks._profiler._fetches[threading.get_ident()]
         while index == 0 and sum(map(is_inside, looks.copy())) < MIN_LOOKS:
-            assert hooks._profiler._thread.is_alive()
+            assert hooks._profiler._thread._running.locked()
             work(4)
         return index
 

@@ -150,3 +150,7 @@ def test_the_advice_and_its_notes_where_more_workers_are_always_faster(split, dr
     assert ("changes this stream's order" in notes) == split
     assert ("`num_workers=2` is not advised" in notes) != split
     assert ("changes the random draws" in notes) == draws
+
+
+def test_a_generator_without_a_seed_in_each_read_is_no_difference():
+    assert objection(DataLoader(Made(lambda i: i + random.Random().random()), 4), 2) == ""

@@ -10,7 +10,6 @@ import shutil
 import signal
 import sys
 import tempfile
-import threading
 import weakref
 from collections import UserDict, namedtuple
 from pathlib import Path
@@ -20,6 +19,7 @@ import pytest
 import torch
 from diagnosis_cases import Flow, Made, loader, mine
 from PIL import Image
+from threads import our_threads
 from torch.utils.data import DataLoader, TensorDataset, dataloader
 from watched import alarms, fit, gaps, new_optimizer, seed, watched
 
@@ -172,7 +172,7 @@ def test_nothing_is_left_behind(tmp_path, monkeypatch):
         hooks = vars(sys.modules["torch.optim.optimizer"])["_global_optimizer_post_hooks"]
         classes = DataLoader, dataloader._BaseDataLoaderIter
         methods = [{k: v for k, v in vars(kind).items() if callable(v)} for kind in classes]
-        threads = [t for t in threading.enumerate() if t.name.startswith("loaderlab")]
+        threads = our_threads()
         left = list(tmp_path.glob("loaderlab*"))
         return os.environ.get("PYTHONPATH"), methods, dict(hooks), threads, left
 

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from diagnosis_cases import Flow, all_cases, loader, randomness, share
+from diagnosis_cases import Flow, Made, all_cases, loader, randomness, share
 from watched import alarms, fit, gaps, on_ranks, seed, watched
+
+from loaderlab.watching.following import ledger
 
 pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
 
@@ -127,3 +129,27 @@ def test_ranks_with_equal_batches_are_a_fault_if_each_has_the_whole_model(replic
         fit(import_module("ranks_same_data").broken())
 
     assert alarms(watched(on_ranks, work)) == {("ranks-overlap", level)}
+
+
+def test_a_mask_in_every_batch_does_not_hide_a_late_nan(monkeypatch):
+    monkeypatch.setattr(ledger, "MAX_RECORDS", 10)
+    data = Made(lambda i: (torch.tensor([0, -torch.inf]), torch.nan if i == 20 else float(i)))
+    found = watched(fit, loader(data, 0, 1)).report.findings
+    assert [(one.level, one.where) for one in found][0] == ("fault", "dataset[20][1]")
+
+
+class Seeded:
+    def __init__(self):
+        self.epoch, self.only_full_batches = 0, False
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        order = torch.randperm(24, generator=torch.Generator().manual_seed(self.epoch)).tolist()
+        return iter(order[:20] if self.only_full_batches else order)
+
+
+def test_a_switch_for_something_else_does_not_hide_a_shuffle():
+    found = alarms(run(lambda: loader(Made(int), 0, sampler=Seeded())))
+    assert found == {("order-repeats-each-epoch", "fault")}

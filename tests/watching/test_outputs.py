@@ -61,6 +61,12 @@ def test_an_earlier_report_is_replaced_through_a_link_and_keeps_its_mode(watch, 
     assert (status, file.read_bytes()) == (1, report) and "the earlier report stays" in said
 
 
+def test_an_empty_file_is_no_earlier_report(watch):
+    Path("report").touch()
+    watch("--json", "report", "train.py", program=lambda: None)
+    assert '"inconclusive"' in Path("report").read_text(encoding="utf-8")
+
+
 def test_an_empty_file_is_filled(watch):
     Path("report").touch(0o600)
     assert watch("--json", "report", "train.py")[0] == 0

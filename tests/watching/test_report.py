@@ -1,5 +1,6 @@
 """What a report says first, how short it is, and that its times are the program's."""
 
+import itertools
 import re
 import sys
 import time
@@ -182,6 +183,14 @@ def test_shapes_that_vary_are_shown_as_ranges():
     ]
 
 
+def test_any_few_batches_can_be_described():
+    kinds = [Shapes(size, (("", (size, length)),)) for size in (0, 4, 16) for length in (3, 90)]
+    for count in range(1, 5):
+        for *batches, untrained in itertools.product(*[kinds] * count, range(5)):
+            lines = last_seen.last_batch(batches, untrained)
+            assert ("before it held" in lines[-1]) == (count > 1)
+
+
 def test_the_step_before_a_break_counts(clock):
     optimizer = new_optimizer()
     optimizer.register_step_pre_hook(lambda *_: time.sleep(0.5))
@@ -303,3 +312,21 @@ def test_samples_that_stay_in_a_list_share_their_shapes():
     loader = DataLoader(data, 8, collate_fn=lambda samples: tuple(zip(*samples, strict=True)))
     said = crash(loader, lambda batch: not all(len(one["boxes"]) for one in batch[1]))
     assert "held 8 samples: `batch[0][i]` (16), `batch[1][i]['boxes']` (0 to 2, 4)." in said
+
+
+def test_hot_spots_of_several_lines_fit_in_a_healthy_report(clock):
+    def decode(i):
+        time.sleep(0.01)
+        time.sleep(0.01)
+        time.sleep(0.01)
+        return vector(i)
+
+    def collate(samples):
+        time.sleep(0.04)
+        time.sleep(0.04)
+        time.sleep(0.04)
+        return torch.stack(samples)
+
+    training = DataLoader(Made(decode), 4, shuffle=True, collate_fn=collate)
+    text = str(watched(fit, training, DataLoader(Made(lambda i: vector(99 + i)), 4)))
+    assert "collate" in text and "decode" in text and len(text.splitlines()) <= 15

@@ -24,6 +24,7 @@ from loaderlab.sandbox.records import (
     Died,
     Finished,
     Misuse,
+    Refused,
     Skipped,
     Stalled,
     Unchecked,
@@ -117,6 +118,8 @@ class Bench:
             records = self.sandbox.run(
                 call, until=now + allowed, patience=self.clock.patience, waits=waits
             )
+        for cut in [i for i, record in enumerate(records) if isinstance(record, Refused)][:1]:
+            records = [*records[: cut + 1], Finished()]
         for record in records:
             if isinstance(record, Misuse):
                 raise ValueError(printable(record.message))

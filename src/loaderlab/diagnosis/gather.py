@@ -11,15 +11,13 @@ from loaderlab.diagnosis.experiments.relisting import serve_with_listings
 from loaderlab.diagnosis.experiments.resuming import run_and_save
 from loaderlab.diagnosis.experiments.serving import serve_epochs
 from loaderlab.diagnosis.job import Job, SomeKeys
-from loaderlab.findings.listings import LISTINGS, Listed, listing_matters
+from loaderlab.findings.listings import LISTING_CHECK, LISTINGS, Listed, listing_matters
 from loaderlab.findings.resume import Stopped, where_to_stop
 from loaderlab.findings.state import Reread
 from loaderlab.findings.weights import Weights
 from loaderlab.recording.evidence import Evidence, Operation, Read
 from loaderlab.sandbox import forking
-from loaderlab.sandbox.records import Died, Skipped, Stalled
-
-_LISTINGS = "the order of directory listings"
+from loaderlab.sandbox.records import Died, Stalled, Unchecked
 
 
 def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
@@ -31,7 +29,7 @@ def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
         for bench in benches:
             bench.probe(survey.survey, "the sampler, and pickling", 0.3)
         if training.job.factory and forking.can_fork():  # in a fork, the factory may hang
-            training.probe(serve_with_listings, _LISTINGS, 0.2, waits=False)
+            training.probe(serve_with_listings, LISTING_CHECK, 0.2, waits=False)
         saves = bool(training.evidence.offered("state"))
         steps: list[Step] = [(6, partial(look_inside, training))]
         steps += [(3, partial(look_inside, bench)) for bench in others]
@@ -84,7 +82,9 @@ def _is_served_apart(bench: Bench) -> bool:
 
 def _serve(bench: Bench) -> None:
     if bench.is_ready(what := "the order and the mix of the batches"):
-        bench.probe(serve_epochs, what, 1.0)
+        read = [one.samples + 1 for one in bench.evidence.passes("read")[:1]]
+        searched = sum(read) * bench.job.settings.wrapped
+        bench.probe(partial(serve_epochs, searched=searched), what, 1.0)
 
 
 def try_resuming(bench: Bench) -> None:
@@ -103,11 +103,14 @@ def try_resuming(bench: Bench) -> None:
 
 
 def _relist(bench: Bench) -> None:
-    evidence = bench.evidence
+    evidence, what = bench.evidence, LISTING_CHECK
+
+    def has_failed() -> bool:
+        return any(isinstance(one, Unchecked) and one.what == what for one in evidence.everything)
+
     lists = evidence.all(Listed) or Operation("listing") in evidence.all(Operation)
-    is_late = any(gap.what == _LISTINGS for gap in evidence.all(Skipped))
-    if lists and not is_late and forking.can_fork() and bench.is_ready(_LISTINGS):
+    if lists and not has_failed() and forking.can_fork() and bench.is_ready(what):
         for i, name in enumerate(LISTINGS):
-            bench.probe(partial(serve_with_listings, name=name), _LISTINGS, 1 / (len(LISTINGS) - i))
-            if name == "shuffled" and not listing_matters(evidence):
+            bench.probe(partial(serve_with_listings, name=name), what, 1 / (len(LISTINGS) - i))
+            if has_failed() or (name == "shuffled" and not listing_matters(evidence)):
                 break

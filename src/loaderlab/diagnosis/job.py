@@ -21,8 +21,9 @@ from loaderlab.objects import attributes
 from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in
 from loaderlab.recording.evidence import Settings
+from loaderlab.sandbox import writes
 from loaderlab.sandbox.journal import Journal
-from loaderlab.sandbox.records import Misuse
+from loaderlab.sandbox.records import Misuse, Refused
 from loaderlab.tracing.traced import Traced
 
 _HUGE = 1_000_000
@@ -57,6 +58,10 @@ class Job:
         assert self.journal
         for record in records:
             self.journal.write(record)
+
+    def forbid_writes(self, what: str) -> None:
+        """For an experiment unlike any real run. After a write, ``what`` goes unchecked."""
+        writes.forbid(lambda why: self.write(Refused(what, f"It writes files, and {why}.")))
 
     @property
     def compares(self) -> bool:

@@ -6,9 +6,11 @@ from dataclasses import replace
 from loaderlab.diagnosis.experiments.epochs import GLANCE
 from loaderlab.findings import ranks, splits
 from loaderlab.findings.failures import our_doing
+from loaderlab.findings.listings import LISTING_CHECK
 from loaderlab.findings.resume import Stopped
 from loaderlab.findings.values import Searched
 from loaderlab.findings.weights import class_columns
+from loaderlab.inspecting.generators import is_path
 from loaderlab.inspecting.reach import is_global
 from loaderlab.inspecting.values import Key
 from loaderlab.recording.evidence import Evidence, Raised, Read, by_role
@@ -20,6 +22,7 @@ from loaderlab.sandbox.records import (
     CutOff,
     Declined,
     Died,
+    Refused,
     Skipped,
     Stalled,
     Unchecked,
@@ -120,7 +123,7 @@ def _assumptions(evidence: Evidence) -> Iterator[Unchecked]:
         yield Assumed("validation", "No loader was given as `validation`.")
     if not settings.has_factory or settings.ranks > 1 or not forking.can_fork():
         yield Assumed(
-            "the order of directory listings",
+            LISTING_CHECK,
             "It needs a function that makes the loader, one rank, and fork.",
         )
 
@@ -149,11 +152,11 @@ def _stops(evidence: Evidence) -> Iterator[Unchecked]:
     kind = Unchecked if evidence.settings.rank and not evidence.all(Crashed) else Skipped
     yield from (kind(gap.what, gap.why) for gap in _blind_spots(evidence))
     yield from evidence.all(Skipped)
-    yield from evidence.all(Unchecked)
+    yield from evidence.all(Unchecked) + evidence.all(Refused)
     if (declined := evidence.first(Declined)) and declined.collective and evidence.passes():
         yield Unchecked("the loader's insides", declined.why)
     if files := sorted({name for cut in evidence.all(CutOff) for name in cut.writing}):
-        why = f"A read did not end in time, and was killed. Check these: {', '.join(files)}"
+        why = f"Reading had to be stopped before its end. Check these: {', '.join(files)}"
         yield Unchecked("whether the files that it had open for writing are whole", why)
 
 
@@ -179,6 +182,12 @@ def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
         why = "Only part of an epoch was read, so a rare bad sample could be missed."
         why += " To read more, pass a larger `seconds`." * _read_too_little([evidence])
         yield Unchecked(THE_REST, why)
+    for read, served in zip(evidence.passes("read")[:1], evidence.passes(), strict=False):
+        is_cut_short = not (served.ended or served.error) and served.samples < read.samples
+        if settings.wrapped and is_cut_short:
+            kind = Skipped if read.ended and read.samples <= SMALL_DATASET else Unchecked
+            why = f"Only {served.samples:,} samples went through the wrapper in time."
+            yield kind("NaN and infinity in the other batches", f"{why} Pass a larger `seconds`.")
     if any(not order.complete for order in evidence.passes("sampler")):
         yield Unchecked(
             "whether every sample is served", "The sampler is endless, or too long to list."
@@ -187,7 +196,7 @@ def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
         yield Unchecked("what would happen in workers", "The loader has `num_workers=0`.")
     elif not settings.forks:
         names = {draw.generator for draw in evidence.draws}
-        for name in sorted(name for name in names if " " not in name and is_global(name)):
+        for name in sorted(name for name in names if is_path(name) and is_global(name)):
             why = f"Under {settings.start_method}, each worker makes its own on import."
             yield Skipped(f"whether workers share `{name}`", why)
     if evidence.passes("classes") and not class_columns(evidence):

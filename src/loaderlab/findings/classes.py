@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from loaderlab import lesson_links
@@ -56,6 +57,7 @@ def classes_differ(training: list[Evidence], validation: list[Evidence]) -> Iter
         for side in (training, validation)
     )
     pairs = [(first[name], second[name]) for name in reversed(first) if name in second]
+    pairs = pairs or list(product(first.values(), second.values()))  # of datasets of two classes
     # A list may be stale beside a shared dict.
     for one, other in [pair for pair in pairs if not pair[0].is_list] or pairs:
         ours, theirs = one.numbers, other.numbers

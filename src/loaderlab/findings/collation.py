@@ -156,6 +156,10 @@ def _works(collate: Collate, samples: list[Any]) -> bool:
 @rule
 def collate_fails(evidence: Evidence) -> Iterator[Finding]:
     for raised, keys in grouped(evidence, "collate"):
+        if not keys:
+            seen = f"It gave a batch with no samples, and collating that raised {raised.error}."
+            yield COLLATE_FAILS("fault", "batch_sampler", seen, "if batch:\n    yield batch")
+            continue
         sentences = [f"It {raised.detail}."] if raised.detail else []
         if raised.error:
             sentences.append(f"Collating its batch raised {raised.error.rstrip('.')}.")

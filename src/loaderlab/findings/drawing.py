@@ -42,7 +42,9 @@ def draw_report(
 
 
 def describe_amount(read: int, total: int | None, watched: bool) -> str:
-    amount = f"{read:,} of {total:,} samples" if total and read <= total else f"{read:,} samples"
+    amount = draw.count(read, "sample")
+    if total and read <= total:
+        amount = f"{read:,} of {draw.count(total, 'sample')}"
     return f"Took fingerprints of {amount} served." if watched else f"Read {amount}."
 
 

@@ -42,6 +42,22 @@ def _is_overruled(evidence: Evidence) -> bool:
     )
 
 
+def _no_batches(evidence: Evidence, facts: SamplerFacts) -> Finding:
+    seen = f"An epoch has no batches, though the dataset has {count(evidence.size or 0, 'sample')}."
+    fix = "DataLoader(dataset, drop_last=False, ...)  # or a smaller batch_size"
+    fix = fix if evidence.settings.drop_last else _FLUSH
+    return SAMPLES_DROPPED("fault", facts.path, seen, fix)
+
+
+@rule
+def no_full_batch(evidence: Evidence) -> Iterator[Finding]:
+    """In a real run. Without ``drop_last``, a sampler may rightly choose nothing."""
+    facts, epochs = evidence.first(SamplerFacts), evidence.passes("counted")
+    empty = epochs and all(epoch.ended and not epoch.steps for epoch in epochs)
+    if facts and empty and evidence.size and evidence.settings.drop_last:
+        yield _no_batches(evidence, facts)
+
+
 @rule
 def wrong_length(evidence: Evidence) -> Iterator[Finding]:
     facts, orders = evidence.first(SamplerFacts), evidence.passes("sampler")
@@ -55,10 +71,7 @@ def wrong_length(evidence: Evidence) -> Iterator[Finding]:
         fix = "sampler = list(sampler)  # or a class whose __iter__ starts again"
         yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
     elif not served[0] and evidence.size:
-        seen = f"An epoch has no batches, though the dataset has {evidence.size:,} samples."
-        fix = "DataLoader(dataset, drop_last=False, ...)  # or a smaller batch_size"
-        fix = fix if evidence.settings.drop_last else _FLUSH
-        yield SAMPLES_DROPPED("fault", facts.path, seen, fix)
+        yield _no_batches(evidence, facts)
     elif all(told and n not in told for n, told in zip(served, facts.promised, strict=True)):
         seen = f"`len(loader)` is {facts.promised[0][0]:,}, and an epoch has {served[0]:,} batches."
         seen += " Progress bars and learning-rate schedules go by the first number."

@@ -188,7 +188,7 @@ def not_picklable(evidence: Evidence) -> Iterator[Finding]:
             cause = f"`{found.error}` is defined interactively, where no new process can import it."
             fix = "# Move it to a module, or run `%load_ext loaderlab` and begin its cell with:\n"
             fix += "%%importable"
-        elif "local" in found.error or "lambda" in found.error:
+        elif "<locals>" in found.error or "<lambda>" in found.error:
             cause = f"It cannot be pickled: {found.error}."
             fix = "# Define it at the top level of a module, and bind arguments with partial:\n"
             fix += "functools.partial(function, argument=value)"
@@ -203,4 +203,4 @@ def not_picklable(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _attribute(path: str) -> str:
-    return path.rsplit(".", 1)[-1].split("[")[0]
+    return re.sub(r"\[.*?\]", "", path).rpartition(".")[2]

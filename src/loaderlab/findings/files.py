@@ -14,6 +14,7 @@ from loaderlab import lesson_links
 from loaderlab.findings.finding import SPOILS, Code, Finding, rule
 from loaderlab.inspecting.reach import walk
 from loaderlab.recording.evidence import Evidence, Operation
+from loaderlab.recording.listener import Listener
 from loaderlab.sandbox.isolation import descriptor_of
 
 SHARED_FILE_OFFSET = Code("shared-file-offset", lesson_links.SHARDS, SPOILS)
@@ -25,6 +26,7 @@ class FileMoved:
     descriptor: int
     path: str
     file: str
+    unlocked: bool = False  # it was seen to move while no lock was held
 
 
 class InheritedFiles:
@@ -37,15 +39,16 @@ class InheritedFiles:
     def settle(self) -> None:
         self.offsets = {d: os.lseek(twin, 0, os.SEEK_CUR) for d, twin in self.twins.items()}
 
-    def newly_moved(self, used: set[int], worker: int, roots: Any) -> Iterator[FileMoved]:
-        """A read that ends where it began leaves no trace in the offset, hence ``used``."""
+    def newly_moved(self, heard: Listener, worker: int, roots: Any) -> Iterator[FileMoved]:
+        """A read that ends where it began leaves no trace in the offset, so we also listen."""
         for descriptor, twin in list(self.twins.items()):
             moved = os.lseek(twin, 0, os.SEEK_CUR) != self.offsets[descriptor]
-            if moved or (descriptor in used and _same_offset(descriptor, twin)):
+            if moved or (descriptor in heard.descriptors and _same_offset(descriptor, twin)):
                 del self.twins[descriptor]
                 held = (path for path, thing in walk(roots) if descriptor_of(thing) == descriptor)
-                yield FileMoved(worker, descriptor, next(held, ""), self.names[descriptor])
-        used.clear()
+                names = next(held, ""), self.names[descriptor]
+                yield FileMoved(worker, descriptor, *names, descriptor in heard.unlocked)
+        heard.descriptors.clear()
 
 
 def _same_offset(descriptor: int, twin: int) -> bool:
@@ -59,11 +62,10 @@ def _same_offset(descriptor: int, twin: int) -> bool:
 
 
 def shared_files(evidence: Evidence) -> list[FileMoved]:
-    if Operation("lock") in evidence.all(Operation):  # the workers take turns
-        return []
-    movers = defaultdict(set)
+    movers, locks = defaultdict(set), Operation("lock") in evidence.all(Operation)
     for moved in evidence.all(FileMoved):
-        movers[moved.descriptor].add(moved.worker)
+        if moved.unlocked or not locks:  # else the workers take turns
+            movers[moved.descriptor].add(moved.worker)
     return [moved for moved in evidence.all(FileMoved) if len(movers[moved.descriptor]) > 1]
 
 

@@ -51,8 +51,7 @@ class Growth:
 class Gauge:
     """Follows the memory of the process that fetches for one loader."""
 
-    def __init__(self, roots: dict[str, Any]) -> None:
-        self._roots = roots
+    def __init__(self) -> None:
         self._readings: list[Reading] = []
         self._fetches = self._samples = self._began = self._in_fetches = 0
         self._stride, self._survey_at = 1, MIN_GROWTH // 4
@@ -65,7 +64,7 @@ class Gauge:
         if self._lengths is not None:
             self._began = self._private_bytes()
 
-    def end(self, epoch: int, samples: int, batch_bytes: int) -> Growth | None:
+    def end(self, epoch: int, samples: int, batch_bytes: int, roots: Any) -> Growth | None:
         self._fetches += 1
         self._samples += samples
         if self._lengths is not None:  # the batch and its samples are still here
@@ -81,7 +80,7 @@ class Gauge:
             and now.nbytes - readings[0].nbytes > self._survey_at
         ):
             self._survey_at = (now.nbytes - readings[0].nbytes) * 3 // 2
-            self._survey(now)
+            self._survey(now, roots)
         if self._lengths is None or len(self._readings) < MIN_READINGS:
             return None
         share = self._in_fetches / max(1, now.nbytes - self._since.nbytes)
@@ -92,8 +91,8 @@ class Gauge:
             _, resident, shared, *_ = map(int, file.read().split())
         return (resident - shared) * mmap.PAGESIZE
 
-    def _survey(self, now: Reading) -> None:
-        held = dict(walk(self._roots))
+    def _survey(self, now: Reading, roots: Any) -> None:
+        held = dict(walk(roots))
         lengths = {path: n for path, thing in held.items() if (n := _length(thing))}
         if (earlier := self._lengths) is None:
             self._since = now

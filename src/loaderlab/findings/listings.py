@@ -12,6 +12,7 @@ from loaderlab.recording.rows import FILE, STORED, kind_of
 
 LISTING_ORDER = Code("listing-order", lesson_links.SCRIPT, SPOILS)
 
+LISTING_CHECK = "the order of directory listings"
 LISTINGS = ("sorted", "shuffled", "sorted again")  # the last is a control
 
 

@@ -26,9 +26,8 @@ def steady_fields(evidence: Evidence, name: str = "served") -> set[str]:
         for row in one.rows[:ALL_FIELDS]
     ]
     found = {field for row in rows for field in row.prints}
-    passes = (
-        evidence.passes("spread") if len(evidence.passes("spread")) == 2 else evidence.passes(name)
-    )
+    spread = [one for one in evidence.passes("spread") if one.rows]
+    passes = spread if len(spread) == 2 else evidence.passes(name)
     if len(passes) < 2:
         return found
     first, second = passes[0].rows, passes[1].rows

@@ -57,7 +57,7 @@ def in_use(roots: Mapping[str, Any], read: Callable[[], Any]) -> Iterator[LargeC
             large.append((LargeContainer(path, _count(thing), nbytes, id(thing) in indices), thing))
     usual = read() if large else None
     for found, thing in sorted(large, key=lambda entry: -entry[0].nbytes):
-        if is_a(thing, np.ndarray):
+        if is_a(thing, np.ndarray) and thing.flags.writeable:
             thing.fill(None)
         elif hasattr(thing, "clear") and found.items < MAX_EMPTIED:
             thing.clear()

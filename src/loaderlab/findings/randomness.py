@@ -9,6 +9,8 @@ from loaderlab.findings import streams
 from loaderlab.findings.finding import WEAKENS, Code, Finding, listed, rule
 from loaderlab.findings.seedings import Use, uses_of
 from loaderlab.findings.state import Update
+from loaderlab.inspecting.generators import GLOBALS, MADE
+from loaderlab.inspecting.reach import is_global
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.sampling import SamplerFacts
 
@@ -19,16 +21,18 @@ RNG_REPEATS_EACH_EPOCH = Code(
     "rng-repeats-each-epoch", lesson_links.WORKERS, WEAKENS, only_in_training=True
 )
 
+_HIDDEN = ".<", ".__", "[...]"  # steps of a path that cannot be typed, such as into a closure
+
 
 def _repair(uses: list[Use], evidence: Evidence) -> str:
     use, reseeders = uses[0], evidence.offered("seed")
     anew = _is_reachable(use) and not evidence.settings.workers  # else it would not start again
-    if anew or use.seeding == "constant" or use.name.startswith("a generator made"):
+    if anew or use.seeding == "constant" or use.name.startswith(MADE):
         return (
             "# Take the seed from torch, which is seeded afresh for each worker and epoch:\n"
             "seed = int(torch.randint(2**31, ()))"
         )
-    if " " in use.name:
+    if use.name in GLOBALS:
         return (
             "# Remove the seeding: torch, random and numpy.random need no help in workers.\n"
             "# For repeatable runs, seed once:\n"
@@ -40,20 +44,16 @@ def _repair(uses: list[Use], evidence: Evidence) -> str:
             "torch.rand(()), random.random(), np.random.random()"
         )
     lines: list[str] = []
-    for use in uses:
+    for i, use in enumerate(uses):
         target, draw = f"info.{use.name}", use.draws[0]
-        seed = f"info.seed + {len(lines)}" if lines else "info.seed"
-        short = f"({seed}) % 2**32" if lines else "info.seed % 2**32"
+        seed = f"info.seed + {i}" if i else "info.seed"
+        short = f"({seed}) % 2**32" if i else "info.seed % 2**32"
         owners = [one for one in reseeders if use.name.startswith(one.rpartition(".")[0] + ".")]
         if owners:
             if not any(line.startswith(f"info.{owners[0]}(") for line in lines):
                 lines.append(f"info.{owners[0]}({short})")
-        elif draw.kind == "Generator":
-            lines.append(
-                f"{target}.bit_generator.state = np.random.default_rng({seed}).bit_generator.state"
-                if len(uses) > 1
-                else f"{target} = np.random.default_rng({seed})"
-            )
+        elif draw.kind == "Generator":  # in place, since a transform may hold it too
+            lines += [f"bits = {target}.bit_generator", f"bits.state = type(bits)({seed}).state"]
         else:
             lines.append(f"{target}.{'manual_seed' if draw.kind == 'torch' else 'seed'}({short})")
     return "\n    ".join(
@@ -66,7 +66,8 @@ def _repair(uses: list[Use], evidence: Evidence) -> str:
 
 
 def _is_reachable(use: Use) -> bool:
-    return use.name.startswith("dataset.") and "<" not in use.name and ".__" not in use.name
+    is_hidden = any(step in use.name for step in _HIDDEN)
+    return use.name.startswith("dataset.") and not (is_global(use.name) or is_hidden)
 
 
 def _one_for_each_cause(

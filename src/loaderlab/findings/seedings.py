@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Literal
 
 from loaderlab.findings import streams
+from loaderlab.inspecting.generators import is_path
 from loaderlab.inspecting.reach import is_global
 from loaderlab.recording.evidence import Evidence, Operation
 from loaderlab.recording.passes import Draw
@@ -61,7 +62,7 @@ def uses_of(evidence: Evidence) -> Iterator[Use]:
     for draw in evidence.draws:
         grouped[draw.stage, draw.generator].append(draw)
     for (stage, name), draws in sorted(grouped.items()):
-        if settings.workers and not settings.forks and " " not in name and is_global(name):
+        if settings.workers and not settings.forks and is_path(name) and is_global(name):
             continue  # a spawned worker would make its own, which a fork cannot imitate
         in_stream = settings.stream and stage == "sample"
         seeding = _seeding(draws, in_stream, evidence)

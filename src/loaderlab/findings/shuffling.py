@@ -10,7 +10,7 @@ from loaderlab.findings.finding import WEAKENS, Code, Finding, rule
 from loaderlab.recording.evidence import Evidence
 from loaderlab.recording.sampling import SamplerFacts
 
-POORLY_SHUFFLED = Code("poorly-shuffled", lesson_links.SCRIPT, WEAKENS)
+POORLY_SHUFFLED = Code("poorly-shuffled", lesson_links.SCRIPT, WEAKENS, only_in_training=True)
 
 _MIN_CLASSES = 1.7  # in a shuffled batch. With fewer, a sorted batch looks much the same.
 NOISE = 1.5  # classes, by which one shuffled batch may differ from what is expected
@@ -22,7 +22,7 @@ UNMIXED = 0.45  # of the further classes that a shuffle would bring into a batch
 @rule
 def poorly_shuffled(evidence: Evidence) -> Iterator[Finding]:
     settings, passes, facts = evidence.settings, evidence.passes(), evidence.first(SamplerFacts)
-    if settings.role == "validation" or not passes or len(passes[0].kept) < MIN_BATCHES:
+    if not passes or len(passes[0].kept) < MIN_BATCHES:
         return
     if (facts and facts.shuffler and not facts.custom) or not passes[0].rows:
         return  # torch shuffles well

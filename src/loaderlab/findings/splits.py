@@ -70,6 +70,8 @@ def _ways_in(name: str, training: list[Evidence], validation: list[Evidence]) ->
         )
         texts = any(isinstance(value, str) for value in held[0].classes.values())
         known = {} if counts or texts else known
+    if any(any(row.bulk.values()) for row in held[:8]):  # then a one-hot label is not the sample
+        known = {h: one for h, one in known.items() if h == "name" or any(map(one.is_rich, held))}
     if len(training) == 1 and all(rows and SLOT in rows[0].prints for rows in (once, held)):
         known[SLOT] = ByFields([SLOT])
     return (_Way(how, signature, trained, held) for how, signature in known.items())
@@ -174,9 +176,15 @@ def ways_to_compare(training: list[Evidence], validation: list[Evidence]) -> set
     return {way.how for way in _ways(training, validation)}
 
 
+def only_by_index(ways: set[str]) -> Iterator[Unchecked]:
+    if ways == {SLOT}:
+        yield Unchecked("copies of training samples", "Only their indices could be compared.")
+
+
 def uncompared(training: list[Evidence], validation: list[Evidence]) -> Iterator[Unchecked]:
     passes = [(e.passes()[:1] + e.passes("listed")) for e in (training[0], validation[0])]
-    if not ways_to_compare(training, validation):
+    yield from only_by_index(ways := ways_to_compare(training, validation))
+    if not ways:
         why = (
             "No field tells one sample from another."
             if all(passes)

@@ -91,7 +91,7 @@ def _decides(column: Sequence[Key], weights: list[float]) -> bool:
 def _favours_the_common(column: Sequence[Key], weights: list[float]) -> bool:
     (common, most), *_, (rare, fewest) = Counter(column).most_common()
     weight = dict(zip(column, weights, strict=True))
-    return most >= 2 * fewest and weight[common] > weight[rare] > 0
+    return most >= IMBALANCE * fewest and weight[common] > weight[rare] > 0
 
 
 def _fit(column: Sequence[Key], weights: list[float], exact: bool, told: bool) -> Level | None:

@@ -19,12 +19,18 @@ from loaderlab.objects import attributes, class_attribute, is_a
 
 _KINDS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 GLOBALS = "torch's global generator", "NumPy's global generator", "the random module's generator"
+MADE = "a generator made in "  # begins the name of one that no attribute leads to
 TWISTS = 64  # of the Mersenne Twister, which are searched at a time
 FAR = 420  # such searches take 60 ms, and cover the noise for a batch of 32 photos
 
 
 def is_generator(thing: Any) -> bool:
     return is_a(thing, _KINDS) and not is_a(thing, random.SystemRandom)
+
+
+def is_path(name: str) -> bool:
+    """Whether a generator is named by the attributes that lead to it."""
+    return name not in GLOBALS and not name.startswith(MADE)
 
 
 def kind(generator: Any) -> str:

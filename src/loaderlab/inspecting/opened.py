@@ -6,7 +6,6 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from loaderlab.inspecting.reach import is_library
@@ -27,35 +26,6 @@ def files() -> Iterator[list[str]]:
         yield names
     finally:
         _lists.pop()
-
-
-@contextmanager
-def no_writes_outside(scratch: Path) -> Iterator[None]:
-    """What is built from a made-up order must not take the place of the user's own files."""
-    refused, active = [], True
-
-    def refuse(event: str, arguments: tuple[Any, ...]) -> None:
-        writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        changes = writes or event in ("os.remove", "os.rename", "shutil.rmtree")
-        if active and changes and not isinstance(arguments[0], int):
-            path = Path(os.fsdecode(arguments[0])).absolute()
-            in_a_tree = event == "os.remove" and arguments[1] != -1  # that rmtree has allowed
-            if not (
-                in_a_tree
-                or path.is_relative_to(scratch)
-                or path.is_char_device()
-                or "__pycache__" in path.parts
-            ):
-                refused.append(PermissionError(f"a copy may not change {path}"))
-                raise refused[0]
-
-    sys.addaudithook(refuse)
-    try:
-        yield
-    finally:
-        active = False
-    if refused:
-        raise refused[0]
 
 
 @functools.cache

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from loaderlab.inspecting.reach import SCALARS, is_library, is_proxy, walk
+from loaderlab.inspecting.reach import SCALARS, is_library, is_named_memory, is_proxy, walk
 from loaderlab.inspecting.values import explain
-from loaderlab.objects import is_a
+from loaderlab.objects import class_attribute, is_a
 
 # These cross only while a process is being started, so they cannot be tried out beforehand.
 _INHERITED = (
@@ -46,12 +46,14 @@ class _Rehearsal(ForkingPickler):
         self.kept: list[Any] = []
         self.latest: Any = None
         self.from_main: list[Any] = []
+        self.has_finalisers = False
 
     def persistent_id(self, thing: Any) -> tuple[int, list[Any]] | None:
         """Pickle asks this about every object, so the last one asked about is the one to blame."""
         if is_a(thing, SCALARS):
             return None
         self.latest = thing
+        self.has_finalisers |= is_a(class_attribute(type(thing), "__del__"), types.FunctionType)
         if is_a(thing, (type, types.FunctionType)) and thing.__module__ == "__main__":
             self.from_main.append(thing)
         if id(thing) in self.excused or self._passes(thing):
@@ -72,12 +74,13 @@ class _Rehearsal(ForkingPickler):
             return hasattr(thing, "_wrapper")
         return (
             is_proxy(thing)
+            or is_named_memory(thing)
             or is_a(thing, connection.Connection)
             or (self.starting and is_a(thing, _INHERITED))
         )
 
-    def copy(self, value: Any, file: io.BytesIO) -> Any:
-        self.dump(value)
+    def load(self, value: Any, file: io.BytesIO) -> Any:
+        """After ``dump``."""
         self.latest = value
         file.seek(0)
         return _Unpickler(file, self.kept).load()
@@ -96,7 +99,8 @@ def as_spawned(value: Any) -> tuple[Any, list[torch.Tensor]]:
     """What a spawned worker would get, after ``__getstate__``, and the tensors in it."""
     file = io.BytesIO()
     rehearsal = _Rehearsal(file, True, [])
-    return rehearsal.copy(value, file), [t for t in rehearsal.kept if is_a(t, torch.Tensor)]
+    rehearsal.dump(value)
+    return rehearsal.load(value, file), [t for t in rehearsal.kept if is_a(t, torch.Tensor)]
 
 
 def obstacles(roots: Mapping[str, Any], *, starting: bool) -> Iterator[Unpicklable]:
@@ -111,7 +115,9 @@ def obstacles(roots: Mapping[str, Any], *, starting: bool) -> Iterator[Unpicklab
             file = io.BytesIO()
             rehearsal = _Rehearsal(file, starting, excused)
             try:
-                rehearsal.copy(root, file)
+                rehearsal.dump(root)
+                if not rehearsal.has_finalisers:  # that of a copy may remove the original's files
+                    rehearsal.load(root, file)
             except Exception as error:
                 path, culprit = _locate(rehearsal.latest, name, root)
                 yield Unpicklable(path, explain(error))

@@ -17,7 +17,7 @@ import numpy as np
 from torch.utils.data import DataLoader
 
 from loaderlab import objects
-from loaderlab.objects import Named, attributes, is_a
+from loaderlab.objects import Named, attributes, class_attribute, is_a
 from loaderlab.observing.places import is_installed
 from loaderlab.observing.plain import ARRAYS, plain_key
 from loaderlab.text import printable
@@ -52,6 +52,11 @@ def is_proxy(thing: Any) -> bool:
     return managers is not None and is_a(thing, managers.BaseProxy)
 
 
+def is_named_memory(thing: Any) -> bool:
+    """Unpickling it gives the same memory again."""
+    return any(base.__module__ == "multiprocessing.shared_memory" for base in type(thing).__mro__)
+
+
 @functools.cache
 def is_library(module: str | None) -> bool:
     """Whether a module is installed code, whose own globals are not the loader's state."""
@@ -78,7 +83,9 @@ def _children(path: str, thing: Any) -> Iterator[Named]:
         yield path, thing.fget
     elif is_a(thing, types.GeneratorType):
         if thing.gi_frame is not None:
-            yield from ((f"{path}.<{n}>", v) for n, v in thing.gi_frame.f_locals.items())
+            variables = list((snapshot := thing.gi_frame.f_locals).items())
+            forget_snapshot(snapshot)
+            yield from ((f"{path}.<{name}>", value) for name, value in variables)
     elif is_a(thing, functools.partial):
         for name in ("func", "args", "keywords"):
             yield f"{path}.{name}", vars(functools.partial)[name].__get__(thing)
@@ -87,6 +94,12 @@ def _children(path: str, thing: Any) -> Iterator[Named]:
         yield from ((f"{path}.{name}", value) for name, value in attributes(thing).items())
         if not is_library(type(thing).__module__):
             yield type(thing).__name__, type(thing)
+
+
+def forget_snapshot(variables: Any) -> None:
+    """Before Python 3.13, ``f_locals`` is a copy that keeps its values alive with the frame."""
+    if type(variables) is dict:
+        variables.clear()
 
 
 def _items(path: str, thing: Any) -> Iterator[Named]:
@@ -160,11 +173,25 @@ def calls_any(code: types.CodeType, module: str | None, functions: Set[str]) -> 
     )
 
 
+def may_call(code: types.CodeType, module: str | None, functions: Set[str], owner: Any) -> bool:
+    """Whether a method uses one of ``functions``, unless its switches before that are all off."""
+    if not calls_any(code, module, functions):
+        return False
+    last = max(i for i, name in enumerate(code.co_names) if name in functions)
+    held, named = attributes(owner), (*code.co_names[: last + 1], *code.co_varnames)
+    values = (held.get(name, class_attribute(type(owner), name)) for name in named)
+    return {value for value in values if type(value) is bool} != {False}
+
+
 def is_global(path: str) -> bool:
     """Whether a path starts at a module or a class, which pickling does not copy.
 
-    >>> is_global("dataset.rng"), is_global("augment:RNG"), is_global("Crop.rng")
+    >>> is_global("dataset.rng"), is_global("dataset.images:RNG"), is_global("Crop.rng")
     (False, True, True)
     """
-    root = path.replace("[", ".").split(".")[0]
-    return root not in ("dataset", "collate_fn", "worker_init_fn")
+    start = path.partition("[")[0]
+    return ":" in start or start.partition(".")[0] not in (
+        "dataset",
+        "collate_fn",
+        "worker_init_fn",
+    )

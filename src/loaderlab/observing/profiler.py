@@ -15,6 +15,7 @@ from random import Random
 from time import perf_counter, sleep
 from types import CodeType
 
+from loaderlab.observing.background import Background
 from loaderlab.observing.places import TRANSFORM_METHODS, Stack, stack_of
 from loaderlab.observing.stacks import StackReader
 
@@ -32,7 +33,7 @@ class Profiler:
         self._interval = self._began = 0.0  # of the latest fetch
         self._due = 0.0  # the next look
         self._usual_switch = sys.getswitchinterval()
-        self._thread: threading.Thread | None = None
+        self._thread: Background | None = None
         self._busy = threading.Event()
         self._running = threading.Lock()  # released to stop the thread, even in its sleep
 
@@ -66,18 +67,15 @@ class Profiler:
         if thread is not None:
             self._running.release()
             self._busy.set()
-            if thread is not threading.current_thread():  # the garbage collector runs anywhere
-                thread.join()
+            thread.join()
             self._busy.clear()
 
     def _start(self) -> None:
         # Without a GIL, another thread's frames change while we read them.
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
         if has_gil and self._running.acquire(blocking=False):
-            thread = threading.Thread(target=self._run, name="loaderlab profiler", daemon=True)
             with suppress(RuntimeError):  # no thread can be had, so there are no hot spots
-                thread.start()
-                self._thread = thread
+                self._thread = Background(self._run)
 
     def _run(self) -> None:
         with suppress(OSError):  # Linux would let each of our timers run 50 µs late

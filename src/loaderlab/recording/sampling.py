@@ -7,7 +7,7 @@ from typing import Any
 from torch.utils import data
 
 from loaderlab.inspecting.loaders import samplers
-from loaderlab.inspecting.reach import calls_any, is_library
+from loaderlab.inspecting.reach import is_library, may_call
 from loaderlab.inspecting.values import Key
 from loaderlab.objects import attributes, class_attribute, is_a
 from loaderlab.recording.listener import SHUFFLES
@@ -68,10 +68,12 @@ def is_switched_off(thing: Any) -> bool:
 
 
 def _may_shuffle(sampler: Any, methods: tuple[str, ...]) -> bool:
+    if is_library(type(sampler).__module__) and is_switched_off(sampler):
+        return False
     if is_a(sampler, data.DistributedSampler) and "shuffle" in attributes(sampler):
         return not is_switched_off(sampler)
-    return not is_switched_off(sampler) and any(
-        calls_any(method.__code__, method.__module__, {*SHUFFLES, "multinomial"})
+    return any(
+        may_call(method.__code__, method.__module__, {*SHUFFLES, "multinomial"}, sampler)
         for method in (class_attribute(type(sampler), name) for name in methods)
         if is_a(method, types.FunctionType)
     )

@@ -24,12 +24,14 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
+import numpy as np
 import psutil
 import torch
 
 from loaderlab.inspecting.values import explain
+from loaderlab.objects import is_a
 from loaderlab.observing.meter import seconds_queued
-from loaderlab.sandbox import collectives, databases, gate, isolation
+from loaderlab.sandbox import collectives, databases, gate, isolation, writes
 from loaderlab.sandbox.journal import Follower, Journal
 from loaderlab.sandbox.records import (
     Busy,
@@ -282,4 +284,9 @@ def _isolate(handles: list[Any], held: list[Any], journal: Journal, copies_all: 
     lost = before.keys() - isolation.writable_files().keys()
     memory = isolation.copy_shared_memory(held, copies_all)
     journal.write(Protected(sorted(before[descriptor] for descriptor in lost), pipes, memory))
+    writes.forked = True
+    mapped = any(is_a(thing, np.memmap) and thing.mode in ("r+", "w+") for thing in held)
+    if mapped or before.keys() & set(map(isolation.descriptor_of, held)):
+        # Those writes go elsewhere. A file that says that they were made must not be real.
+        writes.forbid(lambda _: refuse("holds a file open for writing, and writes others too")())
     isolation.cut_off_managers(held, refuse("uses an object in your manager process"))

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
+from loaderlab.inspecting import makers
 from loaderlab.inspecting.values import explain
 from loaderlab.sandbox import collectives
 from loaderlab.sandbox.journal import Journal
@@ -89,5 +90,5 @@ def _join(rank: int, ranks: int, folder: Path) -> None:
     dist.init_process_group(
         "gloo", init_method=f"file://{folder}/store", rank=rank, world_size=ranks
     )
-    setattr(dist, "init_process_group", lambda *_, **__: None)  # noqa: B010
+    makers.swap({id(dist.init_process_group): lambda *_, **__: None}, dist)
     collectives.rehearsing = True

@@ -50,7 +50,7 @@ class Protected:
 
 @dataclass(frozen=True)
 class CutOff:
-    """A read had to be killed."""
+    """A read had to be killed, or a stream was left in the middle."""
 
     writing: tuple[str, ...]  # the files that the probe had open for writing
 
@@ -86,6 +86,11 @@ class Crashed(Unchecked):
 @dataclass(frozen=True)
 class Skipped(Unchecked):
     """A check that this loader needs was left out, so no report on it is "clean"."""
+
+
+@dataclass(frozen=True)
+class Refused(Unchecked):
+    """A probe was kept from writing a file. What it recorded after that does not count."""
 
 
 @dataclass(frozen=True)

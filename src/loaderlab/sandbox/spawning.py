@@ -27,7 +27,7 @@ from loaderlab.inspecting.reach import is_proxy
 from loaderlab.inspecting.values import explain
 from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
-from loaderlab.sandbox import forking, gate
+from loaderlab.sandbox import forking, gate, ties, writes
 from loaderlab.sandbox.journal import Follower, Journal
 from loaderlab.sandbox.records import CutOff, Finished
 
@@ -46,7 +46,7 @@ class Spawner:
         self.process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
-        self.scratch = tempfile.TemporaryDirectory(prefix="loaderlab-", ignore_cleanup_errors=True)
+        self.scratch = tempfile.TemporaryDirectory(prefix="llab-", ignore_cleanup_errors=True)
         self.folder = Path(self.scratch.name)
         return self
 
@@ -83,7 +83,7 @@ class Spawner:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {_HELPER: str(self.folder)},
+            env=os.environ | dict.fromkeys((_HELPER, "TMPDIR"), str(self.folder)),
         )
         self._send(sys.path)
         self._send(_main_module())
@@ -156,7 +156,7 @@ def serve() -> None:
     try:
         if b"__main__" in data:
             multiprocessing.spawn.prepare(main)
-        pickle.loads(data)
+        _load(data)
     except Exception as error:
         journal.write(Finished(explain(error)))
         return
@@ -164,7 +164,13 @@ def serve() -> None:
     while True:
         probe = pickle.load(sys.stdin.buffer)
         try:
-            probe(pickle.loads(data), journal)
+            writes.allow()
+            probe(_load(data), journal)
             journal.write(Finished())
         except Exception as error:
             journal.write(Finished(explain(error)))
+
+
+def _load(data: bytes) -> Any:
+    writes.disarm(ties.held_by(subject := pickle.loads(data)))
+    return subject

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
-from loaderlab.inspecting.reach import is_proxy, shipped, walk
+from loaderlab.inspecting.reach import is_named_memory, is_proxy, shipped, walk
 from loaderlab.objects import Named, attributes, is_a
 from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in
@@ -89,6 +89,8 @@ def _cannot_copy(thing: Any, forks: bool) -> str:
     if isolation.descriptor_of(thing) is not None and thing.readable() and not thing.seekable():
         return "a pipe"
     if forks and not isolation.MAPS.exists() and _is_shared_memory(thing):
+        return "shared memory"
+    if not forks and is_named_memory(thing):
         return "shared memory"
     return ""
 

@@ -68,6 +68,9 @@ class Epoch(Iterator[Any]):
         recorder.turn(asked, after_a_pause, batch)
         return batch
 
+    def __bool__(self) -> bool:
+        return bool(self._batches)
+
     def __len__(self) -> int:
         return len(self._batches)
 

@@ -163,7 +163,7 @@ def draw_hot_spots(totals: Totals, limit: int, whose: str = "the loader") -> lis
     if not (hot := hot_spots(totals)):
         return []
     shown = [spot for spot in hot[:limit] if spot.share >= SMALL_SHARE] or hot[:1]
-    rows = [_hot_spot(spot, totals.loop_line) for spot in shown]
+    rows = [_hot_spot(spot, totals.loop_line, briefly=limit < MAX_SHOWN) for spot in shown]
     if limit == MAX_SHOWN and (rest := 1 - sum(spot.share for spot in shown)) >= 0.005:
         rows.append(draw.muted(f"Everything else: {rest:.0%}"))
     if totals.looks < SURE_LOOKS:
@@ -171,7 +171,7 @@ def draw_hot_spots(totals: Totals, limit: int, whose: str = "the loader") -> lis
     return [draw.stack(draw.bold(f"Where {whose}'s time went"), *rows)]
 
 
-def _hot_spot(spot: HotSpot, loop_line: Line | None) -> draw.Piece:
+def _hot_spot(spot: HotSpot, loop_line: Line | None, briefly: bool) -> draw.Piece:
     fill = f"width:{spot.share:.1%};height:14px;background-color:{pictures.FETCH.colour.css(0.75)}"
     bar = draw.element(
         draw.element(style=fill),
@@ -181,7 +181,7 @@ def _hot_spot(spot: HotSpot, loop_line: Line | None) -> draw.Piece:
     share = draw.element(f"{spot.share:.0%}", style="min-width:36px", text=f"{spot.share:4.0%}")
     notable = [pair for pair in spot.lines[:3] if pair[1] >= 0.2 * spot.share] or spot.lines[:1]
     lines = []
-    for line, part in notable:
+    for line, part in notable[:1] if briefly else notable:
         of_several = f" ({part:.0%})" if len(notable) > 1 else ""
         source = linecache.getline(*line).strip()[:100]
         lines.append(

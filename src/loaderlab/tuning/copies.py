@@ -1,18 +1,23 @@
 """The user's loader, and how a disposable process gives its copy other settings."""
 
 import multiprocessing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from loaderlab import objects
 from loaderlab.inspecting.loaders import start_method
+from loaderlab.inspecting.reach import walk
 from loaderlab.observing import rehearsal
 from loaderlab.observing.wrappers import loaders_in, parts
-from loaderlab.sandbox import collectives, forking, isolation, spawning, ties
+from loaderlab.sandbox import collectives, forking, isolation, spawning, ties, writes
+from loaderlab.sandbox.journal import Journal
+from loaderlab.sandbox.records import Declined
 from loaderlab.text import printable
 
 Sandbox = forking.Keeper | spawning.Spawner
@@ -46,7 +51,7 @@ class Recipe:
     start_method: str
     whole: bool  # with the code of its wrapper or subclass
 
-    def apply(self, loader: Any, timeout: float = 0) -> Any:
+    def apply(self, loader: Any, journal: Journal, timeout: float = 0) -> Any:
         """This changes ``loader``, so it must never run in the user's own process."""
         inner = loaders_in(loader)[0]
         if not self.whole:
@@ -60,7 +65,25 @@ class Recipe:
         vars(inner).update(timeout=timeout if workers else 0)
         context = multiprocessing.get_context(self.start_method)
         inner.multiprocessing_context = context if workers else None
+        _guard(inner.dataset, journal.path)
+        inner.worker_init_fn = partial(_start_worker, inner.worker_init_fn, journal.path)
         return loader
+
+
+def _guard(dataset: Any, journal: Path) -> None:
+    """A stream's files may depend on its workers and its draws, and a trial leaves it early."""
+    if isinstance(dataset, IterableDataset):
+        why = f"The stream writes files, and {{}}. {ties.USE_WATCH}"
+        writes.forbid(lambda refusal: Journal(journal).write(Declined(why.format(refusal))))
+
+
+def _start_worker(users: Callable[[int], None] | None, journal: Path, worker: int) -> None:
+    """A spawned worker has inherited nothing."""
+    dataset = getattr(get_worker_info(), "dataset", None)
+    writes.disarm(walk({"dataset": dataset}))
+    _guard(dataset, journal)
+    if users is not None:
+        users(worker)
 
 
 class Original:

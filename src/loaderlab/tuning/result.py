@@ -90,7 +90,7 @@ def _gain(search: Search, times: dict[Settings, float], best: Settings) -> str:
     if now not in times:
         return "Your present settings were not measured."
     if times[now] <= EQUAL * times[best]:
-        return "That is as fast as your present settings, and it costs less."
+        return f"That is as fast as your present settings{', and it costs less' * (best < now)}."
     return f"That is {times[now] / times[best]:.3g} times as fast as your present settings."
 
 

@@ -35,6 +35,7 @@ MAX_STREAM = 200_000  # samples in an epoch. A longer stream counts as endless.
 WATCHED_READS = 64  # of a stream, in each worker: to see a generator move takes longer than a read
 # Not a seed that a user would choose: the second epoch would then seem to start as the first did.
 STREAM_SEED = 3_141_592_653
+_SEED = random.Random.seed
 
 
 @dataclass
@@ -111,7 +112,7 @@ class Plan:
 def serve(plan: Plan, subject: Any, journal: Journal) -> None:
     """The probe. It writes a ``Served``, unless there was no end within reach."""
     served, positions = Served(plan.recipe.settings.workers), _positions(journal)
-    loader = plan.recipe.apply(subject, timeout=max(plan.until - time.monotonic(), 0.01))
+    loader = plan.recipe.apply(subject, journal, timeout=max(plan.until - time.monotonic(), 0.01))
     stream = isinstance(loader.dataset, IterableDataset)
     all_seen = not stream and _fix_the_keys(loader, plan.batches)
     if served.workers:
@@ -162,8 +163,13 @@ def _fix_the_keys(loader: DataLoader[Any], batches: int) -> bool:
 
 
 def _seed_new_generators() -> None:
-    """An unseeded NumPy generator would make every run differ."""
+    """An unseeded generator would make every run differ."""
+
+    def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        _SEED(generator, random.getrandbits(64) if a is None else a, version)
+
     vars(np.random.bit_generator)["randbits"] = random.getrandbits
+    setattr(random.Random, "seed", seed)  # noqa: B010
 
 
 def _start_worker(users: Callable[[int], None] | None, worker: int) -> None:

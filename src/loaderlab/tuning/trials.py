@@ -55,7 +55,7 @@ class Plan:
 
 
 def measure(plan: Plan, subject: Any, journal: Journal) -> None:
-    loader = plan.recipe.apply(subject, timeout=max(plan.until - time.monotonic(), 0.01))
+    loader = plan.recipe.apply(subject, journal, timeout=max(plan.until - time.monotonic(), 0.01))
     trial, inner = Trial(promised=length(loader)), loaders_in(loader)[0]
     workers = plan.recipe.settings.workers
 

@@ -61,6 +61,9 @@ def watch(*, verbose: bool = False) -> Iterator[Run]:
         try:
             yield run
             ending = "well"
+        except SystemExit as leaving:
+            ending = "error" if leaving.code else "well"
+            raise
         except KeyboardInterrupt:
             ending = "signal"
             raise

@@ -56,7 +56,7 @@ class Output:
             return self.path.open("ab")
         if (now := _version(self._target)) and now != self._before:
             raise Refused("something else wrote it during the run, so it stays")
-        if now and not saw_a_loader:
+        if now and not saw_a_loader and self._target.stat().st_size:
             raise Refused("this run saw no loader, so the earlier report stays")
         return atomic_write(self._target)
 

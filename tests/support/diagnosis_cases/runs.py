@@ -644,3 +644,17 @@ def brighter_and_noisier_in_training(_):
         return x * random.uniform(0.6, 1.4) + 0.1 * torch.randn_like(x)
 
     return pictures(0, augment), pictures(1, lambda x: x)
+
+
+class OneShot(Made):
+    def __init__(self, first, noise):
+        self.x, self.y = torch.stack([vector(first + i) for i in range(24)]), torch.eye(24)
+        self.size, self.noise = 24, noise
+
+    def __getitem__(self, i):
+        return self.x[i] + self.noise * torch.rand(16), self.y[i]
+
+
+@healthy()
+def one_hot_labels_that_each_split_has_once(_):
+    return loader(OneShot(0, 0.1), 0, shuffle=True), loader(OneShot(100, 0), 0)

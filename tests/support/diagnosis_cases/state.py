@@ -491,6 +491,50 @@ def points_shuffled_and_moved(_):
     return loader(Stored(clouds(), jitter), workers=0)
 
 
+class Store:
+    def __init__(self):
+        self.rows = table()
+
+    def __call__(self, i):
+        self.rows[i] *= 0.5
+        return self.rows[i].copy()
+
+    def close(self):
+        pass
+
+    def cache_info(self):
+        pass
+
+
+@broken(MUTATED, "dataset.make.rows")
+def a_store_with_the_methods_of_a_file(_):
+    return loader(Made(Store()), workers=0)
+
+
+class Shard:
+    def __init__(self, path):
+        self.file = path.open("rb")
+
+
+class Readers(Dataset):
+    def __init__(self, path):
+        self.path, self.readers = path, {}
+
+    def __len__(self):
+        return 24
+
+    def __getitem__(self, i):
+        if i not in self.readers:
+            self.readers[i] = Shard(self.path)
+        return i
+
+
+@healthy()
+def a_reader_for_each_shard_is_no_cache(folder):
+    (folder / "shard").write_bytes(bytes(8))
+    return loader(Readers(folder / "shard"))
+
+
 def keep_decoded(record):
     return record.setdefault("image", torch.ones(3) * record["id"])
 

@@ -352,3 +352,27 @@ class CountsWholeEpochs(DataLoader):
 @healthy()
 def a_subclass_moves_on_once_an_epoch_has_ended(_):
     return CountsWholeEpochs(ByEpoch(), 4)
+
+
+class MayShuffle(IterableDataset):
+    mixes = False
+
+    def __init__(self, noise=None):
+        self.noise = noise
+
+    def __iter__(self):
+        order = list(mine(range(48)))
+        if self.mixes:
+            random.shuffle(order)
+        for i in order:
+            yield i, np.full(4, self.noise.random() if self.noise else i, np.float32)
+
+
+@healthy()
+def a_shuffle_that_is_switched_off(_):
+    return loader(MayShuffle())
+
+
+@broken("rng-shared-by-workers", "dataset.noise")
+def shared_noise_beside_a_shuffle_that_is_switched_off(_):
+    return loader(MayShuffle(np.random.default_rng(0)))

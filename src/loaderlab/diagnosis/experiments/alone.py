@@ -28,7 +28,7 @@ from loaderlab.objects import is_a
 from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.fields import Fields
 from loaderlab.recording.fingerprints import Prints, print_of, prints
-from loaderlab.sandbox import gate
+from loaderlab.sandbox import gate, writes
 from loaderlab.sandbox.records import Skipped
 
 STREAM_SAMPLES = 32
@@ -42,6 +42,7 @@ def reread(job: Job) -> None:
     with become_worker(job):
         bench = _Bench(job)
         stored = bench.read_repeatedly()
+        writes.forbid()  # what follows tries far epochs, and empties the dataset's containers
         if job.settings.persistent:
             job.write(*bench.updates({record.path for record in stored}))
         if job.settings.forks:
@@ -116,6 +117,8 @@ class _Bench:
     def read_repeatedly(self) -> list[Stored]:
         middle = len(self.keys) // 2
         snapshots, keys, at_first = [self.snapshot()], [], self.sequences()
+        self.read(self.keys[:1])  # it may set something up, with draws that no later read makes
+        self.rewind()
         first: list[tuple[Any, Prints]] = []
         halves = []
         for half in (self.keys[:middle], self.keys[middle:]):
@@ -131,18 +134,20 @@ class _Bench:
                 self.job.write(Skipped("what reading changes", "No sample could be read alone."))
             return []
         settled = [prints(sample) for sample, _ in first]
+        earlier = sums(self.roots, {record.path for record in _changes(snapshots)})
         for _ in range(2):  # other draws, and another order: a scratch buffer ends up different
             self.collate(self.read(keys[::-1]))
         snapshots.append(self.snapshot())
+        alike = dict(earlier.items() & sums(self.roots, set(earlier)).items())
+        changes = [
+            replace(record, reordered=record.changed[2] and record.path in alike)
+            for record in _changes(snapshots)
+        ]
         through = settled != [prints(sample) for sample, _ in first]
-        changes = list(_changes(snapshots))
-        earlier = sums(self.roots, {record.path for record in changes if record.changed[2]})
         self.rewind()
         again = self.read(halves[0])
         self.collate(again)
         again += self.read(halves[1], restart=not again)
-        alike = dict(earlier.items() & sums(self.roots, set(earlier)).items())
-        changes = [replace(record, reordered=record.path in alike) for record in changes]
         stored = list(self.without_histories(changes, at_first))
         if self.job.settings.stream:  # a cache outlasts a new start, and a buffer does not
             self.read(keys[:1])

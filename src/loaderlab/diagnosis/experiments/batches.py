@@ -52,9 +52,11 @@ class Inspector:
             self.job.write(*(record for record in records if not once or record not in self.said))
             self.said.update(records if once else ())
 
-    def _warned(self, *_: Any, **__: Any) -> None:
+    def _warned(self, message: Any, *_: Any, **__: Any) -> None:
         error = sys.exception()
-        if error is not None and not isinstance(error, ImportError):
+        # A miss in a cache, or a default, is no error unless the warning is about it.
+        is_a_miss = isinstance(error, KeyError | AttributeError) and str(error) not in str(message)
+        if error is not None and not isinstance(error, ImportError) and not is_a_miss:
             self.swallowed += 1
             worker = getattr(get_worker_info(), "id", 0)
             self.say(Swallowed(shorten(explain(error), 200), worker, self.swallowed))
@@ -66,9 +68,9 @@ class Inspector:
     def read(self, sample: Any) -> None:
         if self.closely:
             self.earlier.append(prints(sample))
-        used, worker = self.recorder.draws.listener.descriptors, get_worker_info()
+        heard, worker = self.recorder.draws.listener, get_worker_info()
         if worker:
-            self.say(*self.workers.files.newly_moved(used, worker.id, self.recorder.roots))
+            self.say(*self.workers.files.newly_moved(heard, worker.id, self.recorder.roots))
 
     def collate(self, data: Any, keys: tuple[Key, ...]) -> Seen | None:
         """None if that fails."""

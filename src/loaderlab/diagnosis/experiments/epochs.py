@@ -9,7 +9,7 @@ from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, RandomSampler, SequentialSampler
 
 from loaderlab.diagnosis.experiments.reader import WATCHED, Plan, Reader
 from loaderlab.diagnosis.experiments.samplers import list_for_comparing
@@ -94,15 +94,25 @@ def two_epochs(job: Job, name: str) -> None:
         for epoch, push, most in pushes:
             rehearsal.forget_workers(job.loader)  # persistent ones would keep to their old plan
             _begin(job, epoch)
+            if push is _freeze:
+                job.forbid_writes("whether augmentation hides copies")
             stage.read(Pass("pushed", epoch), 0.65, most, push=push)
     elif size and not stream:
-        keys = random.Random(0).sample(range(size), min(size, SPREAD))
+        keys = random.Random(0).sample(range(size), min(size, SPREAD))  # equal on all ranks
+        if job.settings.ranks == 1 and not _serves_every_index(job.loader):
+            keys = list(job.keys)
         if any(draw.generator not in generators.GLOBALS for draw in passes[0].draws):
             keys = list(islice(cycle(keys), TRIES))
         for epoch, share in enumerate((0.3, 0.5) if job.time_left > 0 else ()):
             stage.read_keys(Pass("spread", epoch), share, keys, partial(_seed, epoch))
         if job.compares and job.settings.ranks == 1 and not passes[0].complete:
             list_for_comparing(job)
+
+
+def _serves_every_index(loader: DataLoader[Any]) -> bool:
+    """Another sampler may leave out a sample that cannot be read, or have other keys."""
+    stock = loader.batch_sampler is None or loader.batch_size is not None
+    return stock and type(loader.sampler) in (SequentialSampler, RandomSampler)
 
 
 def _begin(job: Job, epoch: int) -> None:
@@ -130,6 +140,7 @@ def _freeze(draws: Draws, _: int) -> None:
 
 def in_one_process(job: Job) -> None:
     """A stream, three times if time allows: one that draws its samples is another one each time."""
+    job.forbid_writes("the stream in a single process")
     vars(job.loader).update(num_workers=0, persistent_workers=False)
     read = partial(_Stage(job).read, share=1, most=STREAM_SWEEP // 2)
     for epoch in range(3):

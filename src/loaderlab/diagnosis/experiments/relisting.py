@@ -3,18 +3,16 @@
 import glob
 import os
 import random
-import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from loaderlab.diagnosis.experiments.serving import Server
 from loaderlab.diagnosis.job import Job, job_for
-from loaderlab.findings.listings import Listed
-from loaderlab.inspecting import generators, makers, opened
+from loaderlab.findings.listings import LISTING_CHECK, Listed
+from loaderlab.inspecting import generators, makers
 from loaderlab.inspecting.values import explain
+from loaderlab.observing.places import is_installed
 from loaderlab.recording.passes import Pass
 from loaderlab.sandbox import gate
 from loaderlab.sandbox.records import Unchecked
@@ -28,7 +26,7 @@ def serve_with_listings(job: Job, name: str = "") -> None:
         entries.sort(key=key)
         if len(entries) > 1 and not isinstance(folder, int):
             folder = os.path.abspath(os.fsdecode(folder))
-            if not folder.startswith((sys.prefix, sys.base_prefix, "/proc", "/sys")):
+            if not (is_installed(folder) or f"{folder}/".startswith(("/proc/", "/sys/"))):
                 if not listed:
                     listed.add(folder)
                     job.write(Listed(folder))
@@ -38,26 +36,31 @@ def serve_with_listings(job: Job, name: str = "") -> None:
                         chance.shuffle(entries)
         return entries
 
+    def give_up(problem: str) -> None:
+        job.write(Unchecked(LISTING_CHECK, f"Running it again raised {problem}."))
+
     _replace_listings(arrange)
+    job.forbid_writes(LISTING_CHECK)
     if job.factory is not None:
         for generator in generators.find({}).values():
             generators.seed(generator, 0)
         try:
-            with gate.reading(), opened.no_writes_outside(Path(tempfile.gettempdir())):
+            with gate.reading():
                 made = job.factory()
         except Exception as error:
             if name == "shuffled":
                 job.write(Pass(name, 0, error=explain(error)))
             else:
-                why = f"Calling the function again raised {explain(error)}."
-                job.write(Unchecked("the order of directory listings", why))
+                give_up(explain(error))
             return
         job = replace(job_for(made, job.before_epoch), wind_up=job.wind_up, journal=job.journal)
     if name:
         server = Server(job)
         for epoch in range(2):
             job.begin_epoch(epoch)
-            server.serve(name, epoch, (0.6, 1)[epoch])
+            done = server.serve(name, epoch, (0.6, 1)[epoch])
+            if done.error and name != "shuffled":
+                return give_up(done.error)
 
 
 class _Entries:

@@ -30,7 +30,7 @@ from loaderlab.recording.marking import Marker
 from loaderlab.recording.passes import Pass
 from loaderlab.recording.rows import Table
 from loaderlab.recording.sampling import Ranks, SamplerFacts, is_custom, sampler_facts
-from loaderlab.sandbox import collectives
+from loaderlab.sandbox import collectives, writes
 from loaderlab.sandbox.launching import MAX_RANKS
 
 MIN_KEYS, MAX_KEYS = 1_000, 200_000  # that are listed: however late it is, and at most
@@ -137,7 +137,7 @@ def _left_behind(frame: types.FrameType, served: set[Any], size: int | None) -> 
         if type(thing) is list and all(type(k) is int and k not in served for k in thing)
         for key in thing
     }
-    if held.keys() == set(range(size)) - served:
+    if len(held) == size - len(served) and all(0 <= key < size for key in held):
         return next(iter(held.values())).split("[")[0]
     return ""
 
@@ -208,6 +208,7 @@ def _with_other_settings(job: Job, served: int) -> tuple[list[Key], list[tuple[A
 def _keys_with(job: Job, listed: Any, sampler: Any, settings: dict[str, Any]) -> list[Key]:
     """An epoch of ``listed`` with some attributes changed, and the same random draws each time."""
     usual, taken = attributes(sampler), list[Any]()
+    writes.forbid()
     for generator in generators.find({"sampler": listed}).values():
         generators.seed(generator, 0)
     with suppress(Exception), ExitStack() as undo:

@@ -34,6 +34,7 @@ class Server:
     def __init__(self, job: Job, pace: Pace | None = None) -> None:
         self.job, self.pace, self.workers = job, pace, Workers(job)
         self.recorder: CopyRecorder | None = None
+        self.searched = 0  # samples of the next epoch that are wanted, even if they are not kept
         Server.current = self
 
     def serve(self, name: str, epoch: int, share: float, after_step: AfterStep = None) -> Pass:
@@ -41,9 +42,10 @@ class Server:
         job, done = self.job, Pass(name, epoch, fetched=False)
         most = job.rows if name == "served" else job.FEW_ROWS
         reserve = job.time_left * (1 - share)
-        return play(job, done, self._steps(done), reserve, most, after_step, self.pace)
+        steps = self._steps(done, kept=most)
+        return play(job, done, steps, reserve, max(most, self.searched), after_step, self.pace)
 
-    def _steps(self, done: Pass) -> Steps:
+    def _steps(self, done: Pass, kept: int) -> Steps:
         built: defaultdict[int, deque[tuple[Seen, int]]] = defaultdict(deque)
 
         def note(taken: Taken, batch: Any) -> None:
@@ -62,7 +64,8 @@ class Server:
                     own = enumerate(seen.table.keys if seen.table else (), done.samples)
                     keys = tuple(position if key is None else key for position, key in own)
                     job.write(*examine(fields, keys, [], done.steps + 1), Searched(len(keys)))
-                yield seen._replace(print=mark), worker
+                beyond = done.samples >= kept and self.searched
+                yield seen._replace(print=mark, table=None if beyond else seen.table), worker
         return True
 
 
@@ -96,13 +99,13 @@ def _taken_apart(batch: Any) -> tuple[Seen, int]:
     return Seen(len(samples), Marker(None, in_a_copy=True).table((), samples)), 0
 
 
-def serve_epochs(job: Job, pace: Pace | None = None, *, epochs: int = 2) -> None:
+def serve_epochs(job: Job, pace: Pace | None = None, *, epochs: int = 2, searched: int = 0) -> None:
     """``epochs`` is 0 for samples so slow that a batch could not be waited for."""
-    server, passes = Server(job, pace), []
-    for epoch in range(epochs):
+    server = Server(job, pace)
+    for epoch, share in enumerate(((0.45, 0.45) if pace else (0.65, 0.9))[:epochs]):
         job.begin_epoch(epoch)
-        passes.append(server.serve("served", epoch, 0.45 if pace or not epoch else 0.9))
-        if passes[-1].error:
+        server.searched = 0 if epoch else searched
+        if server.serve("served", epoch, share).error:
             return
     if pace:
         list_for_comparing(job)

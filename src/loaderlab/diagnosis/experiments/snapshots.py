@@ -1,7 +1,7 @@
 """Fingerprint all the state that a dataset holds, to see what reading or updating changes."""
 
 import ctypes
-import mmap
+import functools
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -15,7 +15,7 @@ from PIL.Image import Image
 from torch.utils.data import Dataset
 
 from loaderlab.inspecting.generators import is_generator
-from loaderlab.inspecting.reach import SCALARS, is_proxy, walk
+from loaderlab.inspecting.reach import SCALARS, is_library, is_proxy, walk
 from loaderlab.inspecting.values import is_table
 from loaderlab.objects import CONTAINERS, attributes, is_a
 from loaderlab.observing.plain import ARRAYS
@@ -93,14 +93,15 @@ class Snapshot:
                 + sum(not is_a(v, SCALARS) for v in values)
                 - sum(v is None for v in values)
             )
-            data = not is_a(thing, (set, frozenset)) and not any(map(is_handle, values[:64]))
+            near = (part for one in values[:64] for part in (one, *attributes(one).values()))
+            data = not is_a(thing, (set, frozenset)) and not any(map(is_handle, near))
             return State("container", self._content(thing), size, False, size == 0, data)
         if is_a(thing, sharedctypes.SynchronizedBase):
             return State("scalar", zlib.crc32(bytes(thing.get_obj())), 1, True, identity=id(thing))
         if is_a(thing, (ctypes.Array, ctypes._SimpleCData)):
             shared = hasattr(thing, "_wrapper")
             return State("scalar", zlib.crc32(bytes(thing)), 1, shared, identity=id(thing))
-        if hasattr(type(thing), "cache_info"):  # functools.lru_cache
+        if type(thing) is functools._lru_cache_wrapper:
             info = thing.cache_info()
             full = info.maxsize is not None and info.currsize >= info.maxsize
             return State("memo", info.misses, info.currsize, holds_data=not full)
@@ -125,7 +126,7 @@ class Snapshot:
         return hash((len(thing), *(contents if self.ordered else sorted(contents))))
 
     def _array(self, array: Any) -> int:
-        if self.bytes_left < 0:
+        if self.bytes_left < 0 or (is_a(array, torch.Tensor) and array.is_nested):
             self.partial = True
             return 0
         content = _bytes(array)
@@ -172,7 +173,8 @@ def is_handle(thing: Any) -> bool:
     """An open file or connection: each worker should have its own, so it is not a cache."""
     if is_a(thing, (Image, Dataset)):
         return False
-    return is_a(thing, (np.memmap, mmap.mmap)) or hasattr(type(thing), "close")
+    closers = (base for base in type(thing).__mro__ if "close" in vars(base))
+    return is_a(thing, np.memmap) or any(is_library(base.__module__) for base in closers)
 
 
 def same_object(one: Any, other: Any) -> bool:

@@ -1,9 +1,12 @@
 """Play the training loop on a copy, and put what the recorder has seen into a ``Pass``."""
 
 import os
+import sys
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from typing import Any
+
+import psutil
 
 from loaderlab.diagnosis.job import Job
 from loaderlab.findings.judge import examine
@@ -15,7 +18,9 @@ from loaderlab.recording.marking import Marker
 from loaderlab.recording.passes import Pass, Seen
 from loaderlab.recording.recorder import Recorder
 from loaderlab.recording.rows import FILE, Table
+from loaderlab.sandbox import gate
 from loaderlab.sandbox.launching import Pace
+from loaderlab.sandbox.records import CutOff
 
 GLIMPSE = 2**16  # bytes of a file, which with its size stand for all of it
 
@@ -70,6 +75,8 @@ def play(
         pace.begin()
     with closing(steps):
         while True:
+            if done.samples >= most and _being_written(job):  # it may be filling a cache
+                most = sys.maxsize
             wanted = done.samples < most and job.time_left >= reserve
             wanted |= done.steps < max(1, job.loader.num_workers)  # so that they can be compared
             if not (pace.allows(done.steps, wanted) if pace else wanted):
@@ -87,5 +94,15 @@ def play(
             done.add(seen, worker)
             if after_step:
                 after_step(done.steps)
+        if not done.ended and (files := _being_written(job)):
+            job.write(CutOff(tuple(files)))
     job.write(done)
     return done
+
+
+def _being_written(job: Job) -> list[str]:
+    """A stream can keep a file open from one read to the next."""
+    if not (job.settings.stream and job.journal):
+        return []
+    processes = [psutil.Process(), *psutil.Process().children()]
+    return gate.files_being_written(processes, job.journal.path.parent)

@@ -1,10 +1,12 @@
 """Describe a loader from what it holds, and know it again when a framework builds it anew."""
 
 import gc
+import random
 import sys
 import weakref
 from collections.abc import Iterable
 from itertools import islice, takewhile
+from time import perf_counter
 from types import FrameType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -14,7 +16,8 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from loaderlab.findings.classes import class_tables
 from loaderlab.inspecting.loaders import epoch_setters, samplers, serves_positions
-from loaderlab.inspecting.reach import calls_any, is_library, walk
+from loaderlab.inspecting.reach import calls_any, is_library, may_call, walk
+from loaderlab.inspecting.values import is_table
 from loaderlab.objects import attributes, class_attribute, is_a
 from loaderlab.observing.lengths import known_length, stored_length
 from loaderlab.observing.places import is_own, nearest_own_line
@@ -28,7 +31,7 @@ from loaderlab.recording.sampling import is_switched_off, sampler_facts
 from loaderlab.watching.following.ledger import Description
 
 _TABLES = (list, tuple, range, np.ndarray, torch.Tensor)
-MAX_ENTRY_PARTS = 64  # of a table's entry: enough to tell two datasets apart
+MAX_ENTRIES, MAX_ENTRY_PARTS = 16, 64  # of a table, and of each: enough to tell two datasets apart
 SETTINGS = (
     "dataset",
     "batch_size",
@@ -56,18 +59,27 @@ class Birth(NamedTuple):
     line: tuple[str, int] | None = None
     by_the_user: bool = False  # and not by a library that this line called
     dataset: int = 0  # its id, which stays taken while the loader lives
+    time: float = 0
 
 
 def birth_of(loader: DataLoader[Any], others: Iterable[Birth]) -> Birth:
     """In its ``__init__``. A framework's copy of the user's loader keeps that loader's line."""
     frames, dataset = _frames(), id(attributes(loader).get("dataset"))
-    inner = [*takewhile(lambda frame: not is_own(frame.f_code.co_filename), frames)]
-    first = inner[-1].f_code.co_varnames[:1]
-    direct = any(inner[-1].f_locals.get(name) is loader for name in first)
+
+    def is_its_method(frame: FrameType) -> bool:
+        first = frame.f_code.co_varnames[: min(1, frame.f_code.co_argcount)]
+        return any(frame.f_locals.get(name) is loader for name in first)
+
+    def is_inside(frame: FrameType) -> bool:
+        code = frame.f_code
+        return not is_own(code.co_filename) or (code.co_name == "__init__" and is_its_method(frame))
+
+    inner = [*takewhile(is_inside, frames)]
+    direct = is_its_method(inner[-1])
     originals = {one.line for one in others if one.by_the_user and one.dataset == dataset}
     if not direct and len(originals) == 1:
-        return Birth(originals.pop(), True, dataset)
-    return Birth(nearest_own_line(frames[0]), direct, dataset)
+        return Birth(originals.pop(), True, dataset, perf_counter())
+    return Birth(nearest_own_line(frames[len(inner) - 1].f_back), direct, dataset, perf_counter())
 
 
 class Identity:
@@ -75,6 +87,7 @@ class Identity:
 
     def __init__(self, loader: DataLoader[Any], birth: Birth) -> None:
         frames, stored = _frames(), _stored(loader)
+        self._born, self._began = birth.time, perf_counter()
         self._line = birth.line if birth.by_the_user else None
         self._loader, self._dataset = weakref.ref(loader), Handle(stored.dataset)
         self._likeness = likeness(stored.dataset)
@@ -87,9 +100,9 @@ class Identity:
         return self._loader() is loader
 
     def continues(self, earlier: "Identity") -> bool:
-        same_data = self._dataset.is_of(earlier._dataset) or (
-            self._likeness == earlier._likeness and self._callers == earlier._callers
-        )
+        alike = self._likeness == earlier._likeness and self._callers == earlier._callers
+        # One that was there before the other began does not take its place.
+        same_data = self._dataset.is_of(earlier._dataset) or (alike and self._born > earlier._began)
         # One fold may train on just the samples that another has validated on.
         lines = {self._line, earlier._line} - {None}
         return same_data and len(lines) < 2 and self._shape == earlier._shape
@@ -147,7 +160,8 @@ def _of_stream(loader: DataLoader[Any]) -> list[Any]:
     codes = [(f.__code__, f.__module__) for f in (own, *held) if is_a(f, FunctionType)]
     if any(calls_any(*code, {"get_worker_info"}) for code in codes):
         records.append(Operation("worker info"))
-    if any(calls_any(*code, SHUFFLES) for code in codes) and not any(map(is_switched_off, held)):
+    shuffles = any(may_call(*code, SHUFFLES, loader.dataset) for code in codes)
+    if shuffles and not any(map(is_switched_off, held)):
         records.append(Operation("shuffle"))
     return records
 
@@ -171,7 +185,7 @@ def _outline(thing: Any, depth: int, scalars: bool) -> Any:
     if is_a(thing, _TABLES) and not is_a(thing, Dataset) and (size := stored_length(thing)):
         if is_a(thing, torch.Tensor) and not (thing.is_cpu and thing.layout is torch.strided):
             return size
-        some = [row(thing, i) for i in range(0, size, size // 8 + 1)]
+        some = [row(thing, i) for i in _places(size)]
         if is_a(some[0], Dataset):
             return [_outline(entry, depth - 1, scalars) for entry in some if depth]
         entries = (Fields.of(entry, room=MAX_ENTRY_PARTS) for entry in some)
@@ -183,14 +197,28 @@ def _outline(thing: Any, depth: int, scalars: bool) -> Any:
             ]
             for entry in entries
         ]
+    if type(thing) is dict and thing:
+        pairs = islice(thing.items(), MAX_ENTRIES)
+        return len(thing), [_outline(one, 0, scalars) for pair in pairs for one in pair if depth]
+    if type(thing).__module__.startswith("pandas") and is_table(thing):
+        return len(thing), _outline(thing.iloc[_places(len(thing))].values, 0, scalars)
     if is_a(thing, FunctionType):  # its closure may hold the rank
         cells = gc.get_referents(*thing.__closure__ or ())
         return [_outline(v, 0, scalars) for v in cells if not is_a(v, FunctionType)]
     if not depth:
         return None
     held = islice(attributes(thing).items(), 64)
-    inside = [(n, _outline(v, depth - 1 if is_a(v, Dataset) else 0, scalars)) for n, v in held]
+    inside = [(n, _outline(v, (depth - 1) * _may_hold_samples(v), scalars)) for n, v in held]
     return type(thing).__name__, [pair for pair in inside if pair[1] is not None]
+
+
+def _places(size: int) -> list[int]:
+    """At no even steps: folds that deal the rows in turn differ only in some."""
+    return sorted(random.Random(size).sample(range(size), min(size, MAX_ENTRIES)))
+
+
+def _may_hold_samples(thing: Any) -> bool:
+    return is_a(thing, Dataset) or class_attribute(type(thing), "__getitem__") is not None
 
 
 def _frames() -> list[FrameType]:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Protocol
 
-from loaderlab.findings.values import NotFinite
 from loaderlab.inspecting.values import plain_all
 from loaderlab.observing import Fetch, Observer, Taken
 from loaderlab.observing.plain import WithoutModes
@@ -92,7 +91,7 @@ class Epoch:
             self.owner.progress(self, "waiting")
             if self.ledger.thread == (thread := threading.get_ident()) and self.record.steps:
                 self.ledger.others += _waited.seconds - self._waited
-            self.ledger.thread = thread
+            self.ledger.thread, self.ledger.was_asked = thread, True
         if self._recorder.gpu:
             self._recorder.gpu.begin()
         self._asked = perf_counter()
@@ -114,7 +113,7 @@ class Epoch:
             return
         taken, self._latest = self._latest, None
         ledger.log.totals.missing |= self.observer.missing
-        was_finite = NotFinite not in ledger.records
+        known = len(ledger.not_finite)
         self._keep(taken and taken.fetch, taken and taken.worker or 0)
         if taken:
             if fetch := taken.fetch:
@@ -132,7 +131,7 @@ class Epoch:
             ledger.together += self.together
         self.looks = self.together = 0
         record.ended = record.steps == self.length()  # Lightning does not ask for one more
-        first_nan = was_finite and NotFinite in ledger.records
+        first_nan = len(ledger.not_finite) > known
         self.owner.progress(self, "step", urgent=first_nan)  # the step may end the process
         self.stepped, self._given = 0, perf_counter()
         self._waited = _waited.seconds = _waited.seconds + self._given - self._asked
@@ -142,6 +141,7 @@ class Epoch:
             # Nobody tells us of a ``break``. The last step lasted at least until the optimizer's.
             self._recorder.asked(self.stepped or perf_counter(), after_a_pause=not self.stepped)
             self.closed, self._marker = True, None
+            self._probe.let_go()
 
     def _keep(self, fetch: Fetch | None, worker: int) -> None:
         """What the examiner saw."""

@@ -39,6 +39,12 @@ class Probe(NamedTuple):
         examiner.guarded(examiner.begin, self, dataset, collate_fn, keys, batched)
         return examiner
 
+    def let_go(self) -> None:
+        """After the epoch. The program may free its data, or an object that holds its model."""
+        for home, examiner in list(_examiners.items()):
+            if (*home[:3], examiner.epoch) == (self.folder, self.process, self.loader, self.epoch):
+                examiner.recorder = None
+
 
 class Examiner:
     """For one loader in one worker, or in the loop's process. After an error it does nothing."""
@@ -46,7 +52,7 @@ class Examiner:
     def __init__(self) -> None:
         self.error, self.epoch = "", -1
         self.pulse: Pulse | None = None
-        self.gauge: Gauge | None = None
+        self.gauge = Gauge()
         self.recorder: Recorder | None = None
 
     def samples(self, data: Any, keys: tuple[Any, ...] | None) -> None:
@@ -66,7 +72,8 @@ class Examiner:
         """Our short-lived objects must not start the collector: a full round can take 0.5 s."""
         collects = gc.isenabled()
         try:
-            gc.disable()
+            if collects:  # else a thread of ours may have paused it, and will start it again
+                gc.disable()
             with WithoutModes():
                 return None if self.error else method(*arguments)
         except Exception as error:
@@ -81,21 +88,20 @@ class Examiner:
             if probe.workers and not self.pulse and in_a_worker_process():
                 name = f"{probe.process}-{probe.loader}-{getattr(get_worker_info(), 'id', 0)}.pulse"
                 self.pulse = Pulse(Path(probe.folder, name))
-        self.probe, self.gauge = probe, self.gauge or Gauge(self.recorder.roots)
+        self.probe = probe
         self._say("fetching", keys)
         self.gauge.begin()
         # Workers that are threads share their generators, and so cannot repeat each other.
         self.recorder.begin(probe.marks, probe.draws and bool(self.pulse or not probe.workers))
 
     def _end(self, batch: Any, failed: bool) -> Seen | None:
-        assert self.gauge and self.recorder
         # After Ctrl-C, the report must still say what this worker was fetching.
         if sys.exception() is None or is_a(sys.exception(), Exception):
             self._say("idle")
-        if failed:
+        if failed or not (recorder := self.recorder):
             return None
-        seen = self.recorder.end(batch)
-        growth = self.gauge.end(self.epoch, seen.size, seen.nbytes)
+        seen = recorder.end(batch)
+        growth = self.gauge.end(self.epoch, seen.size, seen.nbytes, recorder.roots)
         return seen._replace(records=(*seen.records, growth)) if growth else seen
 
     def _say(self, state: str, keys: Any = None) -> None:
@@ -105,7 +111,6 @@ class Examiner:
 
 
 def forget(folder: str, loader: int | None = None) -> None:
-    """An examiner knows its dataset, which must not outlive the loader for our sake."""
     for home in list(_examiners):
         if home[0] == folder and loader in (None, home[2]):
             _examiners.pop(home, None)

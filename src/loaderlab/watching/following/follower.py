@@ -22,6 +22,7 @@ from torch.utils.data import DataLoader
 from loaderlab.files import atomic_write
 from loaderlab.objects import attributes
 from loaderlab.observing import everywhere
+from loaderlab.observing.lengths import known_length
 from loaderlab.observing.plain import WithoutModes
 from loaderlab.tracing.log import Log
 from loaderlab.watching.following import examiner
@@ -46,6 +47,7 @@ MIN_PAUSE = 1  # second
 PROMPT_EPOCHS = 16  # a rank's first are written as they end: its launcher may soon kill it
 PROMPT_BATCHES = 1, 8, 64  # are written at once, so that an early crash leaves something
 RANKS_BEAT = 0.02  # seconds between two looks at whether this rank waits for the others
+_RANK = "RANK", "WORLD_SIZE"
 _TOGETHER = ("torch.distributed", "torch.autograd", "torch.nn.parallel")
 
 
@@ -60,7 +62,7 @@ class Follower:
         self._missed: set[str] = set()
         self.roles = Roles()
         self._ledgers: dict[Ledger, Identity] = {}
-        self._datasets: dict[int, tuple[Handle, int]] = {}
+        self._datasets: dict[tuple[int, int | None], tuple[Handle, int]] = {}
         self._numbered = 0
         self._open: set[Epoch] = set()
         self._left: deque[Epoch] = deque()
@@ -132,12 +134,13 @@ class Follower:
         return found
 
     def number_of(self, dataset: Any) -> int:
-        handle, known = Handle(dataset), self._datasets.get(id(dataset))
+        key = id(dataset), known_length(dataset)  # one object may be switched between splits
+        handle, known = Handle(dataset), self._datasets.get(key)
         if known is None or not known[0].is_of(handle):
             if len(self._datasets) > MAX_DATASETS:
                 self._datasets.clear()
             self._numbered += 1
-            known = self._datasets[id(dataset)] = handle, self._numbered
+            known = self._datasets[key] = handle, self._numbered
         return known[1]
 
     def progress(self, epoch: Epoch, state: str, urgent: bool = False) -> None:
@@ -240,9 +243,8 @@ def _find_rank(process: Process) -> None:
     distributed, variables = torch.distributed, os.environ
     if distributed.is_available() and distributed.is_initialized():
         process.rank, process.ranks = distributed.get_rank(), distributed.get_world_size()
-    elif process.ranks == 1 and variables.get("RANK", "").isdecimal():
-        process.rank, ranks = int(variables["RANK"]), variables.get("WORLD_SIZE", "")
-        process.ranks = int(ranks) if ranks.isdecimal() else 1
+    elif process.ranks == 1 and all(variables.get(name, "").isdecimal() for name in _RANK):
+        process.rank, process.ranks = (int(variables[name]) for name in _RANK)
     names = "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"
     process.job = " ".join(variables.get(name, "") for name in names)
 

@@ -20,7 +20,7 @@ HEAD, HEAD_BATCHES = 4096, 8  # an epoch's first samples are all kept, up to bot
 SHARE = 1024  # samples of the rest, for each field
 PILE = 16 * SHARE  # are gathered before they are thinned, which is quicker for many
 MAX_SHARED = 2_000_000  # samples from which a loader's share is chosen
-MAX_RECORDS = 1000  # of each kind
+MAX_RECORDS = 1000  # of each kind, and of each field in ``not_finite``
 MAX_NOT_FINITE = 16  # fields, after which the weights are looked at
 LATEST = 32  # batches whose shapes are kept: enough to show which of them vary
 
@@ -110,16 +110,18 @@ class Ledger:
     log: Log
     begun: int = 0  # epochs
     epochs: list[EpochRecord] = field(default_factory=list)
-    records: dict[type, list[Any]] = field(default_factory=dict)
+    records: dict[tuple[type, str | None], list[Any]] = field(default_factory=dict)
     growth: dict[int, Growth] = field(default_factory=dict)  # the latest of each worker
     served: int = 0  # samples
     latest: deque[Shapes] = field(default_factory=lambda: deque(maxlen=LATEST))
     searched: int = 0  # samples, for as long as each ``NotFinite`` could be kept
+    lost_some: bool = False  # of those
     not_finite: dict[str, int] = field(default_factory=dict)  # fields, and the steps since then
     thread: int = 0  # that last asked for a batch
     answered: float = 0  # when it last gave a batch, or its end
     ours: float = 0  # seconds that we added to its waits
     others: float = 0  # seconds of its steps, in which the loop waited for other loaders
+    was_asked: bool = False  # for a batch. Frameworks also start epochs that they never use.
     trains: bool = False
     judged: set[int] = field(default_factory=set)  # the loaders that had trained just before it ran
     looks: int = 0  # at the loop, in a job of several ranks
@@ -150,12 +152,18 @@ class Ledger:
     def add(self, seen: Seen, worker: int) -> None:
         self.served += seen.size
         self.latest.append(Shapes(seen.size, seen.shapes))
-        if len(self.records.get(NotFinite, ())) < MAX_RECORDS:
-            self.searched = self.served
         for record in seen.records:
             if type(record) is Growth:
                 self.growth[worker] = record
-            elif len(kept := self.records.setdefault(type(record), [])) < MAX_RECORDS:
+                continue
+            name = record.field if type(record) is NotFinite else None
+            if name is not None and len(self.not_finite) < MAX_NOT_FINITE:
+                self.not_finite.setdefault(name, 0)
+            kind = type(record), name if name in self.not_finite else None
+            kept = self.records.setdefault(kind, [])
+            if len(kept) < MAX_RECORDS:
                 kept.append(record)
-                if type(record) is NotFinite and len(self.not_finite) < MAX_NOT_FINITE:
-                    self.not_finite.setdefault(record.field, 0)
+            elif name is not None:
+                self.lost_some = True
+        if not self.lost_some:
+            self.searched = self.served

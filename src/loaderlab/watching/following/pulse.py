@@ -16,6 +16,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from loaderlab.inspecting.values import Key, shorten
+from loaderlab.observing.background import Background
 from loaderlab.observing.places import is_own
 from loaderlab.observing.stacks import Frame, StackReader
 
@@ -52,8 +53,7 @@ class Pulse:
             file.flush()
             self._memory = mmap.mmap(file.fileno(), 0)
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="loaderlab pulse", daemon=True)
-        self._thread.start()
+        self._thread = Background(self._run)
 
     def say(self, *doing: Any) -> None:
         """The fields of a ``Doing``."""

@@ -77,7 +77,8 @@ def _last_batch_of(ledger: Ledger, in_a_step: bool) -> list[str]:
 def last_batch(batches: list[Shapes], untrained: int = 1) -> list[str]:
     """The last of ``batches`` beside the usual ones, and any odd one among the ``untrained``."""
     lines = [f"That batch held {_contents(batches[-1:])}."]
-    odd = [i for i in range(-min(untrained, len(batches)), -1) if _stands_out(batches, i)][:1]
+    ahead = min(untrained, len(batches)) if batches[2:] else 0  # of two, neither is the usual one
+    odd = [i for i in range(-ahead, -1) if _stands_out(batches, i)][:1]
     for i in odd:
         lines.append(
             f"A wrapper may have read ahead, and the batch that came {-1 - i} earlier stands out. "

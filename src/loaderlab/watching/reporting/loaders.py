@@ -87,7 +87,7 @@ def join(ledgers: list[Ledger]) -> list[Loader]:
     groups: defaultdict[object, list[Ledger]] = defaultdict(list)
     alike: Counter[object] = Counter()
     for ledger in ledgers:
-        if ledger.log.totals.batches or not any(one.log.totals.batches for one in ledgers):
+        if ledger.was_asked or not any(one.was_asked for one in ledgers):
             kind = ledger.about.dataset, ledger.about.line, ledger.about.settings.batch_size
             alike[ledger.process.name, kind] += 1
             groups[jobs[ledger.process.name], kind, alike[ledger.process.name, kind]].append(ledger)

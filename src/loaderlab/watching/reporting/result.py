@@ -195,7 +195,8 @@ def _limits(loaders: list[Loader], ledgers: list[Ledger]) -> Iterator[Unchecked]
     if not any(loader.role == "training" for loader in loaders):
         yield Unchecked(
             "which loader is for training",
-            "No optimizer of `torch.optim` stepped. A finding that depends on the role is a risk.",
+            "No batch led to a step of a `torch.optim` optimizer. A finding that depends on the "
+            "role is no fault.",
         )
     elif len(loaders) == 1:
         yield Assumed("validation", "No other loader ran.")

@@ -9,7 +9,6 @@ from loaderlab.findings import ranks, splits
 from loaderlab.findings.finding import CODES, Finding
 from loaderlab.findings.judge import on_one_rank, on_ranks, on_splits
 from loaderlab.recording.evidence import Evidence, Unread
-from loaderlab.recording.rows import STORED
 from loaderlab.sandbox.records import Skipped, Unchecked
 from loaderlab.watching.reporting import evidence
 from loaderlab.watching.reporting.loaders import Loader, trained_before
@@ -42,8 +41,12 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
     first, ledger = each[0], loader.ledgers[0]
     findings = [found for own in each for found in on_one_rank(own)]
     for found in findings:
-        in_training = CODES[found.code].only_in_training
-        yield _in_doubt(loader, found, _IF_TRAINING) if in_training else found
+        if not CODES[found.code].only_in_training:
+            yield found
+        elif loader.role == "unknown" and ledger.process.updated:  # something else was trained on
+            yield replace(found, level="note")
+        else:
+            yield _in_doubt(loader, found, _IF_TRAINING)
     if ledger.trains and len(evidence.compared(loader, ledger, skipped=1)) == 2:
         known = {found.code for found in findings}
         for found in on_one_rank(evidence.evidence_of(loader, skipped=1)[0]):
@@ -52,7 +55,7 @@ def _of_one(loader: Loader, each: list[Evidence]) -> Iterator[Finding | Unchecke
     if len(first.passes()) < 2:
         what = "order and draws across epochs"
         what = "whether validation is random" if loader.role == "validation" else what
-        yield Unchecked(what, "That takes two epochs with one loader.")
+        yield Unchecked(what, "That takes two epochs with one loader, beyond their first batch.")
     elif loader.role == "unknown" and first.draws:
         yield Unchecked("whether validation is random", "Its role is unknown.")
     if first.settings.stream and first.settings.workers > 1 and first.draws:
@@ -125,8 +128,8 @@ def _across_splits(
             yield _in_doubt(loader, found, _IF_VALIDATION)
     if not (ways := splits.ways_to_compare(training, validation)):
         yield _cannot_compare("whether the splits overlap", training)
-    elif not ways & {"content", "name", STORED}:
-        yield Unchecked("copies of training samples", "Only their indices could be compared.")
+    elif by_index := list(splits.only_by_index(ways)):
+        yield from by_index
     elif "content" not in ways and training[0].draws:
         yield Unchecked(
             "copies of training files under other names",

@@ -1,0 +1,113 @@
+"""Each loader of a program is one loader of the report: none is merged, lost or misnamed."""
+
+import inspect
+
+import datasets
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from diagnosis_cases import Made
+from torch.utils.data import DataLoader, Dataset, TensorDataset
+from watched import alarms, fit, new_optimizer, on_ranks, watched
+
+from loaderlab import watch
+
+VALUES = np.random.default_rng(0).random((150, 8), np.float32)
+HOLDERS = {
+    "frame": (pd.DataFrame, lambda rows, i: rows.iloc[i]),
+    "dict": (lambda values: dict(enumerate(values)), lambda rows, i: rows[i]),
+    "arrow": (lambda values: datasets.Dataset.from_dict({"x": values}), lambda r, i: r[i]["x"]),
+}
+
+
+class Held(Dataset):
+    def __init__(self, kind, values):
+        self.kind, self.rows = kind, HOLDERS[kind][0](values)
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, i):
+        return np.array(HOLDERS[self.kind][1](self.rows, i), np.float32)
+
+
+def roles(run):
+    return [loader["role"] for loader in run.as_dict()["loaders"]]
+
+
+@pytest.mark.parametrize("kind", HOLDERS)
+def test_one_loop_for_both_phases(kind):
+    with watch() as run:
+        parts, optimizer = (VALUES[:110], VALUES[90:]), new_optimizer()
+        loaders = [DataLoader(Held(kind, part), 8, shuffle=True) for part in parts]
+        for loader in loaders * 2:
+            for _ in loader:
+                if loader is loaders[0]:
+                    optimizer.step()
+    assert roles(run) == ["training", "validation"]
+    assert alarms(run) == {("splits-overlap", "fault")}
+
+
+@pytest.mark.parametrize("kind", HOLDERS)
+def test_folds_that_deal_the_rows_in_turn(kind):
+    with watch() as run:
+        for fold in range(3):
+            held = np.arange(150) % 3 == fold
+            training = DataLoader(Held(kind, VALUES[~held]), 8, shuffle=True)
+            fit(training, DataLoader(Held(kind, VALUES[held]), 8))
+    assert (roles(run), alarms(run)) == (["training", "validation"] * 3, set())
+
+
+def test_one_dataset_that_is_switched_between_splits():
+    data, optimizer = TensorDataset(), new_optimizer()
+    with watch() as run:
+        data.tensors = (torch.from_numpy(VALUES[:110]),)
+        fit(DataLoader(data, 8, shuffle=True), optimizer=optimizer)
+        data.tensors = (torch.from_numpy(VALUES[110:]),)
+        list(DataLoader(data, 8))
+    assert (roles(run), alarms(run)) == (["training", "validation"], set())
+
+
+def test_a_training_loader_without_one_full_batch():
+    run = watched(fit, DataLoader(VALUES[:20], 32, drop_last=True), DataLoader(VALUES[20:], 8))
+    assert alarms(run) == {("samples-dropped", "fault")}
+
+
+@pytest.mark.launches
+def test_a_rank_without_a_batch():
+    run = watched(on_ranks, lambda rank: fit(DataLoader(VALUES[: 64 * (1 - rank)], 8)))
+    assert alarms(run) == {("ranks-uneven", "fault")}
+
+
+def test_an_error_in_the_first_batch_of_validation():
+    with pytest.raises(ZeroDivisionError), watch() as run:
+        fit(DataLoader(VALUES, 8, shuffle=True), DataLoader(Made(lambda i: 1 / i), 4))
+    assert "In loader 2: The loop got an error in place of batch 0" in str(run)
+
+
+def test_a_loader_that_is_read_without_gradients_is_not_trained_on():
+    sorted_by_class = TensorDataset(torch.from_numpy(VALUES), torch.arange(150) // 40)
+    with watch() as run:
+        optimizer = new_optimizer()
+        for _ in range(2):
+            optimizer.step()  # on tensors that the loop slices itself
+            with torch.no_grad():
+                list(DataLoader(sorted_by_class, 8))
+    assert (roles(run), alarms(run)) == (["unknown"], set())
+
+
+def test_a_subclass_is_named_by_the_line_that_builds_it():
+    class Mine(DataLoader):
+        def __init__(self, rows):
+            super().__init__(rows, 8)
+
+    with watch() as run:
+        loader, line = Mine(VALUES), inspect.currentframe().f_lineno
+        fit(loader)
+    assert f"test_loaders.py:{line}:" in str(run)
+
+
+def test_a_variable_named_rank_makes_no_job(monkeypatch):
+    monkeypatch.setenv("RANK", "8")
+    assert watched(fit, DataLoader(VALUES, 8)).as_dict()["loaders"][0]["rank"] == 0
