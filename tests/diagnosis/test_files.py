@@ -86,6 +86,15 @@ def test_no_finaliser_of_a_copy_runs(tmp_path, monkeypatch, forks):
     assert report.samples_read == 24 and os.path.isdir(data.folder)
 
 
+class HandsOn(Unpacked):
+    def __getattr__(self, name):
+        return getattr(self.make, name)  # which recurses in an object that is being unpickled
+
+
+def test_a_dataset_with_a_finaliser_is_still_unpickled(tmp_path):
+    assert "RecursionError" in diagnose(loader(HandsOn(tmp_path / "data"))).findings[0].evidence
+
+
 def test_a_table_that_is_saved_on_a_miss_is_not_saved_empty(tmp_path):
     known, path = {f"clip {i}": i + 0.5 for i in range(80_000)}, tmp_path / "known.json"
 
@@ -126,6 +135,15 @@ def caching_each_share(folder):
 def test_a_cache_for_each_worker_is_filled_by_the_users_workers(tmp_path):
     assert diagnose(stream := caching_each_share(tmp_path)).ok
     assert sum(map(len, stream)) == 40
+
+
+def test_a_stream_that_writes_is_still_compared_with_one_process(tmp_path):
+    def read():
+        (tmp_path / "lock").write_bytes(b"")
+        worker, workers = share()
+        return range(40)[worker :: workers + (workers > 1)]
+
+    assert diagnose(loader(Flow(read))).findings[0].code == "samples-dropped"
 
 
 def test_tune_declines_a_stream_that_writes(tmp_path):

@@ -217,3 +217,27 @@ def test_cuda_fails_in_our_fork_and_is_a_fault_only_in_the_loaders_own(error):
         assert verdicts(*gathered) == [] and is_blind(gathered)
         assert "cannot use CUDA. `loaderlab watch`" in not_checked(gathered)[0].why
     assert verdicts(Evidence(Settings(workers=2), [in_a_read])) == [("sample-fails", "fault")]
+
+
+def resumed(unbroken, rest, following=(), epoch=0, keyed=False):
+    saved = Saved("unbroken", epoch, 2)
+
+    def one(samples, name, number):
+        done = served(samples, name, number, complete=bool(following))
+        done.table.keys = list(samples) if keyed else done.table.keys
+        return done
+
+    records = [one(unbroken, "unbroken", number) for number in range(2)]
+    records += [Stopped(saved), one(rest, saved.resumed, epoch)]
+    records += [one(following, saved.resumed, epoch + 1)] if following else []
+    return verdicts(Evidence(Settings(), [Offered("state", "loader"), *records]))
+
+
+@pytest.mark.parametrize(("epoch", "found"), [(0, [("resume-differs", "fault")]), (1, [])])
+def test_a_short_epoch_after_a_resume_needs_an_unbroken_one_beside_it(epoch, found):
+    assert resumed(range(200), range(16, 200), range(160), epoch) == found
+
+
+def test_one_repeated_key_shows_that_an_epoch_draws_with_replacement():
+    found = resumed([*range(199), 50], [3, *range(1000, 1100)], keyed=True)
+    assert found == [("resume-differs", "note")]

@@ -7,6 +7,7 @@ import statistics
 import time
 import tracemalloc
 import weakref
+from itertools import islice
 
 import pytest
 import torch
@@ -141,3 +142,10 @@ def test_misuse_is_named():
         trace("train.py")
     with pytest.raises(ValueError, match="keep must be"):
         trace(DataLoader(range(3)), keep=0)
+
+
+def test_the_steps_of_a_last_short_window_count(clock):
+    batches = iter(traced := trace(DataLoader(range(6))))
+    while window := list(islice(batches, 4)):
+        time.sleep(len(window))
+    assert traced.summary().as_dict()["seconds"]["step"] == pytest.approx(6, abs=0.1)

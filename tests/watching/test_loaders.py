@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from diagnosis_cases import Made
-from torch.utils.data import DataLoader, Dataset, TensorDataset
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, Subset, TensorDataset
 from watched import alarms, fit, new_optimizer, on_ranks, watched
 
 from loaderlab import watch
@@ -111,3 +111,47 @@ def test_a_subclass_is_named_by_the_line_that_builds_it():
 def test_a_variable_named_rank_makes_no_job(monkeypatch):
     monkeypatch.setenv("RANK", "8")
     assert watched(fit, DataLoader(VALUES, 8)).as_dict()["loaders"][0]["rank"] == 0
+
+
+def test_two_training_loaders_in_turn_are_both_compared_with_validation():
+    with watch() as run:
+        optimizer = new_optimizer()
+        first = DataLoader(VALUES[:60], 8, shuffle=True)
+        second = DataLoader(VALUES[100:], 8, shuffle=True)
+        for loader in (first, second):
+            fit(loader, epochs=1, optimizer=optimizer)
+        list(DataLoader(VALUES[50:90], 8))
+    assert alarms(run) == {("splits-overlap", "fault")}
+
+
+def test_a_step_before_a_trials_first_batch_is_not_the_last_trials():
+    loader = DataLoader(VALUES, 8, shuffle=True)
+    with watch() as run:
+        for _ in range(3):
+            torch.manual_seed(0)
+            (optimizer := new_optimizer()).step()
+            fit(loader, epochs=1, optimizer=optimizer)
+    assert alarms(run) == set()
+
+
+def test_the_epochs_of_a_second_optimizer_are_compared():
+    loader = DataLoader(VALUES, 8, sampler=DistributedSampler(VALUES, 1, 0))
+    with watch() as run:
+        fit(loader, epochs=1)
+        fit(loader, epochs=2)
+    assert alarms(run) == {("order-repeats-each-epoch", "fault")}
+
+
+def test_samples_that_join_a_growing_training_set_after_they_were_scored():
+    with watch() as run:
+        optimizer, labelled = new_optimizer(), Subset(VALUES, [*range(40)])
+        for _ in range(2):
+            fit(DataLoader(labelled, 8, shuffle=True), epochs=1, optimizer=optimizer)
+            list(DataLoader(VALUES[len(labelled) :], 8))
+            labelled.indices += range(len(labelled), len(labelled) + 16)
+    assert "fault" not in {level for _, level in alarms(run)}
+
+
+def test_an_empty_loader_does_not_speak_for_the_run():
+    run = watched(fit, DataLoader(VALUES, 50), DataLoader([], num_workers=1))
+    assert "No batch reached" not in str(run)

@@ -55,6 +55,16 @@ def test_a_shard_that_a_stream_has_dropped_is_freed():
     assert alive == [True] * 8 + [False] * 16
 
 
+def test_a_stream_keeps_what_locals_gave_it():
+    def read(task="count"):
+        fields = locals()
+        for _ in range(40):
+            yield "{task}".format(**fields)
+
+    with watch():
+        assert len(list(DataLoader(Flow(read), 4))) == 10
+
+
 def test_a_program_may_wait_for_all_its_threads():
     before = threading.enumerate()
     with watch():

@@ -74,6 +74,41 @@ def test_uneven_steps_under_join_are_a_note():
     assert (finding.code, finding.level) == ("ranks-uneven", "note") and "4, 3" in finding.evidence
 
 
+def test_uneven_shards_that_each_rank_starts_again_are_a_note():
+    def work(rank):
+        optimizer, loader = (
+            new_optimizer(),
+            DataLoader(Made(lambda i: vector(i + 99 * rank), 24 + 8 * rank), 4),
+        )
+        for _ in islice((batch for _ in range(9) for batch in loader), 20):
+            optimizer.step()
+
+    [finding] = watched(on_ranks, work).report.findings
+    assert (finding.code, finding.level) == ("ranks-uneven", "note")
+
+
+def test_a_validation_on_one_rank_is_not_the_other_ranks_training():
+    def make(first):
+        return DataLoader(Made(lambda i: vector(first + i), 8 if first == 500 else 24), 4)
+
+    def work(rank):
+        training, validation = make(100 * rank), make(500)
+        list(() if rank else validation)
+        fit(training)
+
+    assert alarms(watched(on_ranks, work)) == set()
+
+
+def test_repeated_augmentation_is_a_risk():
+    def work(rank):
+        torch.manual_seed(rank)
+        keys = torch.arange(96).repeat_interleave(3)[rank::2][:48].tolist()
+        data = Made(lambda i: (vector(i) + torch.rand(()), i), 96)
+        fit(DataLoader(data, 8, sampler=keys))
+
+    assert alarms(watched(on_ranks, work)) == {("ranks-overlap", "risk")}
+
+
 def test_ranks_that_pass_over_each_others_batches_get_a_risk(clock):
     def work(rank):
         optimizer = new_optimizer()

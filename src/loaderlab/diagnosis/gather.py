@@ -16,8 +16,9 @@ from loaderlab.findings.resume import Stopped, where_to_stop
 from loaderlab.findings.state import Reread
 from loaderlab.findings.weights import Weights
 from loaderlab.recording.evidence import Evidence, Operation, Read
+from loaderlab.recording.passes import Pass
 from loaderlab.sandbox import forking
-from loaderlab.sandbox.records import Died, Stalled, Unchecked
+from loaderlab.sandbox.records import Died, Refused, Stalled, Unchecked
 
 
 def gather(jobs: list[Job], seconds: float) -> list[Evidence]:
@@ -52,8 +53,11 @@ def look_inside(bench: Bench, briefly: bool = False) -> None:
         if weights.direct and weights.count == evidence.size:
             probe = partial(epochs.read_classes, keys=list(weights.some))
             bench.probe(probe, "the sampler's weights against the classes", 0.3)
+    writes = False
     if settings.stream and evidence.workers_run and not briefly:
-        bench.probe(epochs.in_one_process, "the stream in a single process", 0.3)
+        probe = partial(epochs.in_one_process, may_write=False)
+        records = bench.probe(probe, epochs.ONE_PROCESS, 0.3, keep=(Pass, Died, Stalled))
+        writes = any(isinstance(record, Refused) for record in records)
         long_stream = any(one.samples and not one.ended for one in evidence.passes("alone")[:1])
         bench.job = replace(bench.job, long_stream=long_stream)
     probe = partial(epochs.two_epochs, name="read" if _is_served_apart(bench) else "served")
@@ -64,6 +68,8 @@ def look_inside(bench: Bench, briefly: bool = False) -> None:
         bench.job = replace(bench.job, skip=bench.job.skip.union(end.doing.keys))  # go round it
         if end.doing.stage != "sample":
             break
+    if writes:  # only now, when the user's own workers have filled its cache
+        bench.probe(partial(epochs.in_one_process, may_write=True), epochs.ONE_PROCESS, 0.6)
     if not briefly and (not evidence.all(Stalled) or any(r.keys for r in evidence.all(Read))):
         what = "what reading does to the dataset"
         bench.probe(alone.reread, what, 0.7)

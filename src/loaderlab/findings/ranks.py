@@ -68,8 +68,13 @@ class Joined:
 
 
 @dataclass(frozen=True)
+class InStep:
+    """The job ended well, and over all its epochs every rank's optimizer stepped equally often."""
+
+
+@dataclass(frozen=True)
 class PassedOver:
-    """The loop does nothing with many of its batches."""
+    """The loop asks for many batches straight after the one before."""
 
 
 def _epochs(ranks: list[Evidence]) -> list[tuple[Pass, ...]]:
@@ -167,7 +172,7 @@ def _on_purpose(ranks: list[Evidence], passes: tuple[Pass, ...]) -> tuple[Level,
     if ranks[0].settings.role == "validation":
         return "note", ""
     if ranks[0].all(PassedOver):
-        return "risk", " The loop passes over many batches. If each rank keeps others, all is well."
+        return "risk", " The loop takes batches in a row. If each rank keeps others, all is well."
     signature = signature_of(ranks, passes) or ByFields([])
     groups = {tuple(map(signature, one.rows)): one for one in passes}
     doubt = " That is right if ranks with equal batches share one model, as in tensor parallelism."
@@ -175,7 +180,16 @@ def _on_purpose(ranks: list[Evidence], passes: tuple[Pass, ...]) -> tuple[Level,
         return "note", doubt
     if len(groups) == 1 and ranks[0].settings.watched and not ranks[0].all(DataParallel):
         return "risk", doubt
+    if len(groups) > 1 and ranks[0].draws and _share_within_steps(passes, signature):
+        return "risk", " They come in the same step. Is this repeated augmentation?"
     return "fault", ""
+
+
+def _share_within_steps(passes: tuple[Pass, ...], signature: Signature) -> bool:
+    """Whether most samples that the first two ranks share come to both in one step."""
+    one, other = ([set(map(signature, batch)) for batch in done.batches] for done in passes[:2])
+    shared = set().union(*one) & set().union(*other)
+    return sum(len(a & b) for a, b in zip(one, other, strict=False)) > len(shared) / 2
 
 
 def _only_keys_agree(passes: tuple[Pass, ...]) -> bool:
@@ -226,6 +240,8 @@ def uneven(ranks: list[Evidence]) -> Iterator[Finding]:
             effect = "If each step has a collective, the rank with the most steps waits for ever."
             if any(evidence.all(Joined) for evidence in ranks):
                 level, effect = "note", "`join` lets the early ones wait."
+            elif ranks[0].all(InStep):
+                level, effect = "note", "Over the whole run, the loop evens that out."
             yield RANKS_UNEVEN(
                 level,
                 where_split(settings),

@@ -14,7 +14,7 @@ from loaderlab.recording.passes import Pass
 
 RESUME_DIFFERS = Code("resume-differs", lesson_links.RESUMING, SPOILS)
 
-DISTINCT = 0.9  # of the samples, in an epoch that draws without replacement
+DISTINCT = 0.9  # of a stream's samples, in an epoch that draws without replacement
 
 EARLY, MIDDLE = 7, 0.55  # a step, and a share of the steps: where the two epochs are stopped
 SURELY_DUE = 8  # the first of so many parts should have come, although a buffer holds some back
@@ -83,7 +83,8 @@ def _compare(
     if due[: len(served)] == served[: len(due)] and (len(due) == len(served) or not whole):
         return None
     restarted = len(set(past)) > 1 and served[: len(past)] == past[: len(served)]
-    if len(set(past + due)) < DISTINCT * len(past + due):  # it draws with replacement
+    distinct = DISTINCT if None in before.table.keys else 1
+    if len(set(past + due)) < distinct * len(past + due):  # it draws with replacement
         if restarted or (whole and len(rest) != len(got)):
             return "fault", "the epoch began again" if restarted else counted
         return "note", "it drew other samples than the unbroken run did"
@@ -133,6 +134,7 @@ def resume_differs(evidence: Evidence) -> Iterator[Finding]:
             following
             and following.complete
             and len(usual) == 1
+            and saved.epoch == 0  # the unbroken run has no third epoch to compare with
             and len(following.rows) < min(usual)
         ):
             found.append(

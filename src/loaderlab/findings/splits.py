@@ -8,7 +8,7 @@ from loaderlab import lesson_links
 from loaderlab.findings.finding import SPOILS, Code, Finding, Level, listed, rule_on_splits
 from loaderlab.findings.matching import ByFields, signatures, steady_on
 from loaderlab.recording.evidence import Evidence
-from loaderlab.recording.rows import FILE, SLOT, STORED, Row
+from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
 from loaderlab.sandbox.records import Skipped, Unchecked
 
 SPLITS_OVERLAP = Code("splits-overlap", lesson_links.SCRIPT, SPOILS)
@@ -61,6 +61,8 @@ def _ways_in(name: str, training: list[Evidence], validation: list[Evidence]) ->
         return [row for one in passes for row in one.rows if row.prints]
 
     trained, held, once = rows(training, 2), rows(validation, 1), rows(training[:1], 1)
+    if len({one.samples for one in training[0].passes() if one.ended}) > 1:
+        trained = rows(training, 1)  # a growing set may take samples after they were scored
     known = signatures([once, held], steady_on(training, validation, as_read=name == "read"))
     if "name" in known and any(row.bulk for row in held[:8]):
         # The content is augmented, and each split may simply count its own samples.
@@ -94,6 +96,7 @@ class _Overlap(NamedTuple):
     total: int
     nested: bool  # one split lies within the other
     by_chance: bool
+    partly: bool  # some field with many values was not compared, such as an augmented image
 
 
 def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[_Overlap]:
@@ -107,7 +110,9 @@ def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[
         by_chance = _equal_by_chance(way, shared)
         if rich or not by_chance:
             parts = len(shared) / len(held), len(set(map(signature, shared))) / len(seen)
-            yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL, by_chance)
+            others = {f for f in shared[0].bulk if not kind_of(f)} - set(signature.names)
+            partly = how == "content" and bool(others)
+            yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL, by_chance, partly)
 
 
 def _judged(
@@ -126,7 +131,7 @@ def _judged(
     if nested and all(one.how in (FILE, STORED) for one in found) and not theirs.draws:
         return "risk", "Does each split serve another part of that source, such as a later time?"
     narrow = any(one.nbytes <= NARROW * one.samples for one in theirs.passes()[:1])
-    if narrow and all(one.by_chance for one in found):
+    if all(one.by_chance and (narrow or one.partly) for one in found):
         return "risk", "Were they copied before the split, or are they records with equal values?"
     if ours.settings.watched and theirs.settings.role == "validation":  # which is only our guess
         if nested or (some and longer):

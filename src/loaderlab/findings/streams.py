@@ -103,10 +103,10 @@ def in_step(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.settings.watched or len(shares) < 2 or any(duplicated(evidence)):
         return
     row = evidence.passes()[0].rows[0]
-    others = [field for field in row.prints if not isinstance(row.classes.get(field), int)]
+    names = [field for field, value in row.classes.items() if isinstance(value, str)]
     # A stream that knows its worker may number its own samples, or deal out the classes in turn.
     tailored = _tailored(evidence)
-    for field in others if tailored else row.prints:
+    for field in [*names, *row.bulk] if tailored else row.prints:
         pairs = list(zip(column_of(shares[0], field), column_of(shares[1], field), strict=False))
         varied = len(set(pairs)) > (len(pairs) / 2 if tailored else 1)
         if varied and all(one == other for one, other in pairs) and evidence.draws:

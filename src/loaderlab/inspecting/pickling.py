@@ -30,6 +30,7 @@ _INHERITED = (
     queues.SimpleQueue,
 )
 _LONG = 10_000
+_never_freed: list[Any] = []  # the ``__del__`` of a copy may remove the original's files
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,14 @@ class _Rehearsal(ForkingPickler):
             or (self.starting and is_a(thing, _INHERITED))
         )
 
-    def load(self, value: Any, file: io.BytesIO) -> Any:
-        """After ``dump``."""
+    def copy(self, value: Any, file: io.BytesIO) -> Any:
+        self.dump(value)
         self.latest = value
         file.seek(0)
-        return _Unpickler(file, self.kept).load()
+        unpickler = _Unpickler(file, self.kept)
+        if self.has_finalisers and self.starting:
+            _never_freed.append(unpickler)
+        return unpickler.load()
 
 
 class _Unpickler(pickle.Unpickler):
@@ -99,8 +103,7 @@ def as_spawned(value: Any) -> tuple[Any, list[torch.Tensor]]:
     """What a spawned worker would get, after ``__getstate__``, and the tensors in it."""
     file = io.BytesIO()
     rehearsal = _Rehearsal(file, True, [])
-    rehearsal.dump(value)
-    return rehearsal.load(value, file), [t for t in rehearsal.kept if is_a(t, torch.Tensor)]
+    return rehearsal.copy(value, file), [t for t in rehearsal.kept if is_a(t, torch.Tensor)]
 
 
 def obstacles(roots: Mapping[str, Any], *, starting: bool) -> Iterator[Unpicklable]:
@@ -115,9 +118,7 @@ def obstacles(roots: Mapping[str, Any], *, starting: bool) -> Iterator[Unpicklab
             file = io.BytesIO()
             rehearsal = _Rehearsal(file, starting, excused)
             try:
-                rehearsal.dump(root)
-                if not rehearsal.has_finalisers:  # that of a copy may remove the original's files
-                    rehearsal.load(root, file)
+                rehearsal.copy(root, file)
             except Exception as error:
                 path, culprit = _locate(rehearsal.latest, name, root)
                 yield Unpicklable(path, explain(error))

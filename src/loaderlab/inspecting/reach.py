@@ -84,7 +84,7 @@ def _children(path: str, thing: Any) -> Iterator[Named]:
     elif is_a(thing, types.GeneratorType):
         if thing.gi_frame is not None:
             variables = list((snapshot := thing.gi_frame.f_locals).items())
-            forget_snapshot(snapshot)
+            forget_snapshot(thing.gi_code, snapshot)
             yield from ((f"{path}.<{name}>", value) for name, value in variables)
     elif is_a(thing, functools.partial):
         for name in ("func", "args", "keywords"):
@@ -96,9 +96,10 @@ def _children(path: str, thing: Any) -> Iterator[Named]:
             yield type(thing).__name__, type(thing)
 
 
-def forget_snapshot(variables: Any) -> None:
+def forget_snapshot(code: types.CodeType, variables: Any) -> None:
     """Before Python 3.13, ``f_locals`` is a copy that keeps its values alive with the frame."""
-    if type(variables) is dict:
+    is_theirs = {"locals", "vars", "exec", "eval"} & set(code.co_names)  # these get the same dict
+    if type(variables) is dict and not is_theirs:
         variables.clear()
 
 
@@ -179,6 +180,8 @@ def may_call(code: types.CodeType, module: str | None, functions: Set[str], owne
         return False
     last = max(i for i, name in enumerate(code.co_names) if name in functions)
     held, named = attributes(owner), (*code.co_names[: last + 1], *code.co_varnames)
+    if is_library(module):  # torch's ``replacement``, for one, is no such switch
+        named = ("shuffle",)
     values = (held.get(name, class_attribute(type(owner), name)) for name in named)
     return {value for value in values if type(value) is bool} != {False}
 

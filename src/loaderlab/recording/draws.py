@@ -32,7 +32,7 @@ class Draws:
 
     def __init__(self, roots: dict[str, Any], in_a_copy: bool) -> None:
         self.generators = generators.find(roots)
-        self.listener = Listener(asks_files=in_a_copy)
+        self.listener = Listener(in_a_copy)
         self.signs: set[Sign] = set()  # heard in reads. Every collation asks for its worker.
         self.moved: Counter[str] = Counter()  # in how many calls
         self._roots, self._in_a_copy, self._calls = roots, in_a_copy, Counter[Stage]()

@@ -68,8 +68,6 @@ def is_switched_off(thing: Any) -> bool:
 
 
 def _may_shuffle(sampler: Any, methods: tuple[str, ...]) -> bool:
-    if is_library(type(sampler).__module__) and is_switched_off(sampler):
-        return False
     if is_a(sampler, data.DistributedSampler) and "shuffle" in attributes(sampler):
         return not is_switched_off(sampler)
     return any(

@@ -284,9 +284,8 @@ def _isolate(handles: list[Any], held: list[Any], journal: Journal, copies_all: 
     lost = before.keys() - isolation.writable_files().keys()
     memory = isolation.copy_shared_memory(held, copies_all)
     journal.write(Protected(sorted(before[descriptor] for descriptor in lost), pipes, memory))
-    writes.forked = True
     mapped = any(is_a(thing, np.memmap) and thing.mode in ("r+", "w+") for thing in held)
-    if mapped or before.keys() & set(map(isolation.descriptor_of, held)):
+    if mapped or any(isolation.descriptor_of(one) in before and one.readable() for one in held):
         # Those writes go elsewhere. A file that says that they were made must not be real.
-        writes.forbid(lambda _: refuse("holds a file open for writing, and writes others too")())
+        writes.forbid(lambda _: refuse("can read and write an open file, and writes others too")())
     isolation.cut_off_managers(held, refuse("uses an object in your manager process"))

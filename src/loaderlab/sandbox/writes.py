@@ -24,17 +24,17 @@ from loaderlab.objects import Named, class_attribute, is_a
 # For each of Python's audit events, the arguments that name a file which it changes.
 _CHANGED = {"os.rename": (0, 1), "os.link": (1,), "os.symlink": (1,)}
 _CHANGED |= dict.fromkeys(("open", "os.remove", "os.truncate", "shutil.rmtree"), (0,))
+_SYSTEM = "/proc/", "/dev/shm/pym-"  # the second is for a new ``multiprocessing.Value``
 # From Linux's landlock.h and prctl.h. The mask is the rights to write, remove and make files.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _PATH_BENEATH, _NO_NEW_PRIVS = 444, 445, 446, 1, 38
 _WRITES = 0x1FF2
 
 
-forked = False  # this process ends with its probe, so what cannot be undone does no harm
 _on_refusal: Callable[[str], None] | None = None
 
 
 def forbid(on_refusal: Callable[[str], None] = lambda _: None) -> None:
-    """``on_refusal`` hears of Python's writes and of ``torch.save``. Compiled code only fails."""
+    """Refuse Python's writes and ``torch.save``, and tell ``on_refusal`` why."""
     global _on_refusal
     _on_refusal = _on_refusal or on_refusal
     _install()
@@ -57,7 +57,7 @@ def disarm(held: Iterable[Named]) -> None:
 def _check(name: Any) -> None:
     if _on_refusal and isinstance(name, str | bytes | os.PathLike):
         path = Path(os.path.abspath(os.fsdecode(name)))
-        ours = path.is_relative_to(tempfile.gettempdir()) or path.is_relative_to("/proc")
+        ours = path.is_relative_to(tempfile.gettempdir()) or str(path).startswith(_SYSTEM)
         if not (ours or path.is_char_device() or "__pycache__" in path.parts):
             _on_refusal(why := f"a copy may not change {path}")
             raise PermissionError(why)
@@ -72,7 +72,7 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
 
 @functools.cache
 def _install() -> None:
-    save, scratch = torch.save, tempfile.gettempdir()
+    save = torch.save
 
     def checked_save(obj: Any, f: Any, *arguments: Any, **options: Any) -> None:
         _check(f)
@@ -80,15 +80,14 @@ def _install() -> None:
 
     sys.addaudithook(_hear)
     makers.swap({id(save): checked_save}, torch)
-    if sys.platform == "linux" and forked:
-        _landlock((scratch, "/dev", "/proc"))  # workers send their batches through /dev/shm
 
 
-def _landlock(allowed: tuple[str, ...]) -> None:
-    """From Linux 5.13, the kernel can refuse compiled code's writes too."""
-    libc = ctypes.CDLL(None)
-    if (rules := libc.syscall(_CREATE_RULESET, struct.pack("=Q", _WRITES), 8, 0)) < 0:
+def forbid_compiled_code() -> None:
+    """From Linux 5.13, the kernel can refuse all writes. That is for good, and nobody hears."""
+    libc, rights = ctypes.CDLL(None), struct.pack("=Q", _WRITES)
+    if sys.platform != "linux" or (rules := libc.syscall(_CREATE_RULESET, rights, 8, 0)) < 0:
         return
+    allowed = tempfile.gettempdir(), "/dev", "/proc"  # workers send their batches through /dev/shm
     for folder in (os.open(name, os.O_PATH) for name in allowed):
         libc.syscall(_ADD_RULE, rules, _PATH_BENEATH, struct.pack("=Qi", _WRITES, folder), 0)
         os.close(folder)

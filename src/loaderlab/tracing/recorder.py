@@ -63,7 +63,7 @@ class Recorder:
         self._starting = 0.0  # the part of this wait in which a worker was not up yet
         self._overhead = 0.0  # the part that was our own work
         self._is_first = False  # this wait is for a worker's first batch
-        self._longest_step = 0.0
+        self._longest_step = self._ended = 0.0
         self._workers: dict[Source, tuple[int, set[int]]] = {}  # its first id, and those seen
         self.gpu = log.gpu if uses_a_gpu() else None  # its ``begin`` comes before each wait
         if log.totals.epochs == 1:
@@ -117,6 +117,9 @@ class Recorder:
     def _end_step(self, now: float, after_a_pause: bool) -> None:
         """After a pause the step's end is unknown, and it counts as no longer than the others."""
         self._asked, self._thread = now, threading.get_ident()
+        if self._ended and not after_a_pause:  # a loop that takes several batches at a time
+            self.log.totals.step += now - self._ended
+        self._ended = 0.0
         if self._held:
             (fields, asked, received), self._held = self._held, None
             if after_a_pause:
@@ -182,7 +185,8 @@ class Recorder:
         self._served += 1
 
     def ended(self) -> None:
-        self.log.totals.startup += perf_counter() - self._asked
+        self._ended = perf_counter()
+        self.log.totals.startup += self._ended - self._asked
         self.log.totals.empty_passes += not self._served
         self.log.read_events()
         self.flush()

@@ -652,9 +652,27 @@ class OneShot(Made):
         self.size, self.noise = 24, noise
 
     def __getitem__(self, i):
-        return self.x[i] + self.noise * torch.rand(16), self.y[i]
+        return self.x[i] + self.noise * torch.rand_like(self.x[i]), self.y[i]
 
 
 @healthy()
 def one_hot_labels_that_each_split_has_once(_):
     return loader(OneShot(0, 0.1), 0, shuffle=True), loader(OneShot(100, 0), 0)
+
+
+class Words(Made):
+    def __init__(self, first, size, noise):
+        self.images = [vector(first + i).repeat(20) for i in range(size)]
+        words = torch.randint(60, (300, 32), generator=torch.Generator().manual_seed(0))
+        self.words = words[
+            torch.randint(300, (size,), generator=torch.Generator().manual_seed(size))
+        ]
+        self.size, self.noise = size, noise
+
+    def __getitem__(self, i):
+        return self.images[i] + self.noise * torch.rand_like(self.images[i]), self.words[i]
+
+
+@broken("splits-overlap", level="risk")
+def different_pictures_of_equal_words(_):
+    return loader(Words(0, 200, 0.1), 0, shuffle=True), loader(Words(1000, 60, 0), 0)

@@ -28,7 +28,7 @@ from loaderlab.objects import is_a
 from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.fields import Fields
 from loaderlab.recording.fingerprints import Prints, print_of, prints
-from loaderlab.sandbox import gate, writes
+from loaderlab.sandbox import gate
 from loaderlab.sandbox.records import Skipped
 
 STREAM_SAMPLES = 32
@@ -42,10 +42,10 @@ def reread(job: Job) -> None:
     with become_worker(job):
         bench = _Bench(job)
         stored = bench.read_repeatedly()
-        writes.forbid()  # what follows tries far epochs, and empties the dataset's containers
         if job.settings.persistent:
             job.write(*bench.updates({record.path for record in stored}))
         if job.settings.forks:
+            job.forbid_writes("what reading costs the workers in memory")
             job.write(*memory.in_use(bench.roots, bench.replay))
 
 

@@ -31,6 +31,7 @@ SPREAD = 48  # samples from all over a dataset
 TRIES = 192  # reads of those, to see a draw that seldom changes anything
 SMALL_BATCH = 4  # for those, so that a random collation is seen several times
 
+ONE_PROCESS = "the stream in a single process"
 Push = Callable[[Draws, int], None]
 
 
@@ -138,9 +139,10 @@ def _freeze(draws: Draws, _: int) -> None:
             generators.seed(draws.generators[name], 0)
 
 
-def in_one_process(job: Job) -> None:
+def in_one_process(job: Job, may_write: bool) -> None:
     """A stream, three times if time allows: one that draws its samples is another one each time."""
-    job.forbid_writes("the stream in a single process")
+    if not may_write:
+        job.forbid_writes(ONE_PROCESS)
     vars(job.loader).update(num_workers=0, persistent_workers=False)
     read = partial(_Stage(job).read, share=1, most=STREAM_SWEEP // 2)
     for epoch in range(3):

@@ -14,7 +14,7 @@ from loaderlab.inspecting import generators, makers
 from loaderlab.inspecting.values import explain
 from loaderlab.observing.places import is_installed
 from loaderlab.recording.passes import Pass
-from loaderlab.sandbox import gate
+from loaderlab.sandbox import gate, writes
 from loaderlab.sandbox.records import Unchecked
 
 
@@ -41,6 +41,7 @@ def serve_with_listings(job: Job, name: str = "") -> None:
 
     _replace_listings(arrange)
     job.forbid_writes(LISTING_CHECK)
+    writes.forbid_compiled_code()
     if job.factory is not None:
         for generator in generators.find({}).values():
             generators.seed(generator, 0)

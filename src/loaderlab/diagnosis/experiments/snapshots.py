@@ -94,7 +94,8 @@ class Snapshot:
                 - sum(v is None for v in values)
             )
             near = (part for one in values[:64] for part in (one, *attributes(one).values()))
-            data = not is_a(thing, (set, frozenset)) and not any(map(is_handle, near))
+            readers = any(is_handle(one, of_anyone=True) for one in near)
+            data = not is_a(thing, (set, frozenset)) and not readers
             return State("container", self._content(thing), size, False, size == 0, data)
         if is_a(thing, sharedctypes.SynchronizedBase):
             return State("scalar", zlib.crc32(bytes(thing.get_obj())), 1, True, identity=id(thing))
@@ -169,12 +170,12 @@ def _bytes(array: Any) -> bytes:
     return bytes(array.tobytes())
 
 
-def is_handle(thing: Any) -> bool:
+def is_handle(thing: Any, of_anyone: bool = False) -> bool:
     """An open file or connection: each worker should have its own, so it is not a cache."""
     if is_a(thing, (Image, Dataset)):
         return False
     closers = (base for base in type(thing).__mro__ if "close" in vars(base))
-    return is_a(thing, np.memmap) or any(is_library(base.__module__) for base in closers)
+    return is_a(thing, np.memmap) or any(of_anyone or is_library(c.__module__) for c in closers)
 
 
 def same_object(one: Any, other: Any) -> bool:

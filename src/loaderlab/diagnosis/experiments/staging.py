@@ -18,7 +18,7 @@ from loaderlab.recording.marking import Marker
 from loaderlab.recording.passes import Pass, Seen
 from loaderlab.recording.recorder import Recorder
 from loaderlab.recording.rows import FILE, Table
-from loaderlab.sandbox import gate
+from loaderlab.sandbox import databases, gate
 from loaderlab.sandbox.launching import Pace
 from loaderlab.sandbox.records import CutOff
 
@@ -105,4 +105,5 @@ def _being_written(job: Job) -> list[str]:
     if not (job.settings.stream and job.journal):
         return []
     processes = [psutil.Process(), *psutil.Process().children()]
-    return gate.files_being_written(processes, job.journal.path.parent)
+    files = gate.files_being_written(processes, job.journal.path.parent)
+    return [file for file in files if not databases.is_part_of_one(file)]  # those stay whole

@@ -6,7 +6,6 @@ import sys
 import weakref
 from collections.abc import Iterable
 from itertools import islice, takewhile
-from time import perf_counter
 from types import FrameType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -59,27 +58,19 @@ class Birth(NamedTuple):
     line: tuple[str, int] | None = None
     by_the_user: bool = False  # and not by a library that this line called
     dataset: int = 0  # its id, which stays taken while the loader lives
-    time: float = 0
 
 
 def birth_of(loader: DataLoader[Any], others: Iterable[Birth]) -> Birth:
     """In its ``__init__``. A framework's copy of the user's loader keeps that loader's line."""
     frames, dataset = _frames(), id(attributes(loader).get("dataset"))
-
-    def is_its_method(frame: FrameType) -> bool:
-        first = frame.f_code.co_varnames[: min(1, frame.f_code.co_argcount)]
-        return any(frame.f_locals.get(name) is loader for name in first)
-
-    def is_inside(frame: FrameType) -> bool:
-        code = frame.f_code
-        return not is_own(code.co_filename) or (code.co_name == "__init__" and is_its_method(frame))
-
-    inner = [*takewhile(is_inside, frames)]
-    direct = is_its_method(inner[-1])
+    inits = [getattr(vars(k).get("__init__"), "__code__", None) for k in type(loader).__mro__]
+    inner = [*takewhile(lambda f: f.f_code in inits or not is_own(f.f_code.co_filename), frames)]
+    first = inner[-1].f_code.co_varnames[:1]
+    direct = any(inner[-1].f_locals.get(name) is loader for name in first)
     originals = {one.line for one in others if one.by_the_user and one.dataset == dataset}
     if not direct and len(originals) == 1:
-        return Birth(originals.pop(), True, dataset, perf_counter())
-    return Birth(nearest_own_line(frames[len(inner) - 1].f_back), direct, dataset, perf_counter())
+        return Birth(originals.pop(), True, dataset)
+    return Birth(nearest_own_line(frames[len(inner) - 1].f_back), direct, dataset)
 
 
 class Identity:
@@ -87,7 +78,6 @@ class Identity:
 
     def __init__(self, loader: DataLoader[Any], birth: Birth) -> None:
         frames, stored = _frames(), _stored(loader)
-        self._born, self._began = birth.time, perf_counter()
         self._line = birth.line if birth.by_the_user else None
         self._loader, self._dataset = weakref.ref(loader), Handle(stored.dataset)
         self._likeness = likeness(stored.dataset)
@@ -100,9 +90,9 @@ class Identity:
         return self._loader() is loader
 
     def continues(self, earlier: "Identity") -> bool:
-        alike = self._likeness == earlier._likeness and self._callers == earlier._callers
-        # One that was there before the other began does not take its place.
-        same_data = self._dataset.is_of(earlier._dataset) or (alike and self._born > earlier._began)
+        same_data = self._dataset.is_of(earlier._dataset) or (
+            self._likeness == earlier._likeness and self._callers == earlier._callers
+        )
         # One fold may train on just the samples that another has validated on.
         lines = {self._line, earlier._line} - {None}
         return same_data and len(lines) < 2 and self._shape == earlier._shape
@@ -174,7 +164,7 @@ def likeness(dataset: Any) -> int:
     >>> likeness(Subset("abc", [0, 1])) == likeness(Subset("abc", [0, 2]))
     False
     """
-    return digest(repr(_outline(dataset, 4, scalars=True)))
+    return digest(repr((known_length(dataset), _outline(dataset, 4, scalars=True))))
 
 
 def _outline(thing: Any, depth: int, scalars: bool) -> Any:
@@ -199,7 +189,8 @@ def _outline(thing: Any, depth: int, scalars: bool) -> Any:
         ]
     if type(thing) is dict and thing:
         pairs = islice(thing.items(), MAX_ENTRIES)
-        return len(thing), [_outline(one, 0, scalars) for pair in pairs for one in pair if depth]
+        # Only its tables count: the numbers in it may be settings that change with the epoch.
+        return len(thing), [_outline(value, 0, scalars=False) for _, value in pairs if depth]
     if type(thing).__module__.startswith("pandas") and is_table(thing):
         return len(thing), _outline(thing.iloc[_places(len(thing))].values, 0, scalars)
     if is_a(thing, FunctionType):  # its closure may hold the rank

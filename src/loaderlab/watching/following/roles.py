@@ -64,13 +64,15 @@ class Roles:
         if optimizer not in self._numbers:
             self._numbers[optimizer] = next(self._new_numbers)
             self._recent = set()
+            if self._fresh and all(asked.epoch.closed for asked in self._fresh.values()):
+                self._fresh, self._fed = {}, []  # a step before its first batch, as for a warm-up
         if self._fresh:  # else a second optimizer steps on the same batch
             self._steps += 1
-            asked, self._fed = len(self._fresh), self._feeders()
+            asked, self._fed = set(self._fresh), self._feeders()
             for epoch in self._fed:
                 epoch.record.updates += 1
-            if asked > len(self._fed):  # another loader has run in between
-                self._recent = set()
+            if not all(one.trains for one in asked - {epoch.ledger for epoch in self._fed}):
+                self._recent = set()  # a validation has run in between
         for epoch in self._fed:
             self._recent.add(epoch.ledger.number)
             if (process := epoch.ledger.process).ranks > 1 and process.replicates is None:

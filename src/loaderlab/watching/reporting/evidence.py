@@ -33,7 +33,8 @@ def compared(loader: Loader, ledger: Ledger, skipped: int = 0) -> list[EpochReco
     if ledger.trains:
         epochs = [epoch for epoch in epochs if epoch.steps > 1 or epoch.ended] or epochs[:1]
         # With a new optimizer, a new run begins, which may repeat the last one.
-        first = next((epoch.optimizers for epoch in epochs if epoch.optimizers), set())
+        runs = [epoch.optimizers for epoch in epochs if epoch.optimizers]
+        first = max(runs, key=lambda run: sum(bool(run & one) for one in runs) > 1, default=set())
         epochs = [e for e in epochs if e.optimizers & first or (e.ended and not e.steps)]
         # So may an epoch that was broken off and begun again, as after a trial or for a resume.
         longest = max((epoch.steps for epoch in epochs), default=0)

@@ -88,7 +88,8 @@ def join(ledgers: list[Ledger]) -> list[Loader]:
     alike: Counter[object] = Counter()
     for ledger in ledgers:
         if ledger.was_asked or not any(one.was_asked for one in ledgers):
-            kind = ledger.about.dataset, ledger.about.line, ledger.about.settings.batch_size
+            about, may_train = ledger.about, ledger.trains or not ledger.process.updated
+            kind = about.dataset, about.line, about.settings.batch_size, may_train
             alike[ledger.process.name, kind] += 1
             groups[jobs[ledger.process.name], kind, alike[ledger.process.name, kind]].append(ledger)
     loaders = [

@@ -94,7 +94,7 @@ def _of_data(report: Report) -> str:
 
 
 def _of_speed(loops: list[Loop], run: float, hang: float) -> str:
-    loop = bottleneck(loops, run) or max(loops, key=lambda loop: loop.whole)
+    loop = bottleneck(loops, run) or max(loops, key=lambda x: (x.totals.batches > 0, x.whole))
     if loop.slow_rank or not (totals := loop.totals).batches:
         return loop.slow_rank or "No batch reached the loop."
     if loop.unseen:

@@ -154,8 +154,9 @@ def read(folder: Path, ending: Ending, in_a_block: bool = False) -> Result:
         failures.append(f"Watching ended early: something removed {folder}.")
     gaps: list[Unchecked] = [Crashed("all of the run", why) for why in failures]
     found: list[Finding] = []
+    ended_well = ending == "well" and all(ledger.process.finished for ledger in ledgers)
     try:
-        for one in verdict.judge(loaders):
+        for one in verdict.judge(loaders, ended_well):
             (found if isinstance(one, Finding) else gaps).append(one)  # type: ignore[arg-type]
     except Exception as error:
         gaps.append(Crashed("some of the rules", f"loaderlab met {error!r}."))
@@ -166,7 +167,6 @@ def read(folder: Path, ending: Ending, in_a_block: bool = False) -> Result:
         gaps.append(Crashed("the run", _why_nothing(folder, in_a_block)))
     if loaders and ending != "well":
         gaps.insert(0, Unchecked("the rest of the run", "It ended with an error or a signal."))
-    ended_well = ending == "well" and all(ledger.process.finished for ledger in ledgers)
     seen = {} if ended_well or failures else {one: last_seen(folder, one) for one in ledgers}
     hang = max((stood_still(folder, one) for one in seen if ending == "signal"), default=0)
     marked = sum(epoch.marked for ledger in ledgers for epoch in ledger.epochs)
@@ -198,8 +198,9 @@ def _limits(loaders: list[Loader], ledgers: list[Ledger]) -> Iterator[Unchecked]
             "No batch led to a step of a `torch.optim` optimizer. A finding that depends on the "
             "role is no fault.",
         )
-    elif len(loaders) == 1:
-        yield Assumed("validation", "No other loader ran.")
+    elif all(loader.role == "training" for loader in loaders):
+        why = "Every loader's batches came just before steps, so all count as training."
+        yield Assumed("validation", why if loaders[1:] else "No other loader ran.")
 
 
 def _why_nothing(folder: Path, in_a_block: bool) -> str:
