@@ -102,9 +102,9 @@ def test_a_validation_on_one_rank_is_not_the_other_ranks_training():
 def test_repeated_augmentation_is_a_risk():
     def work(rank):
         torch.manual_seed(rank)
-        keys = torch.arange(96).repeat_interleave(3)[rank::2][:48].tolist()
-        data = Made(lambda i: (vector(i) + torch.rand(()), i), 96)
-        fit(DataLoader(data, 8, sampler=keys))
+        keys = torch.arange(1024).repeat_interleave(3)[rank::2][:512].tolist()
+        data = Made(lambda i: (vector(i) + torch.rand(()), i), 1024)
+        fit(DataLoader(data, 32, sampler=keys))
 
     assert alarms(watched(on_ranks, work)) == {("ranks-overlap", "risk")}
 

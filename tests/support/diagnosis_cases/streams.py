@@ -365,7 +365,7 @@ class MayShuffle(IterableDataset):
         if self.mixes:
             random.shuffle(order)
         for i in order:
-            yield i, np.full(4, self.noise.random() if self.noise else i, np.float32)
+            yield i, np.full(4, i + (self.noise.random() if self.noise else 0), np.float32)
 
 
 @healthy()

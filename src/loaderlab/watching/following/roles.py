@@ -64,7 +64,8 @@ class Roles:
         if optimizer not in self._numbers:
             self._numbers[optimizer] = next(self._new_numbers)
             self._recent = set()
-            if self._fresh and all(asked.epoch.closed for asked in self._fresh.values()):
+            ended = {asked.epoch.closed for asked in self._fresh.values()} == {True}
+            if ended and not _trained_weights(optimizer):
                 self._fresh, self._fed = {}, []  # a step before its first batch, as for a warm-up
         if self._fresh:  # else a second optimizer steps on the same batch
             self._steps += 1
@@ -101,13 +102,18 @@ class Roles:
         return epochs
 
 
+def _trained_weights(optimizer: Any) -> list[Any]:
+    with WithoutModes():
+        weights = (one for group in optimizer.param_groups for one in group["params"])
+        return [bare(one) for one in weights if one.grad is not None]
+
+
 def _are_finite(optimizer: Any) -> list[bool]:
     """For each weight that trains. On a GPU, this waits for the step."""
     if uses_a_gpu() and torch.cuda.is_current_stream_capturing():
         return []
     with WithoutModes():
-        weights = (one for group in optimizer.param_groups for one in group["params"])
-        trained = (bare(one) for one in weights if one.grad is not None)
+        trained = _trained_weights(optimizer)
         dense = (w for w in trained if type(w) is torch.Tensor and w.layout is torch.strided)
         return [bool(one.isfinite().all()) for one in dense]
 
