@@ -62,7 +62,8 @@ def spreads(batch: Batch) -> Iterator[Spread]:
 
 def _samples(batch: Batch) -> Iterator[tuple[str, Any]]:
     """Each field of floats or bytes, with a row for each sample. Tokens have no range."""
-    lists = defaultdict(list)
+    lists, outer = defaultdict(list), {path.partition("]")[0] for path in batch.fields}
+    is_a_list = batch.size > 2 and outer == {f"[{i}" for i in range(batch.size)}  # of its samples
     for path, values in batch.fields.items():
         if type(values) is not np.ndarray or (values.dtype.kind != "f" and values.dtype != "u1"):
             continue
@@ -70,7 +71,8 @@ def _samples(batch: Batch) -> Iterator[tuple[str, Any]]:
             if values.size >= MIN_VALUES * batch.size > 0:
                 yield path, values
         elif values.size >= MIN_LOOSE and batch.size:
-            lists[in_any_sample(path)].append((path, values))
+            alike = "[i]" + path.partition("]")[2] if is_a_list else in_any_sample(path)
+            lists[alike].append((path, values))
     for path, found in lists.items():
         if len(found) == batch.size:  # samples of many sizes stay in a list
             yield path, np.concatenate([_some(one.reshape(1, -1)) for _, one in found[:MAX_ROWS]])

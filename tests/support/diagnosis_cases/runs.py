@@ -676,3 +676,12 @@ class Words(Made):
 @broken("splits-overlap", level="risk")
 def different_pictures_of_equal_words(_):
     return loader(Words(0, 200, 0.1), 0, shuffle=True), loader(Words(1000, 60, 0), 0)
+
+
+@broken("range-differs", "batch[i][0]", level="risk")
+def unscaled_in_batches_that_are_lists_of_samples(_):
+    def split(scale):
+        images = torch.rand(32, 3, 8, 8) * scale
+        return [(image, i % 2) for i, image in enumerate(images)]
+
+    return tuple(loader(split(s), 0, 8, shuffle=s == 1, collate_fn=list) for s in (1, 255))
