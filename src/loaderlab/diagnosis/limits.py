@@ -186,8 +186,9 @@ def _gaps(evidence: Evidence) -> Iterator[Unchecked]:
         is_cut_short = not (served.ended or served.error) and served.samples < read.samples
         if settings.wrapped and is_cut_short:
             kind = Skipped if read.ended and read.samples <= SMALL_DATASET else Unchecked
-            why = f"Only {served.samples:,} samples went through the wrapper in time."
-            yield kind("NaN and infinity in the other batches", f"{why} Pass a larger `seconds`.")
+            why = f"Only {served.samples:,} samples went through the wrapper."
+            why += " Pass a larger `seconds`." * (kind is Skipped)
+            yield kind("NaN and infinity in the other batches", why)
     if any(not order.complete for order in evidence.passes("sampler")):
         yield Unchecked(
             "whether every sample is served", "The sampler is endless, or too long to list."

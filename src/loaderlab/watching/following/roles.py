@@ -89,9 +89,10 @@ class Roles:
     def _feeders(self) -> list[Epoch]:
         """Validation runs between two steps, too. But it has ended by the next training batch."""
         fresh, self._fresh = list(self._fresh.values()), {}
-        under_way = [asked for asked in fresh[-1:] if not asked.epoch.record.ended]
-        if not (fresh := [asked for asked in fresh if asked.with_gradients] or under_way and fresh):
-            return []  # it was read to its end without gradients, and the step has other data
+        if with_gradients := [asked for asked in fresh if asked.with_gradients]:
+            fresh = with_gradients
+        elif fresh[-1].epoch.record.ended:
+            return []  # it was read to its end without gradients, so the step has other data
         epochs = [asked.epoch for asked in fresh[:-1] if not asked.epoch.closed] + [fresh[-1].epoch]
         for ledger in (epoch.ledger for epoch in epochs):
             self._shared[ledger] += 1
