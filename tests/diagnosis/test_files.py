@@ -108,7 +108,9 @@ def test_a_table_that_is_saved_on_a_miss_is_not_saved_empty(tmp_path):
     assert not path.exists()
 
 
-def test_a_marker_is_not_written_for_a_row_that_went_to_a_copy(tmp_path):
+@pytest.mark.parametrize("forks", [True, pytest.param(False, marks=pytest.mark.launches)])
+def test_a_marker_is_not_written_for_a_row_that_went_to_a_copy(tmp_path, monkeypatch, forks):
+    monkeypatch.setattr(forking, "can_fork", lambda: forks)
     rows = np.memmap(tmp_path / "rows", np.float32, "w+", shape=24)
 
     def read(i):
@@ -116,9 +118,9 @@ def test_a_marker_is_not_written_for_a_row_that_went_to_a_copy(tmp_path):
         (tmp_path / f"{i}.done").touch()
         return i
 
-    assert diagnose(loader(Made(read), 0)).status == "inconclusive"
+    assert "writes others too" in diagnose(loader(Made(read), 0)).not_checked[0].why
     with pytest.raises(RuntimeError, match="writes others too"):
-        tune(loader(Made(read), 0))
+        tune(loader(Made(read), 0), seconds=600)
     assert os.listdir(tmp_path) == ["rows"]
 
 
@@ -148,7 +150,7 @@ def test_a_stream_that_writes_is_still_compared_with_one_process(tmp_path):
 
 def test_tune_declines_a_stream_that_writes(tmp_path):
     with pytest.raises(RuntimeError, match="The stream writes files"):
-        tune(caching_each_share(tmp_path))
+        tune(caching_each_share(tmp_path), seconds=600)
     assert not os.listdir(tmp_path)
 
 

@@ -200,7 +200,8 @@ def test_a_rank_that_dies_or_hangs_is_inconclusive(dies, clock, monkeypatch):
 
 def test_a_factory_that_hangs_in_a_fork_leaves_the_time_to_the_samples(clock, monkeypatch):
     monkeypatch.setattr(gate, "GRACE", 3600)
-    monkeypatch.setattr(writes, "forbid", lambda *_: None)  # the test's clock is a file
+    for name in ("forbid", "forbid_compiled_code"):  # the test's clock is a file
+        monkeypatch.setattr(writes, name, lambda *_: None)
     caller = os.getpid()
 
     def make():

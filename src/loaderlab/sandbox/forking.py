@@ -24,12 +24,10 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
-import numpy as np
 import psutil
 import torch
 
 from loaderlab.inspecting.values import explain
-from loaderlab.objects import is_a
 from loaderlab.observing.meter import seconds_queued
 from loaderlab.sandbox import collectives, databases, gate, isolation, writes
 from loaderlab.sandbox.journal import Follower, Journal
@@ -43,7 +41,7 @@ from loaderlab.sandbox.records import (
     Protected,
     Stalled,
 )
-from loaderlab.sandbox.ties import USE_WATCH
+from loaderlab.sandbox.ties import HALF_DIVERTED, USE_WATCH, is_a_writable_map
 
 Probe = Callable[[Any, Journal], None]  # it gets the copy of the subject, and must be picklable
 
@@ -284,8 +282,7 @@ def _isolate(handles: list[Any], held: list[Any], journal: Journal, copies_all: 
     lost = before.keys() - isolation.writable_files().keys()
     memory = isolation.copy_shared_memory(held, copies_all)
     journal.write(Protected(sorted(before[descriptor] for descriptor in lost), pipes, memory))
-    mapped = any(is_a(thing, np.memmap) and thing.mode in ("r+", "w+") for thing in held)
-    if mapped or any(isolation.descriptor_of(one) in before and one.readable() for one in held):
-        # Those writes go elsewhere. A file that says that they were made must not be real.
-        writes.forbid(lambda _: refuse("can read and write an open file, and writes others too")())
+    files = (one for one in held if isolation.descriptor_of(one) in before and one.readable())
+    if any(map(is_a_writable_map, held)) or any(files):
+        writes.forbid(lambda _: journal.write(Declined(HALF_DIVERTED)))
     isolation.cut_off_managers(held, refuse("uses an object in your manager process"))

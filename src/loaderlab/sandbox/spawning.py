@@ -29,7 +29,7 @@ from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
 from loaderlab.sandbox import forking, gate, ties, writes
 from loaderlab.sandbox.journal import Follower, Journal
-from loaderlab.sandbox.records import CutOff, Finished
+from loaderlab.sandbox.records import CutOff, Declined, Finished
 
 _HELPER = "LOADERLAB_DIAGNOSIS_HELPER"
 _START = (
@@ -71,7 +71,8 @@ class Spawner:
         """As ``Keeper.run``, though it only ever waits for a call that writes."""
         if self.process is None and (problem := self._launch(until)):
             return [Finished(problem)]
-        self._send(probe)
+        held = ties.held_by(self.subject)
+        self._send((probe, any(ties.is_a_writable_map(thing) for _, thing in held)))
         return self._watch(until, patience)
 
     def _launch(self, until: float) -> str:
@@ -162,9 +163,11 @@ def serve() -> None:
         return
     journal.write(Finished())
     while True:
-        probe = pickle.load(sys.stdin.buffer)
+        probe, holds_a_map = pickle.load(sys.stdin.buffer)
         try:
             writes.allow()
+            if holds_a_map:
+                writes.forbid(lambda _: journal.write(Declined(ties.HALF_DIVERTED)))
             probe(_load(data), journal)
             journal.write(Finished())
         except Exception as error:

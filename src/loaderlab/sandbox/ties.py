@@ -26,6 +26,10 @@ from loaderlab.sandbox.records import Protected
 from loaderlab.text import printable
 
 USE_WATCH = "`loaderlab watch` needs no copy: it looks at your real run."
+HALF_DIVERTED = (
+    "The loader can write to a file that it holds open, and writes others too. In a copy, only "
+    f"the others would be real. {USE_WATCH}"
+)
 
 
 def held_by(outer: Any, **others: Any) -> list[Named]:
@@ -95,9 +99,13 @@ def _cannot_copy(thing: Any, forks: bool) -> str:
     return ""
 
 
+def is_a_writable_map(thing: Any) -> bool:
+    return is_a(thing, np.memmap) and thing.mode in ("r+", "w+")
+
+
 def _is_shared_memory(thing: Any) -> bool:
     return bool(
         (is_a(thing, torch.Tensor) and thing.is_shared())
-        or (is_a(thing, np.memmap) and thing.mode in ("r+", "w+"))
+        or is_a_writable_map(thing)
         or is_a(thing, (sharedctypes.SynchronizedBase, mmap.mmap))
     )

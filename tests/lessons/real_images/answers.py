@@ -305,6 +305,8 @@ RIGHT = {
         class KnownClasses(ImageFolder):
             def __init__(self, root, classes, transform=None, is_valid_file=bool):
                 self.classes, self.transform = list(classes), transform
+                if unknown := {p.parent.name for p in root.glob("[!.]*/*")} - set(classes):
+                    raise ValueError(f"{unknown} are not among the classes")
                 self.files = [
                     (path, np.int64(self.classes.index(path.parent.name)))
                     for path in root.glob("[!.]*/*")

@@ -47,7 +47,8 @@ os.wait()
 def python(code, **settings):
     ours = ("HF_", "TOKENIZERS_", "RAYON_", "XDG_CACHE")
     environment = {k: v for k, v in os.environ.items() if not k.startswith(ours)} | settings
-    command = [sys.executable, "-c", code]
+    # From 3.12, Python itself warns of a fork beside threads.
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", code]
     run = subprocess.run(
         command, env=environment, capture_output=True, encoding="utf-8", timeout=300
     )
