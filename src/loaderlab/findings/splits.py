@@ -60,9 +60,10 @@ def _ways_in(name: str, training: list[Evidence], validation: list[Evidence]) ->
         passes = (one for e in side for one in (e.passes(name) or e.passes())[:most])
         return [row for one in passes for row in one.rows if row.prints]
 
-    trained, held, once = rows(training, 2), rows(validation, 1), rows(training[:1], 1)
-    if len({one.samples for one in training[0].passes() if one.ended}) > 1:
-        trained = rows(training, 1)  # a growing set may take samples after they were scored
+    # A set that grows may take samples after they were scored, so only its first epoch counts.
+    grows = len({one.samples for one in training[0].passes() if one.ended}) > 1
+    trained = rows(training, 1 if grows else 2)
+    held, once = rows(validation, 1), rows(training[:1], 1)
     known = signatures([once, held], steady_on(training, validation, as_read=name == "read"))
     if "name" in known and any(row.bulk for row in held[:8]):
         # The content is augmented, and each split may simply count its own samples.

@@ -70,6 +70,11 @@ def is_table(value: Any) -> bool:
     return pandas is not None and is_a(value, (pandas.Series, pandas.DataFrame))
 
 
+def is_plain_table(value: Any) -> bool:
+    """Of pandas' own classes, so that reading it runs none of the user's code."""
+    return type(value).__module__.startswith("pandas") and is_table(value)
+
+
 def leaves(value: Any) -> list[Named]:
     return list(islice(_leaves(value), 4 * MAX_FIELDS))
 

@@ -20,7 +20,7 @@ from torch.utils.data import DataLoader, Dataset
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from loaderlab import objects
-from loaderlab.inspecting.values import is_table
+from loaderlab.inspecting.values import is_plain_table
 from loaderlab.objects import class_attribute, is_a
 from loaderlab.observing.places import is_own
 from loaderlab.observing.plain import SCALARS, bare, plain_key, shown
@@ -105,7 +105,7 @@ class Fields(dict[str, Any]):
             self._add_image(value, path)
         elif text := shown(value):
             self[path] = text
-        elif kind.__module__.startswith("pandas") and is_table(value):  # and no subclass of theirs
+        elif is_plain_table(value):
             self._add(value.to_numpy(), path)
         elif self._in_a_copy and _computes(kind) and not is_a(value, torch.Tensor):
             convert: Any = (

@@ -42,7 +42,7 @@ class Spawner:
     def __init__(self, subject: Any) -> None:
         if _HELPER in os.environ:
             raise RuntimeError("call diagnose and tune under `if __name__ == '__main__':`")
-        self.subject, self.ready = subject, False
+        self.subject, self.ready, self.holds_a_map = subject, False, False
         self.process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -56,6 +56,7 @@ class Spawner:
 
     def start(self, until: float) -> str:
         """Hand the subject to a helper. If that fails, return why."""
+        self.holds_a_map = any(ties.is_a_writable_map(one) for _, one in ties.held_by(self.subject))
         try:
             with (self.folder / "job").open("wb") as file:
                 _Copying(file).dump(self.subject)
@@ -71,8 +72,7 @@ class Spawner:
         """As ``Keeper.run``, though it only ever waits for a call that writes."""
         if self.process is None and (problem := self._launch(until)):
             return [Finished(problem)]
-        held = ties.held_by(self.subject)
-        self._send((probe, any(ties.is_a_writable_map(thing) for _, thing in held)))
+        self._send((probe, self.holds_a_map))
         return self._watch(until, patience)
 
     def _launch(self, until: float) -> str:

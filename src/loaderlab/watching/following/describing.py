@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset
 from loaderlab.findings.classes import class_tables
 from loaderlab.inspecting.loaders import epoch_setters, samplers, serves_positions
 from loaderlab.inspecting.reach import calls_any, is_library, may_call, walk
-from loaderlab.inspecting.values import is_table
+from loaderlab.inspecting.values import is_plain_table
 from loaderlab.objects import attributes, class_attribute, is_a
 from loaderlab.observing.lengths import known_length, stored_length
 from loaderlab.observing.places import is_own, nearest_own_line
@@ -191,7 +191,7 @@ def _outline(thing: Any, depth: int, scalars: bool) -> Any:
         pairs = islice(thing.items(), MAX_ENTRIES)
         # Only its tables count: the numbers in it may be settings that change with the epoch.
         return len(thing), [_outline(value, 0, scalars=False) for _, value in pairs if depth]
-    if type(thing).__module__.startswith("pandas") and is_table(thing):
+    if is_plain_table(thing):
         return len(thing), _outline(thing.iloc[_places(len(thing))].values, 0, scalars)
     if is_a(thing, FunctionType):  # its closure may hold the rank
         cells = gc.get_referents(*thing.__closure__ or ())
