@@ -276,6 +276,15 @@ def test_each_verdict_file_is_a_hand_in_under_any_name(run, names):
     assert by_first_name(run("in", "--csv"))["ana"] == "1/0/0"
 
 
+def test_the_only_folder_among_other_hand_ins_is_one_learner(run):
+    verdict_file("in/ana/my-progress.json", "wrong")
+    verdict_file("in/ana/my-progress (1).json", "passed")
+    verdict_file("in/bo.json", "wrong"), hand_in("in/chen.ipynb")
+    output = run("in", "--csv")
+    assert list(first_lesson(output).values()) == list(CLASS.values())
+    assert "ana counts as one learner" in output.err
+
+
 def test_a_renamed_verdict_file_beside_one_notebook_is_pointed_out(run):
     verdict_file("in/ana.json", "passed"), hand_in("in/bo.ipynb", wrong)
     assert "name the files: in/*" in run("in").err
@@ -325,6 +334,22 @@ def test_a_zip_with_backslashes_and_two_hand_ins_of_one_name(run):
         "chen.ipynb #2": "0/1/0",
     }
     assert "dev: no notebook" in output.err
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("José 김", "utf-8"), ("José", "cp437")])
+def test_a_name_in_a_zip_that_does_not_state_its_encoding(run, name, encoding):
+    """macOS writes UTF-8 there, and Windows its code page."""
+    stored = name.encode(encoding)
+    stand_in = "X" * len(stored)
+    verdict_file(f"in/{stand_in}/{verdicts.FILE}", "passed"), verdict_file("in/bo.json", "wrong")
+    zip_up("in")
+    write("in.zip", Path("in.zip").read_bytes().replace(stand_in.encode(), stored))
+    assert first_lesson(run("in.zip", "--csv"))[os.path.join("in.zip", "in", name)] == "1/0/0"
+
+
+def test_excels_lock_file_is_not_taken_for_a_home_folder(run):
+    hand_in("ana/00.ipynb", right), write("~$marks.xlsx", b"")
+    assert first_lesson(run("ana", "~$marks.xlsx", "--csv")) == {"ana": "1/0/0"}
 
 
 @needs_links

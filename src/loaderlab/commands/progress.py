@@ -82,7 +82,7 @@ def _own_lessons() -> Path:
 
 def _expand(pattern: Path) -> list[Path]:
     """Windows passes ``handed-in/*`` on as it was typed. A folder of that very name comes first."""
-    pattern = pattern.expanduser()
+    pattern = Path(os.path.expanduser(pattern))  # Path.expanduser fails on Excel's ~$marks.xlsx
     matches = [] if os.path.exists(pattern) else sorted(map(Path, glob.glob(str(pattern))))
     return [path for path in matches if not is_litter(path.name)] or [pattern]
 

@@ -41,11 +41,12 @@ def _split(entry: Work, syllabus: Syllabus) -> list[Work]:
     # A teacher may collect the hand-ins in the folder of their own lessons.
     own_names = {RECORD, FILE, GLOSSARY, *(f"{lesson}.ipynb" for lesson in syllabus)}
     own = replace(entry, parts=[])
-    found, is_wrapper = [], len(_folders(entry)) == 1
+    hand_ins: list[Work] = []
     for part in entry.parts:
-        if _NEWER_COPY.sub("", part.basename) in own_names:
-            own.parts.append(part)
-        elif is_wrapper or sum(map(_is_marked, part.walk())) > 1 + _is_marked(part):
+        (own.parts if _NEWER_COPY.sub("", part.basename) in own_names else hand_ins).append(part)
+    found, is_wrapper = [], sum(map(_holds_work, hand_ins)) == 1
+    for part in hand_ins:
+        if is_wrapper or sum(map(_is_marked, part.walk())) > 1 + _is_marked(part):
             found += _split(part, syllabus)  # or it is one of several groups
         else:
             found.append(part)
@@ -111,7 +112,11 @@ def _checks_in(folder: Work) -> set[str]:
 
 def _folders(entry: Work) -> list[Work]:
     """The folders and archives in ``entry`` that hold some work."""
-    return [part for part in entry.parts if part.parts and any(p.content for p in part.walk())]
+    return [part for part in entry.parts if part.parts and _holds_work(part)]
+
+
+def _holds_work(entry: Work) -> bool:
+    return any(part.content for part in entry.walk())
 
 
 def _is_marked(entry: Work) -> bool:

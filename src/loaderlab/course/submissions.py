@@ -12,7 +12,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,7 @@ MAX_MEMBERS = 100_000  # of one archive
 MAX_DEPTH = 16  # folders and archives inside one another
 MAX_ARCHIVE_DEPTH = 2  # a class's archive, of learners' archives
 
+_UTF8_FLAG = 0x800  # without it, zipfile reads a member's name as cp437
 _ARCHIVE = re.compile(r"\.(zip|tar|tar\.(gz|bz2|xz)|tgz|tbz2?|txz)$", re.IGNORECASE)
 # Besides OSError and ValueError: what a damaged, encrypted or unusual archive raises.
 _ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
@@ -167,7 +168,11 @@ class _Reader(Generic[T]):
 def _in_zip(file: IO[bytes]) -> Iterator[tuple[str, Opener | None]]:
     with zipfile.ZipFile(file) as archive:
         for member in archive.infolist():
-            yield member.filename, partial(archive.open, member)
+            name = member.filename
+            if not member.flag_bits & _UTF8_FLAG:
+                with suppress(UnicodeError):  # macOS writes UTF-8 and does not set the flag
+                    name = name.encode("cp437").decode()
+            yield name, partial(archive.open, member)
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes] | None:
