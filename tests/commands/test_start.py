@@ -89,6 +89,14 @@ def test_a_lost_record_is_rebuilt_from_the_lessons(start, mine, flags, lose):
     assert has_solutions(mine.parent) == (not flags)
 
 
+def test_inside_your_folder_it_updates_that_folder(start, shipped, mine, monkeypatch):
+    start()
+    shipped.write_bytes(version(2))
+    monkeypatch.chdir(mine.parent)
+    assert cli.main(["start", "--no-launch"]) == 0
+    assert list(mine.parent.rglob("*.ipynb")) == [mine] and b"version 2" in mine.read_bytes()
+
+
 def test_an_empty_lesson_is_replaced(start, shipped, mine):
     start()
     mine.write_bytes(b"")

@@ -15,7 +15,7 @@ from loaderlab.course.classroom import read_learners
 from loaderlab.course.progress import Learner, Syllabus, read_syllabus
 from loaderlab.course.shipped import shipped_lessons
 from loaderlab.course.submissions import is_litter
-from loaderlab.course.verdicts import RECORD, STATUSES
+from loaderlab.course.verdicts import STATUSES, own_lessons
 from loaderlab.text import printable
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     syllabus = read_syllabus(shipped_lessons())
-    places = [place for folder in options.folders or [_own_lessons()] for place in _expand(folder)]
+    places = [place for folder in options.folders or [own_lessons()] for place in _expand(folder)]
     own = not options.folders
     everyone = [one for place in places for one in read_learners(place, syllabus, own=own)]
     for problem in (problem for learner in everyone for problem in learner.problems):
@@ -74,10 +74,6 @@ def _number_namesakes(learners: list[Learner]) -> None:
         seen[learner.name] += 1
         if seen[learner.name] > 1:
             learner.name += f" #{seen[learner.name]}"
-
-
-def _own_lessons() -> Path:
-    return Path() if Path(RECORD).exists() else Path("my-lessons")
 
 
 def _expand(pattern: Path) -> list[Path]:

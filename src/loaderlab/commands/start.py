@@ -38,8 +38,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         nargs="?",
         type=Path,
-        default=Path("my-lessons"),
-        help="where your copy lives (default: my-lessons)",
+        default=verdicts.own_lessons(),
+        help="where your copy lives (default: my-lessons, or this folder if it is your copy)",
     )
     parser.add_argument("--no-launch", action="store_true", help="copy, but do not open JupyterLab")
     parser.add_argument(

@@ -71,6 +71,11 @@ def add(folder: Path, verdicts: Mapping[str, str]) -> None:
             file.write(json.dumps({"format": 1, "verdicts": merged}, indent=1).encode())
 
 
+def own_lessons() -> Path:
+    """The commands' default folder. JupyterLab's terminal opens inside it."""
+    return Path() if Path(RECORD).exists() else Path("my-lessons")
+
+
 def own_folder() -> Path | None:
     """The folder that `loaderlab start` made, at or above this notebook; else the notebook's own.
 
