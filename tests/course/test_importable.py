@@ -67,6 +67,11 @@ def test_cells_that_use_each_other_run_once_each():
     assert notebook["width"]() == notebook["WIDTH"] == 2
 
 
+def test_an_earlier_cell_can_define_the_name_of_a_builtin():
+    notebook = import_cell("def filter(sample): return sample > 0", {})
+    assert import_cell("def keep(x): return filter(x)", notebook)["keep"](1) is True
+
+
 def test_a_name_that_only_the_notebook_has_is_refused():
     with pytest.raises(UsageError, match="uses SIZE, np from the notebook"):
         import_cell(

@@ -106,7 +106,7 @@ def _defined(cell: str, imports: bool = True) -> set[str]:
 
 
 def _borrowed(cell: str) -> list[str]:
-    names = set(_globals_read(_scope(cell))) - _defined(cell) - set(vars(builtins))
+    names = set(_globals_read(_scope(cell))) - _defined(cell) - (vars(builtins).keys() - _homes)
     return sorted(name for name in names if not name.startswith("__"))
 
 
