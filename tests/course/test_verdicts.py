@@ -7,7 +7,7 @@ import pytest
 from torch.utils.data import DataLoader
 
 from loaderlab.course import check, my_progress, verdicts
-from loaderlab.course.progress import read_learner
+from loaderlab.course.submissions import read_learner
 
 
 def right(samples, batch_size):

@@ -19,8 +19,9 @@ from lesson_files import LESSONS, learner_cells
 from loaderlab import TarDataset, cli
 from loaderlab.commands import start as start_command
 from loaderlab.course import authoring, my_progress, verdicts
-from loaderlab.course.progress import read_learner, read_syllabus
+from loaderlab.course.progress import read_syllabus
 from loaderlab.course.retired import RETIRED
+from loaderlab.course.submissions import read_learner
 from loaderlab.shards import saved, shard
 
 HERE = Path(__file__).parent

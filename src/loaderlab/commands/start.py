@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 from loaderlab.course import verdicts
 from loaderlab.course.copies import Outcome, copy_lessons
-from loaderlab.course.progress import read_learner
 from loaderlab.course.shipped import shipped_lessons
+from loaderlab.course.submissions import read_learner
 from loaderlab.draw import count
 from loaderlab.text import printable
 

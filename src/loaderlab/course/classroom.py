@@ -6,11 +6,9 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from loaderlab.course.progress import Learner, Syllabus, gather, read_file
-from loaderlab.course.submissions import Entry, read_entry
+from loaderlab.course.progress import Learner, Syllabus
+from loaderlab.course.submissions import Entry, gather, read_entry
 from loaderlab.course.verdicts import FILE, GLOSSARY, NEWER, RECORD
-
-Work = Entry[Learner]
 
 MAX_NAMED = 5  # of the other files in a learner's subfolders, which may be a whole dataset
 _NEWER_COPY = re.compile(rf"{re.escape(NEWER)}\d*(?=\.ipynb$)")
@@ -18,7 +16,7 @@ _NEWER_COPY = re.compile(rf"{re.escape(NEWER)}\d*(?=\.ipynb$)")
 
 def read_learners(place: Path, syllabus: Syllabus, *, own: bool = False) -> list[Learner]:
     """A learner for each hand-in, even one that cannot be read. ``own`` work is never a class."""
-    top = read_entry(place, read_file)
+    top = read_entry(place)
     known = {name for exercises in syllabus.values() for name in exercises}
     learners = []
     for entry in [top] if own else _split(top, syllabus):
@@ -34,14 +32,14 @@ def read_learners(place: Path, syllabus: Syllabus, *, own: bool = False) -> list
     return learners
 
 
-def _split(entry: Work, syllabus: Syllabus) -> list[Work]:
+def _split(entry: Entry, syllabus: Syllabus) -> list[Entry]:
     """One entry for each learner. Together they hold every part of ``entry``."""
     if not _is_class(entry):
         return [entry]
     # A teacher may collect the hand-ins in the folder of their own lessons.
     own_names = {RECORD, FILE, GLOSSARY, *(f"{lesson}.ipynb" for lesson in syllabus)}
     own = replace(entry, parts=[])
-    hand_ins: list[Work] = []
+    hand_ins: list[Entry] = []
     for part in entry.parts:
         (own.parts if _NEWER_COPY.sub("", part.basename) in own_names else hand_ins).append(part)
     found, is_wrapper = [], sum(map(_holds_work, hand_ins)) == 1
@@ -55,7 +53,7 @@ def _split(entry: Work, syllabus: Syllabus) -> list[Work]:
     return found if len(found) > 1 else [entry]
 
 
-def _is_class(entry: Work) -> bool:
+def _is_class(entry: Entry) -> bool:
     """A folder with lessons of its own is one learner's, unless its subfolders show otherwise."""
     below = [inner for folder in _folders(entry) for inner in folder.walk()]
     lessons = Counter(name for folder in below for name in _checks_in(folder))
@@ -68,7 +66,7 @@ def _is_class(entry: Work) -> bool:
     )
 
 
-def _may_be_several(entry: Work, is_top: bool) -> bool:
+def _may_be_several(entry: Entry, is_top: bool) -> bool:
     """The newer copy that `loaderlab start` puts beside a lesson is no second hand-in."""
     files = [
         (part.basename, part.content)
@@ -83,10 +81,10 @@ def _may_be_several(entry: Work, is_top: bool) -> bool:
     return is_top and len(files) > 1 and is_mixed
 
 
-def _left_out(entry: Work) -> list[str]:
+def _left_out(entry: Entry) -> list[str]:
     """Name the files and empty folders that gave nothing, although nothing went wrong."""
 
-    def gave_nothing(part: Work) -> bool:
+    def gave_nothing(part: Entry) -> bool:
         is_ours = part.basename in (RECORD, GLOSSARY) and part is not entry
         return not (part.parts or part.content or part.problem or is_ours)
 
@@ -105,24 +103,24 @@ def _left_out(entry: Work) -> list[str]:
     return found
 
 
-def _checks_in(folder: Work) -> set[str]:
+def _checks_in(folder: Entry) -> set[str]:
     """The exercises of the notebooks in this very folder."""
     return {name for part in folder.parts if part.content for name in part.content.checks}
 
 
-def _folders(entry: Work) -> list[Work]:
+def _folders(entry: Entry) -> list[Entry]:
     """The folders and archives in ``entry`` that hold some work."""
     return [part for part in entry.parts if part.parts and _holds_work(part)]
 
 
-def _holds_work(entry: Work) -> bool:
+def _holds_work(entry: Entry) -> bool:
     return any(part.content for part in entry.walk())
 
 
-def _is_marked(entry: Work) -> bool:
+def _is_marked(entry: Entry) -> bool:
     """Whether `loaderlab start` or a check has worked in this very folder."""
     return any(part.basename == RECORD or _is_verdict_file(part) for part in entry.parts)
 
 
-def _is_verdict_file(entry: Work) -> bool:
+def _is_verdict_file(entry: Entry) -> bool:
     return bool(entry.content and not entry.content.is_notebook)

@@ -10,7 +10,6 @@ from typing import Any
 
 from loaderlab.course import verdicts
 from loaderlab.course.retired import RETIRED
-from loaderlab.course.submissions import Entry, read_entry
 from loaderlab.course.verdicts import STATUSES
 
 Syllabus = dict[str, list[str]]  # each lesson's exercises
@@ -53,37 +52,13 @@ def read_syllabus(lessons: list[Path]) -> Syllabus:
     return {lesson.stem: _checked_in(_cells(json.loads(lesson.read_bytes()))) for lesson in lessons}
 
 
-def read_learner(folder: Path) -> Learner:
-    """The verdict file and the notebooks in a folder. Subfolders may be large, and are not read."""
-    files = sorted([*folder.glob("[!.]*.ipynb"), *folder.glob(verdicts.FILE)])
-    parts = [read_entry(file, read_file) for file in files]
-    return gather(Entry(str(folder), folder.name, parts=parts))
-
-
-def gather(entry: Entry[Learner]) -> Learner:
-    """Everything in ``entry`` as one learner's work. Of several verdicts, the best counts."""
-    learner = Learner(entry.name)
-    for part in entry.walk():
-        if part.problem:
-            learner.problems.append(f"{part.name}: {part.problem}")
-        if own := part.content:
-            learner.found = True
-            learner.problems += [f"{part.name}: {problem}" for problem in own.problems]
-            learner.verdicts = verdicts.best(learner.verdicts, own.verdicts)
-            learner.written |= own.written
-            learner.checks |= own.checks
-    return learner
-
-
 def read_file(basename: str, content: bytes) -> Learner | None:
     """A lesson or a verdict file, under any name. None for another notebook or JSON file."""
-    if basename == verdicts.FILE:
-        return _from_verdicts(basename, list(verdicts.parse(content).items()))
     try:
-        document = json.loads(content)
+        document = None if basename == verdicts.FILE else json.loads(content)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"damaged, or not JSON ({error})") from None
-    if _get(document, "verdicts") is not None:
+    if basename == verdicts.FILE or _get(document, "verdicts") is not None:
         return _from_verdicts(basename, list(verdicts.parse(content).items()))
     if _get(document, "cells") is None and basename.lower().endswith(".json"):
         return None
@@ -98,8 +73,7 @@ def _from_verdicts(name: str, saved: list[tuple[str, object]]) -> Learner:
     work = Learner(name)
     for exercise, written in saved:
         if status := verdicts.status_of(written):
-            earlier = work.verdicts.get(exercise, status)
-            work.verdicts[exercise] = min(status, earlier, key=STATUSES.index)
+            work.verdicts = verdicts.best(work.verdicts, {exercise: status})
         else:
             work.problems.append(f'{exercise} is {written!r}, which is not "passed" or "wrong"')
     return work

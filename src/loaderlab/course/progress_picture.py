@@ -3,9 +3,10 @@
 from loaderlab import draw
 from loaderlab.course import verdicts
 from loaderlab.course.checking import LOOKS
-from loaderlab.course.progress import Learner, read_learner, read_syllabus
+from loaderlab.course.progress import Learner, read_syllabus
 from loaderlab.course.retired import RETIRED
 from loaderlab.course.shipped import shipped_lessons
+from loaderlab.course.submissions import read_learner
 
 
 def my_progress(lesson: str) -> draw.Picture:

@@ -16,11 +16,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO, Generic, TypeVar
+from typing import IO
 
 from loaderlab.course import verdicts
+from loaderlab.course.progress import Learner, read_file
 
-T = TypeVar("T")
 Opener = Callable[[], IO[bytes] | None]
 
 MAX_BYTES = 100 * 2**20  # of one notebook, or of an archive inside another
@@ -36,32 +36,52 @@ _ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOF
 
 
 @dataclass
-class Entry(Generic[T]):
+class Entry:
     """A file with what was read from it, or a folder or archive with its ``parts``."""
 
     name: str
     basename: str
-    content: T | None = None
-    parts: list["Entry[T]"] = field(default_factory=list)
+    content: Learner | None = None
+    parts: list["Entry"] = field(default_factory=list)
     is_folder: bool = False  # an archive is one too
     problem: str = ""
 
-    def walk(self) -> Iterator["Entry[T]"]:
+    def walk(self) -> Iterator["Entry"]:
         yield self
         for part in self.parts:
             yield from part.walk()
 
-    def add(self, basename: str) -> "Entry[T]":
-        self.is_folder = True
-        self.parts.append(Entry(os.path.join(self.name, basename), basename))
+    def add(self, basename: str, *, is_folder: bool = False) -> "Entry":
+        self.parts.append(Entry(os.path.join(self.name, basename), basename, is_folder=is_folder))
         return self.parts[-1]
 
 
-def read_entry(place: Path, read: Callable[[str, bytes], T | None]) -> Entry[T]:
-    """``read(basename, content)`` gets each notebook and JSON file. A failure is a ``problem``."""
-    entry: Entry[T] = Entry(str(place) if place.name else place.resolve().name, place.name)
-    _Reader(place, read).read_path(entry, place, depth=0)
+def read_entry(place: Path) -> Entry:
+    """Read each notebook and JSON file in ``place``. A failure is a ``problem``."""
+    entry = Entry(str(place) if place.name else place.resolve().name, place.name)
+    _Reader(place).read_path(entry, place, depth=0)
     return entry
+
+
+def read_learner(folder: Path) -> Learner:
+    """The verdict file and the notebooks in a folder. Subfolders may be large, and are not read."""
+    files = sorted([*folder.glob("[!.]*.ipynb"), *folder.glob(verdicts.FILE)])
+    return gather(Entry(str(folder), folder.name, parts=list(map(read_entry, files))))
+
+
+def gather(entry: Entry) -> Learner:
+    """Everything in ``entry`` as one learner's work. Of several verdicts, the best counts."""
+    learner = Learner(entry.name)
+    for part in entry.walk():
+        if part.problem:
+            learner.problems.append(f"{part.name}: {part.problem}")
+        if own := part.content:
+            learner.found = True
+            learner.problems += [f"{part.name}: {problem}" for problem in own.problems]
+            learner.verdicts = verdicts.best(learner.verdicts, own.verdicts)
+            learner.written |= own.written
+            learner.checks |= own.checks
+    return learner
 
 
 def is_litter(name: str) -> bool:
@@ -71,13 +91,12 @@ def is_litter(name: str) -> bool:
     return name in ("__MACOSX", "__pycache__", "site-packages", "Thumbs.db", "desktop.ini")
 
 
-class _Reader(Generic[T]):
-    def __init__(self, top: Path, read: Callable[[str, bytes], T | None]) -> None:
-        self._read = read
+class _Reader:
+    def __init__(self, top: Path) -> None:
         self._tops = [Path(os.path.realpath(top))]  # and each folder that a link has led to
         self._unpacked = 0
 
-    def read_path(self, entry: Entry[T], path: Path, depth: int) -> None:
+    def read_path(self, entry: Entry, path: Path, depth: int) -> None:
         with _noting_problems(entry):
             mode = path.stat().st_mode
             if stat.S_ISDIR(mode):
@@ -97,14 +116,14 @@ class _Reader(Generic[T]):
             raise ValueError(f"a link to {target}, which would count the same files twice")
         self._tops.append(target)
 
-    def _read_file(self, entry: Entry[T], opener: Opener, depth: int, archives: int) -> None:
+    def _read_file(self, entry: Entry, opener: Opener, depth: int, archives: int) -> None:
         is_archive = _ARCHIVE.search(entry.basename)
         is_json = entry.basename.lower().endswith((".ipynb", ".json"))
         if entry.basename == verdicts.RECORD or not (is_archive or is_json):
             return
         with opener() or io.BytesIO() as file:
             if not is_archive:
-                entry.content = self._read(entry.basename, self._bytes(file))
+                entry.content = read_file(entry.basename, self._bytes(file))
             elif archives == MAX_ARCHIVE_DEPTH:
                 raise ValueError(f"more than {MAX_ARCHIVE_DEPTH} archives deep")
             else:
@@ -113,10 +132,10 @@ class _Reader(Generic[T]):
                 self._read_members(entry, members, depth, archives + 1)
 
     def _read_members(
-        self, top: Entry[T], members: Iterator[tuple[str, Opener | None]], depth: int, archives: int
+        self, top: Entry, members: Iterator[tuple[str, Opener | None]], depth: int, archives: int
     ) -> None:
         top.is_folder = True
-        folders: dict[tuple[str, ...], Entry[T]] = {(): top}
+        folders: dict[tuple[str, ...], Entry] = {(): top}
         number = 0
         for path, opener in members:
             # Some Windows programs write backslashes, also after the name of a folder.
@@ -127,10 +146,9 @@ class _Reader(Generic[T]):
                 raise ValueError(f"holds more than {MAX_MEMBERS:,} files. The rest were not read")
             opener = None if path.endswith(("/", "\\")) else opener
             inside = (names[:-1] if opener else names)[:MAX_DEPTH]
-            for end in range(1, len(inside) + 1):
+            for end, name in enumerate(inside, 1):
                 if inside[:end] not in folders:
-                    folders[inside[:end]] = folders[inside[: end - 1]].add(inside[end - 1])
-                    folders[inside[:end]].is_folder = True
+                    folders[inside[:end]] = folders[inside[: end - 1]].add(name, is_folder=True)
             if opener:
                 with _noting_problems(entry := folders[inside].add(names[-1])):
                     _check_depth(depth + len(names))
@@ -188,7 +206,7 @@ def _check_depth(depth: int) -> None:
 
 
 @contextmanager
-def _noting_problems(entry: Entry[T]) -> Iterator[None]:
+def _noting_problems(entry: Entry) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, *_ERRORS) as error:
