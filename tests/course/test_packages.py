@@ -1,5 +1,3 @@
-from importlib.metadata import PackageNotFoundError
-
 import pytest
 
 from loaderlab.course import packages, require
@@ -9,12 +7,12 @@ INDEX = ["--extra-index-url", "https://download.pytorch.org/whl/"]
 
 
 def install(monkeypatch, **versions):
-    def version(package):
-        if package not in versions:
-            raise PackageNotFoundError(package)
-        return versions[package]
+    monkeypatch.setattr(packages, "version", versions.__getitem__)
+    monkeypatch.setattr(packages, "distributions", lambda name: versions.keys() & {name})
 
-    monkeypatch.setattr(packages, "version", version)
+
+def test_what_is_missing_is_asked_of_this_environment():
+    assert packages.missing("torch", "not-installed", "scikit-image") == ["not-installed"]
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,13 @@
 """Say which packages a lesson lacks, and the one command that adds them."""
 
 import sys
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import distributions, version
 
 TORCH_INDEX = "https://download.pytorch.org/whl/"
 
 
 def missing(*packages: str) -> list[str]:
-    lacking = []
-    for package in packages:
-        try:
-            version(package)
-        except PackageNotFoundError:
-            lacking.append(package)
-    return lacking
+    return [package for package in packages if not any(distributions(name=package))]
 
 
 def pip_arguments(*packages: str) -> list[str]:
