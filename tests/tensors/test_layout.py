@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from strided_tensors import strided_tensors
 
 from loaderlab import layout
@@ -109,10 +109,15 @@ def test_negative_strides():
         (np.ma.masked_array([[1, 2], [3, 4]])[:, 1], "storage 1 2 3 4"),
         (np.array([(1, 2), (3, 4)], dtype="i1,i4")["f1"], "+1 → +6"),
         (np.array(["2020-01-01"], dtype="datetime64[D]"), "datetime64[D]"),
+        (np.array(["2020-01-01", "NaT"], dtype="datetime64[D]"), "NaT storage 2020-01-01 NaT"),
+        (np.array([5], dtype="timedelta64[s]"), "5 seconds storage 5 seconds"),
+        (np.array([2.5], dtype=np.longdouble), "2.5 storage 2.5"),
         (np.array(["ab", "c"]), "'ab'"),
         (np.zeros(3, dtype=[]), "shape (3,)"),
         (np.frombuffer(b"abc", np.uint8)[1:], "storage 97 98 99"),
         (torch.arange(4)[1:3].numpy(), "storage 0 1 2 3"),
+        (torch.arange(4)[:0].numpy(), "offset 0 B no elements storage 0 1 2 3 slot"),
+        (np.arange(8).reshape(2, 2, 2).swapaxes(0, 1).copy("K")[0], "storage 0 1 2 3 4 5 6 7"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -160,6 +165,11 @@ def test_two_storages_are_joined_by_a_third_that_covers_both():
     joined = layout(left=left, right=right, whole=whole)
     assert joined.sharing == [["left", "right", "whole"]]
     assert line(joined, "storage") == list("01234567")
+
+
+def test_arrays_of_separate_tensors_do_not_share():
+    arrays = [torch.ones(2).numpy().view(np.uint8) for _ in range(8)]
+    assert len(layout(*arrays).sharing) == 8
 
 
 def test_storages_without_an_address_are_not_confused():
@@ -240,3 +250,14 @@ def test_what_cannot_be_drawn_gets_a_clear_error(m):
             layout(*bad)
     with pytest.raises(TypeError, match="another name"):
         layout(addresses=m)
+
+
+def test_an_array_that_reaches_outside_its_storage_is_not_read(m):
+    values = np.arange(12, dtype=np.int64)
+    moved = m.numpy()
+    m.share_memory_()
+    too_long, backwards = as_strided(values, (10**9,), (8,)), as_strided(values, (2,), (-8,))
+    for array, nbytes in [(too_long, 96), (backwards, 96), (moved, 48)]:
+        with pytest.raises(ValueError, match=f"outside its storage of {nbytes} bytes"):
+            layout(array)
+    assert layout(as_strided(values[:2], (12,), (8,))).offsets[-1] == 88

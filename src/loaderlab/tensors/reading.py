@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -89,8 +90,8 @@ def _from_torch(tensor: torch.Tensor) -> Reader:
 
     def element(index: Index) -> str:
         if flat.dtype == tensor.dtype or tensor.is_quantized:
-            return _label(detached[index].item())  # conjugated or dequantized, if needed
-        return _label(flat[(geometry.address(index) - address) // itemsize].item())
+            return _label_at(detached, index)  # conjugated or dequantized, if needed
+        return _label_at(flat, (geometry.address(index) - address) // itemsize)
 
     return Reader(geometry, element, _slot_reader(flat, address, itemsize))
 
@@ -126,59 +127,53 @@ def _flags(tensor: torch.Tensor) -> tuple[str, ...]:
 
 def _from_numpy(array: np.ndarray[Any, Any]) -> Reader:
     owner = _owner(array)
-    base_tensor = None
-    if isinstance(owner, torch.Tensor):
-        base_tensor = _from_torch(owner)
-        low, high = base_tensor.geometry.storage.address, base_tensor.geometry.storage.end
-    else:
-        low, high = byte_bounds(owner)
-    own_low, own_high = byte_bounds(array)
-    base = min(low, own_low)
+    (low, high), (own_low, own_high) = byte_bounds(owner), byte_bounds(array)
+    if array.size and (own_low < low or own_high > high):
+        # Reading such an array can crash the process.
+        raise ValueError(
+            f"This array reaches outside its storage of {high - low:,} bytes. Did as_strided get "
+            "a wrong shape or strides, or did share_memory_() move the tensor that it came from?"
+        )
     geometry = Geometry(
         shape=array.shape,
         strides=array.strides,
-        start=array.ctypes.data - base,
+        start=array.ctypes.data - low if low <= array.ctypes.data <= high else 0,
         itemsize=array.itemsize,
         dtype=str(array.dtype),
-        storage=Storage("cpu", base, max(high, own_high) - base, id(owner)),
+        storage=Storage("cpu", low, high - low, identity=low),
         is_numpy=True,
         flags=("contiguous" if array.flags.c_contiguous else "not contiguous",),
     )
-
-    def stored(address: int) -> str | None:
-        if base_tensor:
-            return (
-                base_tensor.stored(address)
-                if base_tensor.geometry.dtype == geometry.dtype
-                else None
-            )
-        if owner.dtype == array.dtype and array.itemsize and owner.flags.forc:
-            return _slot_reader(np.asarray(owner).ravel("K"), low, array.itemsize)(address)
-        return None
-
-    return Reader(geometry, lambda index: _label(array.item(index)), stored)
+    # Memory that an array owns has no gaps, whatever the order of its dimensions.
+    is_readable = owner.dtype == array.dtype and (owner.flags.forc or owner.flags.owndata)
+    flat = np.asarray(owner).ravel("K") if is_readable else ()
+    return Reader(geometry, partial(_label_at, array), _slot_reader(flat, low, array.itemsize or 1))
 
 
-def _owner(array: np.ndarray[Any, Any]) -> Any:
-    """The last array or tensor on the chain of ``.base``, which may pass through other objects."""
-    owner: Any = array
+def _owner(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """The last array on the chain of ``.base``, or the whole storage of a tensor on that chain."""
     link: Any = array
-    while (link := getattr(link, "base", None)) is not None:
+    while (link := getattr(link, "base", None)) is not None:  # it may pass through other objects
         if isinstance(link, torch.Tensor):
-            return link
+            return _flat_tensor(link).numpy()
         if isinstance(link, np.ndarray):
-            owner = link
-    return owner
+            array = link
+    return array
 
 
 def _slot_reader(flat: Any, address: int, itemsize: int) -> Callable[[int], str | None]:
     def stored(wanted: int) -> str | None:
         slot, misaligned = divmod(wanted - address, itemsize)
-        if misaligned or not 0 <= slot < len(flat):
-            return None
-        return _label(flat[slot : slot + 1].item())
+        return None if misaligned or not 0 <= slot < len(flat) else _label_at(flat, slot)
 
     return stored
+
+
+def _label_at(data: Any, index: Index | int) -> str:
+    if isinstance(data, torch.Tensor):
+        return _label(data[index].item())
+    # NumPy prints a date or a duration in fewer characters than Python does.
+    return _label(data[index] if data.dtype.kind in "mM" else data.item(index))
 
 
 def _label(value: object) -> str:
@@ -189,7 +184,8 @@ def _label(value: object) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e9:
         return f"{value:.0f}"
     try:
-        text = f"{value:.4g}" if isinstance(value, float | complex) else repr(value)
+        show = str if isinstance(value, np.generic) else repr
+        text = f"{value:.4g}" if isinstance(value, float | complex) else show(value)
     except Exception:  # an object array may hold anything
         text = _UNKNOWN
     text = " ".join(text.splitlines())
