@@ -109,7 +109,9 @@ def test_a_huge_copy_is_counted_and_not_made():
     assert explain_view(huge, -1).bytes_copied == 16 * 10**12
 
 
-@pytest.mark.parametrize("shape", [12, [12], torch.Size([12]), np.array([12]), np.int64(12)])
+@pytest.mark.parametrize(
+    "shape", [12, [12], torch.Size([12]), np.array([12]), np.int64(12), torch.tensor(12)]
+)
 def test_a_shape_may_be_written_in_any_usual_way(a, shape):
     assert explain_view(a, shape).shape == (12,)
 

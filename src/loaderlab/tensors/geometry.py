@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import overload
 
@@ -98,9 +98,6 @@ class Offsets(Sequence[int]):
         if not -len(self) <= position < len(self):
             raise IndexError(f"There is no element {position} among {len(self):,}.")
         return self._geometry.distance(unravel(position % len(self), self._geometry.shape))
-
-    def __iter__(self) -> Iterator[int]:
-        return map(self.__getitem__, range(len(self)))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Offsets | list | tuple | range):

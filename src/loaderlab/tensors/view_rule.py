@@ -8,9 +8,10 @@ Where any stride would work (sizes 0 and 1), this module chooses the one that to
 
 import math
 import operator
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from loaderlab.tensors.geometry import Index
 
@@ -38,8 +39,7 @@ def resolve(shape: Any, numel: int) -> Index:
     ((2, 6), (12,))
     """
     try:
-        given = list(shape) if isinstance(shape, Iterable) else [shape]
-        sizes = tuple(map(operator.index, given))
+        sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     except TypeError:
         raise TypeError(f"A shape is whole numbers, such as (2, -1), and not {shape!r}.") from None
     if min(sizes, default=0) < -1 or sizes.count(-1) > 1:

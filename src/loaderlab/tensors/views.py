@@ -31,7 +31,26 @@ class ViewExplanation(draw.Displayable):
         return self.strides is not None
 
     def picture(self) -> draw.Picture:
-        return _draw(self)
+        conflicting = (self._conflict.outer, self._conflict.inner) if self._conflict else ()
+        before = [
+            draw.chip(f"✗ dim {dim}: size {size}, stride {stride}", draw.RED)
+            if dim in conflicting
+            else draw.chip(f"dim {dim}: size {size}, stride {stride}")
+            for dim, (size, stride) in enumerate(
+                zip(self._old_shape, self._old_strides, strict=True)
+            )
+        ]
+        after = [
+            draw.chip(f"dim {dim}: size {size}", hollow=True)
+            if self.strides is None
+            else draw.chip(f"dim {dim}: size {size}, stride {self.strides[dim]}", draw.GREEN)
+            for dim, size in enumerate(self.shape)
+        ]
+        return draw.picture(
+            f"{self._old_shape} to {self.shape}: {'a view' if self.is_view else 'only a copy'}",
+            draw.table([("from", _dimensions(before)), ("to", _dimensions(after))]),
+            self.reason,
+        )
 
 
 def explain_view(tensor: torch.Tensor, shape: int | Sequence[int], *more: int) -> ViewExplanation:
@@ -92,27 +111,6 @@ def _why(shape: Index, new_shape: Index) -> str:
 def _boundaries(shape: Index) -> set[int]:
     """After how many elements each dimension starts again. A merge loses one of these."""
     return {1, *accumulate(reversed(shape), operator.mul)}
-
-
-def _draw(found: ViewExplanation) -> draw.Picture:
-    conflicting = (found._conflict.outer, found._conflict.inner) if found._conflict else ()
-    before = [
-        draw.chip(f"✗ dim {dim}: size {size}, stride {stride}", draw.RED)
-        if dim in conflicting
-        else draw.chip(f"dim {dim}: size {size}, stride {stride}")
-        for dim, (size, stride) in enumerate(zip(found._old_shape, found._old_strides, strict=True))
-    ]
-    after = [
-        draw.chip(f"dim {dim}: size {size}", hollow=True)
-        if found.strides is None
-        else draw.chip(f"dim {dim}: size {size}, stride {found.strides[dim]}", draw.GREEN)
-        for dim, size in enumerate(found.shape)
-    ]
-    return draw.picture(
-        f"{found._old_shape} to {found.shape}: {'a view' if found.is_view else 'only a copy'}",
-        draw.table([("from", _dimensions(before)), ("to", _dimensions(after))]),
-        found.reason,
-    )
 
 
 def _dimensions(chips: list[draw.Piece]) -> draw.Piece:
