@@ -33,6 +33,24 @@ def test_raw_addresses_are_looked_up_and_never_read():
 
 
 @on_linux
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ctypes.create_string_buffer(8),
+        lambda: ctypes.pointer(ctypes.c_int()),
+        lambda: ctypes.c_char_p(b"text"),
+        lambda: ctypes.CFUNCTYPE(None)(print),
+    ],
+)
+def test_a_ctypes_object_gives_its_address_and_is_not_kept_alive(make):
+    value = make()
+    before = sys.getrefcount(value)
+    found = memory.address_map(addresses={"value": value})
+    assert sys.getrefcount(value) == before
+    assert found["value"].address == ctypes.cast(value, ctypes.c_void_p).value
+
+
+@on_linux
 def test_a_region_includes_its_start_and_not_its_end():
     stack = next(region for region in memory.address_map().regions if region.kind == "stack")
     found = memory.address_map(addresses={"start": stack.start, "end": stack.end})

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import gc
+import importlib.util
 import sys
 import types
 import weakref
@@ -185,6 +186,15 @@ def test_looking_runs_none_of_an_objects_code(base, arguments):
     memory.object_bytes(thing), memory.list_capacity([thing]), memory.pool_blocks(thing)
     assert calls == []
     assert sum(node.label.startswith("Spy") for node in graph.nodes) == 1
+
+
+def test_looking_does_not_import_a_lazy_module(capsys):
+    spec = importlib.util.find_spec("this")  # this module prints when it is imported
+    module = importlib.util.module_from_spec(spec)
+    importlib.util.LazyLoader(spec.loader).exec_module(module)
+    graph = memory.reference_graph("module")
+    memory.object_bytes(module)
+    assert graph["module"].label == "_LazyModule this" and capsys.readouterr().out == ""
 
 
 def test_each_instance_shows_only_its_own_attributes():

@@ -16,6 +16,7 @@ from loaderlab.text import type_name
 RegionKind = Literal[
     "code", "constants", "data", "heap", "stack", "anonymous", "shared", "file", "guard", "kernel"
 ]
+_POINTERS = (CFuncPtr, ctypes._Pointer, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_wchar_p)
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,11 @@ def _wanted(objects: Mapping[str, object], addresses: Mapping[str, Any]) -> dict
 
 
 def _address(label: str, value: Any) -> int:
-    if isinstance(value, CFuncPtr | ctypes._Pointer | ctypes.c_void_p | ctypes.Array):
-        return ctypes.cast(value, ctypes.c_void_p).value or 0
+    # Not ctypes.cast: it gives its argument a reference to itself, which keeps it alive.
+    if isinstance(value, ctypes.Array):
+        return ctypes.addressof(value)
+    if isinstance(value, _POINTERS):
+        return int.from_bytes(bytes(value), sys.byteorder)
     if not isinstance(value, int) or isinstance(value, bool):
         raise TypeError(
             f"The address {label!r} is a {type_name(value)}. Give an int, or a ctypes "

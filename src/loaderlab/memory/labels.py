@@ -64,7 +64,8 @@ def _describe(thing: Any, width: int) -> str:
     if base := next((base for base in CONTAINERS if is_a(thing, base)), None):
         return f"{name} of {base.__len__(thing):,}"
     if is_a(thing, (type, FunctionType, ModuleType)):
-        return f"{'class' if is_a(thing, type) else name} {thing.__name__}"
+        own_name = object.__getattribute__(thing, "__name__")  # or a lazy module would be imported
+        return f"{'class' if is_a(thing, type) else name} {own_name}"
     if is_a(thing, BuiltinFunctionType):
         return f"built-in {thing.__name__}"
     if is_a(thing, (weakref.ref, *weakref.ProxyTypes)):
