@@ -174,6 +174,19 @@ def test_a_sample_that_is_split_over_two_shards(tmp_path, shards):
     assert groups(paths, repeats="separate") == [own for path in paths for own in groups(path)]
 
 
+@pytest.mark.parametrize("repeats", [None, "last", "warn"])
+def test_a_split_sample_is_found_after_a_whole_one_with_its_key(tmp_path, repeats):
+    shards = [["7.jpg", "7.cls"], ["7.jpg"], ["7.cls"]]
+    paths = [packed(tmp_path / f"{n}.tar", names) for n, names in enumerate(shards)]
+    with pytest.raises(ValueError, match=r"1\.tar has '7\.jpg' and .*2\.tar has '7\.cls'"):
+        TarDataset(paths, repeats=repeats)
+
+
+def test_a_sample_of_one_file_is_never_split(tmp_path):
+    paths = [packed(tmp_path / f"{n}.tar", ["7.jpg", "7.png"]) for n in range(2)]
+    assert groups(paths, group_by="file") == [["7.jpg"], ["7.png"]] * 2
+
+
 def test_each_shard_may_use_the_same_keys(tmp_path):
     names = ["a.cls", "a.jpg", "a.txt", "b.png"]
     paths = [packed(tmp_path / "0.tar", names), packed(tmp_path / "1.tar", ["a.jpg", "b.png"])]

@@ -3,11 +3,10 @@
 import warnings
 from bisect import bisect_right
 from collections import Counter
-from itertools import chain
+from itertools import chain, combinations, groupby
 
 import numpy as np
 
-from loaderlab.shards.members import first_equal
 from loaderlab.shards.shard import Shard
 from loaderlab.text import printable
 
@@ -20,16 +19,20 @@ def refuse_split_samples(shards: list[Shard], starts: list[int]) -> None:
     if len(shared) < 2 or set.intersection(*shared):
         return  # the usual case, which costs nothing: some field is in every sample
     keys = chain.from_iterable(shard.index.each_key() for shard in shards)
-    firsts = first_equal(np.fromiter(map(hash, keys), np.int64, starts[-1]))
+    hashes = np.fromiter(map(hash, keys), np.int64, starts[-1])
+    for _, alike in groupby(np.argsort(hashes, kind="stable").data, hashes.item):
+        if len(positions := list(alike)) > 1:
+            _compare_fields(shards, starts, positions)
 
-    def look_up(position: int) -> tuple[Shard, str, set[str]]:
+
+def _compare_fields(shards: list[Shard], starts: list[int], positions: list[int]) -> None:
+    holders: dict[tuple[str, frozenset[str]], Shard] = {}
+    for position in positions:
         number = bisect_right(starts, position) - 1
-        return shards[number], *shards[number].index.describe(position - starts[number])
-
-    for position in np.flatnonzero(firsts != np.arange(len(firsts))).data:
-        one, key, fields = look_up(firsts.item(position))
-        other, other_key, other_fields = look_up(position)
-        if one is not other and key == other_key and fields.isdisjoint(other_fields):
+        holders.setdefault(shards[number].index.describe(position - starts[number]), shards[number])
+    for (key, fields), (other_key, other_fields) in combinations(holders, 2):
+        if key == other_key and fields.isdisjoint(other_fields):
+            one, other = holders[key, fields], holders[key, other_fields]
             raise ValueError(
                 f"{one.name} has {key + min(fields)!r} and {other.name} has "
                 f"{key + min(other_fields)!r}, so the sample {key!r} may be split over two shards. "

@@ -77,7 +77,7 @@ class TarDataset(Dataset[Any]):
                 Shard(path, encoding, folder, progress, repeats, group_by) for path, _ in listed
             ]
         self._starts = list(accumulate(self.lengths, initial=0))
-        if repeats is None:
+        if repeats != "separate" and group_by != "file":
             checks.refuse_split_samples(self._shards, self._starts)
         checks.check_counts(self._shards, [entry.samples for entry in listed])
         checks.warn_of_unequal_fields(self._shards)

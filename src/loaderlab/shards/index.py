@@ -54,13 +54,13 @@ class Index:
     def each_key(self) -> Iterator[str]:
         return (self.keys[start:end] for start, end in pairwise(self._key_starts()))
 
-    def describe(self, number: int) -> tuple[str, set[str]]:
+    def describe(self, number: int) -> tuple[str, frozenset[str]]:
         """One sample's key and fields."""
         size = struct.calcsize(self.row_format)
         two_rows = self.rows[number * size : (number + 2) * size]
         row, after = struct.iter_unpack(self.row_format, two_rows)
         fields = row[4], *self.fields[row[1] : after[1]], row[7]
-        return self.keys[row[0] : after[0]], {self.field_names[field] for field in fields}
+        return self.keys[row[0] : after[0]], frozenset(self.field_names[n] for n in fields)
 
     def _key_starts(self) -> "array[int]":
         return array("Q", (row[0] for row in struct.iter_unpack(self.row_format, self.rows)))
