@@ -126,9 +126,10 @@ def test_a_key_can_end_at_any_dot(tar):
         ["1.2.840.5", "1.2.840.6"],
     ],
 )
-def test_files_that_share_a_key_by_chance(tar, names):
+@pytest.mark.parametrize("repeats", [None, "separate"])
+def test_files_that_share_a_key_by_chance(tar, names, repeats):
     with pytest.raises(ValueError, match='group_by="file"'):
-        TarDataset(packed(tar, names))
+        TarDataset(packed(tar, names), repeats=repeats)
     assert groups(tar, group_by="file") == [[name] for name in names]
 
 

@@ -167,9 +167,11 @@ def test_a_sparse_member_is_refused_by_name(tmp_path, options):
 
 
 @needs_gnu_tar
-def test_an_incremental_backup_is_refused(tmp_path):
+@pytest.mark.parametrize("name", ["in", "in/a.jpg", "n" * 120 + ".jpg"])
+def test_an_incremental_backup_is_refused(tmp_path, name):
     (tmp_path / "in").mkdir()
-    (tmp_path / "in/a.jpg").write_bytes(b"1")
-    subprocess.run(["tar", "cGf", "x.tar", "in"], cwd=tmp_path, check=True)
+    for file in ("in/a.jpg", "n" * 120 + ".jpg"):
+        (tmp_path / file).write_bytes(b"1")
+    subprocess.run(["tar", "cGf", "x.tar", name], cwd=tmp_path, check=True)
     with pytest.raises(ValueError, match="incremental"):
         TarDataset(tmp_path / "x.tar")

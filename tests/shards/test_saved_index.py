@@ -58,7 +58,7 @@ def test_the_file_is_as_documented(tar, indexes):
     TarDataset(pack(tar, {"é.a": b"abc", "é.b": b"de", "é.c": b"f"}, format=1))
     data = next(indexes.iterdir()).read_bytes()
     magic, version, checksum, length = struct.unpack_from("<8sIIQ", data)
-    assert (magic, version, checksum) == (b"LLTARIDX", 3, zlib.crc32(data[24:]))
+    assert (magic, version, checksum) == (b"LLTARIDX", 4, zlib.crc32(data[24:]))
     status = tar.stat()
     assert json.loads(data[24 : 24 + length]) == {
         "stamp": [status.st_size, status.st_mtime_ns, status.st_ctime_ns],

@@ -46,8 +46,9 @@ def walk(file: BinaryIO, encoding: str, reach: Callable[[int], None]) -> Iterato
     reader = PlainReader(file, length, encoding)
     while member := _next(tar):
         reach(member.offset)
-        if member.type in _UNSUPPORTED:
-            raise BadShard(f"is {_UNSUPPORTED[member.type]}. Pack the files with a plain 'tar cf'.")
+        kind = b"D" if member.offset == 0 and _is_incremental(file, member) else member.type
+        if kind in _UNSUPPORTED:
+            raise BadShard(f"is {_UNSUPPORTED[kind]}. Pack the files with a plain 'tar cf'.")
         if member.size < 0 or tar.offset < member.offset_data:
             raise BadShard(f"is damaged: {member.name!r} has a negative size.")
         if tar.offset > length:
@@ -69,6 +70,13 @@ def _next(tar: tarfile.TarFile) -> tarfile.TarInfo | None:
         raise BadShard(f"is truncated or damaged at byte {offset:,} ({error}).") from None
     vars(tar)["members"].clear()  # tarfile would keep every header, at some 500 bytes each
     return member
+
+
+def _is_incremental(file: BinaryIO, member: tarfile.TarInfo) -> bool:
+    """Such a GNU header has an access time, which tarfile takes for a folder before the name."""
+    file.seek(member.offset_data - BLOCK)
+    header = file.read(BLOCK)
+    return header[257:265] == tarfile.GNU_MAGIC and header[345:356].isdigit()
 
 
 def _check_the_end(file: BinaryIO, offset: int, length: int) -> None:

@@ -72,7 +72,8 @@ def build_index(members: Members, separate: bool, by_file: bool) -> Index:
     With ``by_file``, each member is a sample of its own.
     """
     repeated = repeated_names(members)
-    rows, data_rows, samples = _choose(members, separate and bool(repeated), by_file)
+    separate = separate and bool(repeated)
+    rows, data_rows, samples = _choose(members, separate, by_file)
     runs, skipped = _survey(members, data_rows)
     field_names, fields = _fields(members, rows)
     in_field_order = _check_fields(members, rows, samples, fields, len(field_names))

@@ -18,7 +18,7 @@ from loaderlab.shards.grouping import FieldSet
 from loaderlab.shards.index import Index
 
 MAGIC = b"LLTARIDX"
-VERSION = 3  # raise it whenever the layout changes, or the rules that turn members into samples
+VERSION = 4  # raise it whenever the layout changes, or the rules that turn members into samples
 _PREFIX = struct.Struct("<8sIIQ")  # magic, version, CRC-32 of the rest, length of the JSON
 _ARRAYS = ("offsets", "sizes", "fields")
 _IN_HEADER = ("field_names", "shared_fields", "runs", "repeated", "ambiguous")
