@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 from loaderlab.memory.arrays import counted_for_torch
@@ -45,10 +45,6 @@ class Edge:
     label: str
     kind: Kind = "counted"
     in_cycle: bool = False
-
-    @property
-    def is_weak(self) -> bool:
-        return self.kind == "weak"
 
 
 @dataclass(frozen=True, repr=False)
@@ -144,19 +140,15 @@ def _counts(found: list[Any]) -> list[int | None]:
 def _build_graph(
     found: list[Any], counts: list[int | None], edges: list[Edge], cut: set[int]
 ) -> ReferenceGraph:
-    strong = [edge for edge in edges if not edge.is_weak]
     arriving = Counter(edge.target for edge in edges if edge.kind == "counted")
     in_torch = {edge.target for edge in edges if edge.kind == "torch"}
     arriving.update({i: counted_for_torch() for i in in_torch})
     elsewhere = [max((count or 0) - arriving[i], 0) for i, count in enumerate(counts)]
-    targets: dict[int | None, set[int]] = {}
-    for edge in strong:
-        targets.setdefault(edge.source, set()).add(edge.target)
-    reach = [_reachable(targets.get(i, ()), targets) for i in range(len(found))]
+    reach = _reachable(edges, len(found))
     # The collector's own reasoning: a count that the graph does not explain comes from outside.
     outside = {i for i, count in enumerate(counts) if count is None or elsewhere[i]}
     # The count of a tensor does not tell how many others hold it in C++.
-    alive = _reachable(targets[None] | outside | in_torch, targets)
+    alive = reach[None].union(*({i} | reach[i] for i in outside | in_torch))
     nodes = (
         Node(
             label(thing),
@@ -170,14 +162,15 @@ def _build_graph(
         )
         for i, thing in enumerate(found)
     )
-    marked = (replace(e, in_cycle=not e.is_weak and e.source in reach[e.target]) for e in edges)
+    marked = (replace(e, in_cycle=e.kind != "weak" and e.source in reach[e.target]) for e in edges)
     return ReferenceGraph(tuple(nodes), tuple(marked))
 
 
-def _reachable(start: Iterable[int], targets: dict[int | None, set[int]]) -> set[int]:
-    seen, waiting = set(start), list(start)
-    while waiting:
-        fresh = targets.get(waiting.pop(), set()) - seen
-        seen |= fresh
-        waiting += fresh
-    return seen
+def _reachable(edges: list[Edge], count: int) -> dict[int | None, set[int]]:
+    """What each object keeps alive, in any number of steps. The key None stands for the names."""
+    strong = [edge for edge in edges if edge.kind != "weak"]
+    reach = {i: {edge.target for edge in strong if edge.source == i} for i in (None, *range(count))}
+    for middle, targets in product(range(count), reach.values()):  # Warshall's algorithm
+        if middle in targets:
+            targets |= reach[middle]
+    return reach

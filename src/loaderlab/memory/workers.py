@@ -55,37 +55,29 @@ def worker_memory(loader: "DataLoader[Any]", batches: int | None = None) -> Work
     not count as growth. The batches are dropped.
     """
     _validate(loader, batches)
-    length = _length(loader)
-    try:
-        readings = _watch(iter(loader), batches or length, length)
-    except _AccessDenied:
-        return WorkerMemory(unavailable="this system does not show another process's memory.")
-    workers = tuple(Worker(i, tuple(found)) for i, found in enumerate(readings) if found)
+    length, iterator = _length(loader), iter(loader)
+    # torch has no public way to the processes, so a test pins this attribute.
+    readings: dict[int, list[Reading]] = {w.pid: [] for w in getattr(iterator, "_workers", ())}
+    if not readings:
+        raise TypeError("This loader's iterator does not expose its worker processes.")
+    limit = batches or length
+    due = min(len(readings), limit)
+    for done, _ in enumerate(islice(iterator, limit), start=1):
+        if done in (due, limit, length):  # if the epoch ends before the limit, its workers leave
+            try:
+                for pid, so_far in readings.items():
+                    so_far += _read(pid, done)
+            except psutil.AccessDenied:
+                return WorkerMemory(
+                    unavailable="this system does not show another process's memory."
+                )
+            # A stream may end long before the limit, so the steps start small.
+            due = done + max(min(limit // READINGS, done), 1)
+    workers = tuple(Worker(i, tuple(found)) for i, found in enumerate(readings.values()) if found)
     if not workers:
         raise ValueError("The workers finished before they could be measured. Use more batches.")
     context = loader.multiprocessing_context or multiprocessing
     return WorkerMemory(str(context.get_start_method()), workers)
-
-
-def _watch(iterator: Any, limit: int, length: int) -> list[list[Reading]]:
-    """Read also at batch ``length``: when the epoch ends before ``limit``, its workers leave."""
-    # torch has no public way to the processes, so a test pins this attribute.
-    pids = [process.pid for process in getattr(iterator, "_workers", ())]
-    if not pids:
-        raise TypeError("This loader's iterator does not expose its worker processes.")
-    readings: list[list[Reading]] = [[] for _ in pids]
-    due = min(len(pids), limit)
-    for done, _ in enumerate(islice(iterator, limit), start=1):
-        if done in (due, limit, length):
-            for pid, so_far in zip(pids, readings, strict=True):
-                so_far += _read(pid, done)
-            # A stream may end long before the limit, so the steps start small.
-            due = done + max(min(limit // READINGS, done), 1)
-    return readings
-
-
-class _AccessDenied(Exception):
-    """Not psutil's own error: if a dataset raises that one, it must reach the caller."""
 
 
 def _validate(loader: "DataLoader[Any]", batches: int | None) -> None:
@@ -110,6 +102,4 @@ def _read(pid: int, batches: int) -> list[Reading]:
         info = psutil.Process(pid).memory_full_info()
     except psutil.NoSuchProcess:
         return []
-    except psutil.AccessDenied:
-        raise _AccessDenied from None
     return [Reading(batches, info.uss, max(info.rss - info.uss, 0))] if info.uss else []

@@ -25,12 +25,10 @@ _FACT = "display:inline-block;margin-right:10px;overflow-wrap:break-word"
 
 @pictured.register
 def draw_address_map(found: AddressMap) -> draw.Picture:
-    def is_shown(region: Region) -> bool:
-        return region.kind == "stack" or region.kind == "heap" or region in occupied
-
     occupied = {place.region for place in found.places}
+    occupied |= {region for region in found.regions if region.kind in ("stack", "heap")}
     rows = []
-    for shown, run in groupby(reversed(found.regions), is_shown):
+    for shown, run in groupby(reversed(found.regions), lambda region: region in occupied):
         regions = list(run)
         rows += [_region(region, found.places) for region in regions] if shown else [_gap(regions)]
     if lost := [place for place in found.places if place.region is None]:

@@ -38,7 +38,7 @@ def draw_reference_graph(graph: ReferenceGraph) -> draw.Picture:
     notes = ["Each solid arrow is one reference, and adds one to the count of its target."]
     if any(edge.in_cycle for edge in graph.edges):
         notes.append("Thick arrows form a cycle.")
-    if any(edge.is_weak for edge in graph.edges):
+    if any(edge.kind == "weak" for edge in graph.edges):
         notes.append("A dashed arrow is a weak reference, which is not counted.")
     if any(edge.kind == "torch" for edge in graph.edges):
         notes.append(
