@@ -44,11 +44,7 @@ def size_classes() -> SizeClasses:
     """
     if not hasattr(sys, "_debugmallocstats"):
         return SizeClasses(unavailable="only CPython reports on its allocator.")
-    return parse(_report())
-
-
-def parse(report: str) -> SizeClasses:
-    """Read the text that ``sys._debugmallocstats`` prints."""
+    report = _report()
     limits = re.search(r"Small block threshold = (\d+), in (\d+) size classes", report)
     arenas = re.search(r"(\d+) arenas \* (\d+) bytes/arena", report)
     pools = re.search(r"unused pools \* (\d+) bytes", report)

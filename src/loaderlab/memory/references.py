@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice, product
@@ -89,15 +89,11 @@ def reference_graph(
 
 def _look_up(names: Iterable[str], namespace: Mapping[str, Any] | None) -> dict[str, Any]:
     caller = sys._getframe(2)
-    scopes = [caller.f_locals, caller.f_globals] if namespace is None else [namespace]
+    scope = ChainMap(caller.f_locals, caller.f_globals) if namespace is None else namespace
     try:
-        bound = {}
-        for name in names:
-            scope = next((scope for scope in scopes if name in scope), None)
-            if scope is None:
-                raise NameError(f"reference_graph found no variable named {name!r}.")
-            bound[name] = scope[name]
-        return bound
+        if missing := [name for name in names if name not in scope]:
+            raise NameError(f"reference_graph found no variable named {missing[0]!r}.")
+        return {name: scope[name] for name in names}
     finally:
         # Before 3.13, f_locals is a copy that stays with the function and adds to every count.
         is_function = caller.f_code.co_flags & inspect.CO_OPTIMIZED

@@ -4,7 +4,7 @@ import datetime
 import sys
 from contextlib import suppress
 from types import MethodDescriptorType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,23 +18,16 @@ _MAX_SHARED_NAMES = 30  # CPython's limit. An instance with more attributes gets
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 
 
-class Text(NamedTuple):
-    """The layout of a ``str``."""
-
-    length: int
-    width: int  # of a character, in bytes
-    offset: int | None  # of the characters; None if they lie in a separate buffer
-
-
 def of_class(kind: type, name: str) -> Any:
     """A field of the class's own struct, whatever its metaclass says."""
     return vars(type)[name].__get__(kind)
 
 
-def text_at(address: int) -> Text:
+def text_at(address: int) -> tuple[int, int, int | None]:
+    """A ``str``'s length, its bytes a character, and their offset (None in a separate buffer)."""
     state = word_at(address + 4 * WORD)  # bits 2 to 4: the width; 5: one piece; 6: ASCII
     offset = _ASCII_HEADER if state & 64 else str.__basicsize__ - WORD
-    return Text(word_at(address + 2 * WORD), state >> 2 & 7, offset if state & 32 else None)
+    return word_at(address + 2 * WORD), state >> 2 & 7, offset if state & 32 else None
 
 
 def sizes(thing: Any) -> tuple[int, int]:

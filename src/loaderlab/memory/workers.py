@@ -3,6 +3,7 @@
 import multiprocessing
 from dataclasses import dataclass
 from itertools import islice
+from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
 import psutil
@@ -55,7 +56,7 @@ def worker_memory(loader: "DataLoader[Any]", batches: int | None = None) -> Work
     not count as growth. The batches are dropped.
     """
     _validate(loader, batches)
-    length, iterator = _length(loader), iter(loader)
+    length, iterator = length_hint(loader, DEFAULT_BATCHES), iter(loader)
     # torch has no public way to the processes, so a test pins this attribute.
     readings: dict[int, list[Reading]] = {w.pid: [] for w in getattr(iterator, "_workers", ())}
     if not readings:
@@ -87,13 +88,6 @@ def _validate(loader: "DataLoader[Any]", batches: int | None) -> None:
         raise ValueError("This loader has no workers to measure. Set num_workers to 1 or more.")
     if batches is not None and (not isinstance(batches, int) or batches < 1):
         raise ValueError(f"batches must be a whole number, 1 or more; got {batches!r}.")
-
-
-def _length(loader: "DataLoader[Any]") -> int:
-    try:
-        return len(loader)
-    except TypeError:
-        return DEFAULT_BATCHES
 
 
 def _read(pid: int, batches: int) -> list[Reading]:
