@@ -134,6 +134,8 @@ def test_nested_datasets_and_bases(folder):
     index(folder / "sub", shardlist=urls("a.tar"))
     parts = [{"source_url": "sub/index.json"}, {"base": "sub", "shardlist": urls("a.tar")}]
     assert labels(TarDataset(index(folder, shardlist=urls("b.tar"), datasets=parts))) == [2, 3, 3]
+    inherits = index(folder, base="sub", datasets=[{"shardlist": urls("a.tar")}])
+    assert labels(TarDataset(inherits)) == [3]
 
 
 def test_downloaded_shards_are_found_beside_an_index_with_a_remote_base(folder):
@@ -185,6 +187,7 @@ def test_json_that_is_too_large(folder, monkeypatch):
         ("none-*.tar", FileNotFoundError, r"No file matches none-\*\.tar"),
         ("{a..c}.tar", FileNotFoundError, r"matches c\.tar, which is one of \{a\.\.c\}\.tar"),
         ("a.tar::gone.tar", FileNotFoundError, r"matches gone\.tar"),
+        ("file:a.tar#2.tar", FileNotFoundError, r"matches file:a\.tar#2\.tar"),
         ("a.tar::", FileNotFoundError, "matches ''"),
         ("{a,b.tar", FileNotFoundError, "not in pairs"),
         ("{0..99999999999999}.tar", ValueError, "more than 1,000,000"),

@@ -83,11 +83,7 @@ def local_paths(url: str) -> list[str]:
 
     path = url[scheme.end() :]
     decoded = url2pathname(path.replace("?", "%3F").replace("#", "%23"))
-    paths = [decoded, path, url] if "//" in scheme[0] else [path, decoded, url]
-    without_query = re.split("[?#]", path)[0]
-    if os.path.splitext(without_query)[1]:  # otherwise the cut was inside a name
-        paths.append(url2pathname(without_query))
-    return list(dict.fromkeys(paths))
+    return [decoded, path, url] if "//" in scheme[0] else [path, decoded, url]
 
 
 def _existing(text: str) -> list[Found]:

@@ -90,7 +90,7 @@ def _listed_in(spec: dict[str, Any], index: Path, depth: int) -> Iterator[Listed
         if "source_url" in part:
             yield from _read_wids_index(_locate(part["source_url"], None, index), depth + 1)
         elif "shardlist" in part:
-            yield from _listed_in(part, index, depth + 1)
+            yield from _listed_in({"base": spec.get("base")} | part, index, depth + 1)
         else:
             raise ValueError(
                 f"{printable(index)} has a dataset with neither a shardlist nor a source_url."
