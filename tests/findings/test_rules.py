@@ -8,7 +8,7 @@ from records import batch, served
 from loaderlab.diagnosis.limits import is_blind, not_checked
 from loaderlab.findings.classes import Numbering
 from loaderlab.findings.judge import judge
-from loaderlab.findings.ranks import DataParallel
+from loaderlab.findings.ranks import Team
 from loaderlab.findings.resume import Saved, Stopped
 from loaderlab.findings.speed import Pool, straggler
 from loaderlab.findings.values import NotFinite, Searched, SteppedOn
@@ -163,9 +163,10 @@ def test_a_straggler_in_a_stream(slow_in_each_epoch, expected):
     ("shares", "records", "level"),
     [
         ((range(32), range(32)), [], "risk"),
-        ((range(32), range(32)), [DataParallel()], "fault"),
+        ((range(32), range(32)), [Team(replicas=True)], "fault"),
         ((range(32), range(31, -1, -1)), [], "fault"),
-        ((range(32), range(32), range(32, 64), range(32, 64)), [DataParallel()], "note"),
+        ((range(32), range(31, -1, -1)), [Team(apart=True)], "risk"),
+        ((range(32), range(32), range(32, 64), range(32, 64)), [Team(replicas=True)], "note"),
         ((range(32), range(32), range(16, 48), range(16, 48)), [], "fault"),
     ],
 )

@@ -77,7 +77,7 @@ def test_a_training_loader_without_one_full_batch():
 @pytest.mark.launches
 def test_a_rank_without_a_batch():
     run = watched(on_ranks, lambda rank: fit(DataLoader(VALUES[: 64 * (1 - rank)], 8)))
-    assert alarms(run) == {("ranks-uneven", "fault")}
+    assert alarms(run) == {("ranks-uneven", "risk")}  # with no collective, nobody waits
 
 
 def test_an_error_in_the_first_batch_of_validation():

@@ -99,6 +99,18 @@ def test_a_validation_on_one_rank_is_not_the_other_ranks_training():
     assert alarms(watched(on_ranks, work)) == set()
 
 
+@pytest.mark.parametrize(("together", "level"), [(True, "fault"), (False, "risk")])
+def test_ranks_without_collectives_may_each_train_a_model_of_their_own(together, level):
+    def work(_):
+        optimizer = new_optimizer()
+        for batch in DataLoader(Made(vector, 64), 4, shuffle=True):
+            if together:
+                torch.distributed.all_reduce(batch)
+            optimizer.step()
+
+    assert alarms(watched(on_ranks, work)) == {("ranks-overlap", level)}
+
+
 def test_repeated_augmentation_is_a_risk():
     def work(rank):
         torch.manual_seed(rank)

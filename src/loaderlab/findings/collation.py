@@ -11,7 +11,7 @@ from torch.utils.data import default_collate
 from loaderlab import lesson_links
 from loaderlab.findings.failures import grouped, leave_out
 from loaderlab.findings.finding import STOPS, Code, Finding, listed, place, rule
-from loaderlab.inspecting.values import DEEPEST, Key, leaves, parts
+from loaderlab.inspecting.values import DEEPEST, Key, leaves, nodes, parts
 from loaderlab.objects import is_a
 from loaderlab.observing.plain import ARRAYS
 from loaderlab.recording.evidence import Evidence, Raised
@@ -48,22 +48,22 @@ _SPARE = Form(
 )
 
 
-def outline(value: Any, path: str = "", depth: int = 0) -> dict[str, Form]:
+def outline(value: Any) -> dict[str, Form]:
     """What collation cares about at each level of a sample.
 
     >>> [form.words for form in outline((torch.zeros(2, 3), None)).values()]
     ['is a sequence of 2', 'is a tensor of shape (2, 3)', 'is None']
     """
+    return {path: _form(part) for path, part, _ in nodes(value)}
+
+
+def _form(value: Any) -> Form:
     if is_a(value, ARRAYS):
         kind = "a tensor" if is_a(value, torch.Tensor) else "an array"
-        return {path: Form(f"is {kind} of shape {tuple(value.shape)}", "shape")}
+        return Form(f"is {kind} of shape {tuple(value.shape)}", "shape")
     if is_a(value, (list, tuple)):
-        found = {path: Form(f"is a sequence of {len(value)}", "shape")}
-    else:
-        found = {path: _NONE if value is None else Form(f"has type {type(value).__name__}")}
-    for step, part in parts(value) if depth < DEEPEST else ():
-        found |= outline(part, path + step, depth + 1)
-    return found
+        return Form(f"is a sequence of {len(value)}", "shape")
+    return _NONE if value is None else Form(f"has type {type(value).__name__}")
 
 
 def blame(
@@ -142,7 +142,7 @@ def _unfit(leaf: Any) -> Form:
         return Form(f"is an array of dtype {leaf.dtype}")
     if is_a(leaf, torch.Tensor) and leaf.requires_grad:
         return Form("is a tensor that requires grad", "grad")
-    return outline(leaf)[""]
+    return _form(leaf)
 
 
 def _works(collate: Collate, samples: list[Any]) -> bool:

@@ -44,9 +44,10 @@ def _is_overruled(evidence: Evidence) -> bool:
 
 def _no_batches(evidence: Evidence, facts: SamplerFacts) -> Finding:
     seen = f"An epoch has no batches, though the dataset has {count(evidence.size or 0, 'sample')}."
+    seen = seen if evidence.size else "An epoch has no batches. Is the dataset smaller than one?"
     fix = "DataLoader(dataset, drop_last=False, ...)  # or a smaller batch_size"
     fix = fix if evidence.settings.drop_last else _FLUSH
-    return SAMPLES_DROPPED("fault", facts.path, seen, fix)
+    return SAMPLES_DROPPED("fault" if evidence.size else "risk", facts.path, seen, fix)
 
 
 @rule
@@ -54,7 +55,7 @@ def no_full_batch(evidence: Evidence) -> Iterator[Finding]:
     """In a real run. Without ``drop_last``, a sampler may rightly choose nothing."""
     facts, epochs = evidence.first(SamplerFacts), evidence.passes("counted")
     empty = epochs and all(epoch.ended and not epoch.steps for epoch in epochs)
-    if facts and empty and evidence.size and evidence.settings.drop_last:
+    if facts and empty and evidence.size != 0 and evidence.settings.drop_last:
         yield _no_batches(evidence, facts)
 
 

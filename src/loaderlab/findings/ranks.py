@@ -42,6 +42,7 @@ SHARD = (
     "sampler = torch.utils.data.DistributedSampler(dataset)  # and call sampler.set_epoch(epoch)\n"
     "# With Accelerate, leave that out and call: loader = accelerator.prepare(loader)"
 )
+_APART = "Few of their steps had a collective. Does each rank train a model of its own?"
 _STRIDE = (
     "# With Accelerate, call: loader = accelerator.prepare(loader)\n"
     "# With Hugging Face's datasets: split_dataset_by_node(dataset, rank, world_size)\n"
@@ -53,28 +54,19 @@ _STRIDE = (
 
 
 @dataclass(frozen=True)
-class OneDataset:
-    """It is known that a key means the same sample on every rank."""
+class Team:
+    """What a watch saw of how the ranks work together. It is among the first rank's records."""
+
+    one_dataset: bool = False  # a key means the same sample on every rank
+    replicas: bool = False  # each trains a copy of the whole model, so it needs its own samples
+    apart: bool = False  # they train, and hardly ever meet in a collective
+    joined: bool = False  # those that finish early stand by for the others, in torch's ``Join``
+    in_step: bool = False  # the job ended well, and all optimizers stepped equally often
+    passes_over: bool = False  # the loop asks for many batches straight after the one before
 
 
-@dataclass(frozen=True)
-class DataParallel:
-    """Each rank trains a copy of the whole model, so each needs samples of its own."""
-
-
-@dataclass(frozen=True)
-class Joined:
-    """Ranks that finish early stand by for the others, in torch's ``Join``."""
-
-
-@dataclass(frozen=True)
-class InStep:
-    """The job ended well, and over all its epochs every rank's optimizer stepped equally often."""
-
-
-@dataclass(frozen=True)
-class PassedOver:
-    """The loop asks for many batches straight after the one before."""
+def _team(ranks: list[Evidence]) -> Team:
+    return ranks[0].first(Team) or Team()
 
 
 def _epochs(ranks: list[Evidence]) -> list[tuple[Pass, ...]]:
@@ -91,7 +83,7 @@ def _epochs(ranks: list[Evidence]) -> list[tuple[Pass, ...]]:
 def _hold_one_dataset(ranks: list[Evidence]) -> bool:
     """Whether a key means the same sample on every rank."""
     if ranks[0].settings.watched:
-        return bool(ranks[0].all(OneDataset))
+        return _team(ranks).one_dataset
     spreads = [evidence.passes("spread") for evidence in ranks]
     if len({evidence.size for evidence in ranks}) > 1 or not all(spreads):
         return False
@@ -171,18 +163,18 @@ def _on_purpose(ranks: list[Evidence], passes: tuple[Pass, ...]) -> tuple[Level,
     """Ranks that each hold a part of one model must get the same batches."""
     if ranks[0].settings.role == "validation":
         return "note", ""
-    if ranks[0].all(PassedOver):
+    if _team(ranks).passes_over:
         return "risk", " The loop takes batches in a row. If each rank keeps others, all is well."
     signature = signature_of(ranks, passes) or ByFields([])
     groups = {tuple(map(signature, one.rows)): one for one in passes}
     doubt = " That is right if ranks with equal batches share one model, as in tensor parallelism."
     if 1 < len(groups) <= len(passes) / 2 and not _shared(ranks, tuple(groups.values())):
         return "note", doubt
-    if len(groups) == 1 and ranks[0].settings.watched and not ranks[0].all(DataParallel):
+    if len(groups) == 1 and ranks[0].settings.watched and not _team(ranks).replicas:
         return "risk", doubt
     if len(groups) > 1 and ranks[0].draws and _share_within_steps(passes, signature):
         return "risk", " They come in the same step. Is this repeated augmentation?"
-    return "fault", ""
+    return ("risk", f" {_APART}") if _team(ranks).apart else ("fault", "")
 
 
 def _share_within_steps(passes: tuple[Pass, ...], signature: Signature) -> bool:
@@ -238,10 +230,12 @@ def uneven(ranks: list[Evidence]) -> Iterator[Finding]:
             counts = ", ".join(f"{one.steps:,}{'' if one.ended else ' or more'}" for one in epoch)
             level: Level = "risk" if settings.role == "validation" else "fault"
             effect = "If each step has a collective, the rank with the most steps waits for ever."
-            if any(evidence.all(Joined) for evidence in ranks):
+            if _team(ranks).joined:
                 level, effect = "note", "`join` lets the early ones wait."
-            elif ranks[0].all(InStep):
+            elif _team(ranks).in_step:
                 level, effect = "note", "Over the whole run, the loop evens that out."
+            elif _team(ranks).apart:
+                level, effect = "risk", _APART
             yield RANKS_UNEVEN(
                 level,
                 where_split(settings),

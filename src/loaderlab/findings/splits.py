@@ -8,6 +8,7 @@ from loaderlab import lesson_links
 from loaderlab.findings.finding import SPOILS, Code, Finding, Level, listed, rule_on_splits
 from loaderlab.findings.matching import ByFields, signatures, steady_on
 from loaderlab.recording.evidence import Evidence
+from loaderlab.recording.fingerprints import KIND, WORD
 from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
 from loaderlab.sandbox.records import Skipped, Unchecked
 
@@ -98,6 +99,7 @@ class _Overlap(NamedTuple):
     nested: bool  # one split lies within the other
     by_chance: bool
     partly: bool  # some field with many values was not compared, such as an augmented image
+    other_parts: bool  # of equal sources: the numbers that are stored beside them differ
 
 
 def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[_Overlap]:
@@ -113,7 +115,17 @@ def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[
             parts = len(shared) / len(held), len(set(map(signature, shared))) / len(seen)
             others = {f for f in shared[0].bulk if not kind_of(f)} - set(signature.names)
             partly = how == "content" and bool(others)
-            yield _Overlap(how, shared, len(held), max(parts) > NEARLY_ALL, by_chance, partly)
+            nested, other_parts = max(parts) > NEARLY_ALL, _are_other_parts(way, shared)
+            yield _Overlap(how, shared, len(held), nested, by_chance, partly, other_parts)
+
+
+def _are_other_parts(way: _Way, shared: list[Row]) -> bool:
+    """A table may have a row for each patch of an image, or for each object in it."""
+    both = shared[0].prints.keys() & way.trained[0].prints.keys()
+    stored = (f for f in both if kind_of(f) == STORED and f not in shared[0].bulk)
+    numbers = [f for f in stored if shared[0].prints[f] & KIND != WORD]
+    whole = ByFields([*way.signature.names, *numbers])
+    return set(map(whole, shared)).isdisjoint(map(whole, way.trained))
 
 
 def _judged(
@@ -129,7 +141,8 @@ def _judged(
     if longer and any(not any(_overlaps(training, other)) for other in run.validations):
         return "note", "Another loader has held-out data, so this one may score the training set."
     # A split by time or by region has all its sources in common, and scores a fixed part of each.
-    if nested and all(one.how in (FILE, STORED) for one in found) and not theirs.draws:
+    in_parts = (nested and not theirs.draws) or all(one.other_parts for one in found)
+    if in_parts and all(one.how in (FILE, STORED) for one in found):
         return "risk", "Does each split serve another part of that source, such as a later time?"
     narrow = any(one.nbytes <= NARROW * one.samples for one in theirs.passes()[:1])
     if all(one.by_chance and (narrow or one.partly) for one in found):

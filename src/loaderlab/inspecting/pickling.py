@@ -30,7 +30,6 @@ _INHERITED = (
     queues.SimpleQueue,
 )
 _LONG = 10_000
-_never_freed: list[Any] = []  # the ``__del__`` of a copy may remove the original's files
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,8 @@ class _Rehearsal(ForkingPickler):
         file.seek(0)
         unpickler = _Unpickler(file, self.kept)
         if self.has_finalisers and self.starting:
-            _never_freed.append(unpickler)
+            # Never freed, even at exit: the ``__del__`` of a copy may remove the original's files.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(unpickler))
         return unpickler.load()
 
 

@@ -2,7 +2,6 @@
 
 import math
 import operator
-import sys
 import traceback
 import types
 from collections import UserList, deque
@@ -17,7 +16,7 @@ from PIL.Image import Image
 from loaderlab.inspecting.reach import SCALARS, is_library
 from loaderlab.objects import Named, attributes, is_a, items
 from loaderlab.observing.places import is_instrument
-from loaderlab.observing.plain import ARRAYS, UNKNOWN, abridged, plain_key
+from loaderlab.observing.plain import ARRAYS, UNKNOWN, abridged, is_table, plain_key
 
 MAX_FIELDS = 512
 DEEPEST = 8
@@ -27,17 +26,12 @@ MAX_HELD = 2**25  # bytes of samples; a probe that holds this much keeps no more
 Key = int | str
 
 
-def _leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[Named]:
-    """The leaves of a sample or a batch.
-
-    >>> leaves({"x": (1, 2), "name": "a"})
-    [("['x'][0]", 1), ("['x'][1]", 2), ("['name']", 'a')]
-    """
+def nodes(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any, bool]]:
+    """A sample or a batch, and all its parts. Each has its path, and whether it is a leaf."""
     inside = parts(value) if depth < DEEPEST else []
-    if not inside:
-        yield path, value
+    yield path, value, not inside
     for step, part in inside:
-        yield from _leaves(part, path + step, depth + 1)
+        yield from nodes(part, path + step, depth + 1)
 
 
 def parts(value: Any) -> list[Named]:
@@ -64,19 +58,13 @@ def _holds_arrays(value: Any, depth: int = 0) -> bool:
     return any(_holds_arrays(part, depth + 1) for part in islice(held, 16))
 
 
-def is_table(value: Any) -> bool:
-    """A table of pandas, which keeps its arrays where no attribute leads."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and is_a(value, (pandas.Series, pandas.DataFrame))
-
-
-def is_plain_table(value: Any) -> bool:
-    """Of pandas' own classes, so that reading it runs none of the user's code."""
-    return type(value).__module__.startswith("pandas") and is_table(value)
-
-
 def leaves(value: Any) -> list[Named]:
-    return list(islice(_leaves(value), 4 * MAX_FIELDS))
+    """
+    >>> leaves({"x": (1, 2), "name": "a"})
+    [("['x'][0]", 1), ("['x'][1]", 2), ("['name']", 'a')]
+    """
+    found = ((path, part) for path, part, is_leaf in nodes(value) if is_leaf)
+    return list(islice(found, 4 * MAX_FIELDS))
 
 
 def bytes_of(value: Any) -> int:

@@ -6,8 +6,10 @@ import operator
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Protocol
 
+from torch import distributed
 from torch.distributed.algorithms.join import Join
 from torch.utils.data import DataLoader, dataloader
 
@@ -86,6 +88,13 @@ def in_a_worker_process() -> bool:
     """``get_worker_info`` cannot tell: it also answers in a process whose workers are threads."""
     target = getattr(multiprocessing.current_process(), "_target", None)
     return getattr(target, "__name__", "") == "_worker_loop"
+
+
+def collectives_so_far() -> int:
+    """Of the default process group. 0 if there is none, or its backend does not count them."""
+    with suppress(AttributeError, RuntimeError):
+        return int(distributed.group.WORLD._get_sequence_number_for_group())  # type: ignore[union-attr]
+    return 0
 
 
 def _wrap(hook: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from loaderlab.objects import CONTAINERS, attributes, class_attribute, is_a
-from loaderlab.observing.plain import ARRAYS, bare, row
+from loaderlab.observing.plain import ARRAYS, bare, is_plain_table, row
 
 MAX_DEPTH = 8  # datasets round each other
 _BUILT_IN = (*CONTAINERS, range, str, bytes)
@@ -28,14 +28,14 @@ class _Unknown(Exception):
 
 
 def stored_length(thing: Any) -> int | None:
-    """The length of a built-in container or an array, whatever a subclass makes of it."""
+    """The length of a built-in container, an array or a table, whatever a subclass makes of it."""
     if base := next((base for base in _BUILT_IN if is_a(thing, base)), None):
         with suppress(OverflowError):  # a huge range
             return int(base.__len__(thing))
     thing = bare(thing)
     if type(thing) is np.ndarray or (type(thing) is torch.Tensor and not thing.is_nested):
         return int(thing.shape[0]) if thing.ndim else None
-    return None
+    return len(thing) if is_plain_table(thing) else None
 
 
 def known_length(thing: Any, depth: int = 0) -> int | None:
@@ -47,7 +47,7 @@ def known_length(thing: Any, depth: int = 0) -> int | None:
     (5, 7, None)
     """
     method = class_attribute(type(thing), "__len__")
-    if not is_a(method, FunctionType) or method is torch.Tensor.__len__:
+    if not is_a(method, FunctionType) or method is torch.Tensor.__len__ or is_plain_table(thing):
         return stored_length(thing)
     try:
         length = bare(_evaluate(method, thing, depth + 1))
@@ -87,7 +87,8 @@ class _Size(tuple[int, ...]):
 
 
 def _attribute(owner: Any, name: str, depth: int) -> Any:
-    if type(array := bare(owner)) in ARRAYS and stored_length(array) is not None:
+    array = bare(owner)
+    if (type(array) in ARRAYS or is_plain_table(array)) and stored_length(array) is not None:
         return {"shape": tuple(array.shape), "size": _Size(array.shape)}[name]
     shared = class_attribute(type(owner), name)
     if type(shared) is property and is_a(shared.fget, FunctionType):

@@ -7,6 +7,7 @@ read through its base class, and everything after that deals with plain values o
 import datetime
 import decimal
 import os
+import sys
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from types import FunctionType
 from typing import Any
@@ -19,6 +20,7 @@ from loaderlab.objects import CONTAINERS, attributes, class_attribute, is_a, ite
 from loaderlab.text import printable
 
 ARRAYS = (torch.Tensor, np.ndarray)
+TABLES = (list, tuple, range, *ARRAYS)
 SCALARS = frozenset({int, bool, float, str, bytes, type(None)})
 # A key may describe a whole batch. One that goes further may hold a whole dataset, or a cycle.
 MAX_KEY_DEPTH, MAX_KEY_PARTS = 12, 500
@@ -150,7 +152,7 @@ def plain_keys(index: Any, batched: bool) -> tuple[Any, ...] | None:
     """
     if type(index) is list and SCALARS.issuperset(map(type, index)):
         return tuple(index)
-    if batched and type(index) not in (list, tuple, range, *ARRAYS):
+    if batched and type(index) not in TABLES:
         return None
     if type(index) is list or (batched and type(index) is tuple):
         return tuple(map(plain_key, index))
@@ -159,9 +161,21 @@ def plain_keys(index: Any, batched: bool) -> tuple[Any, ...] | None:
     return None if batched else (keys,)
 
 
+def is_table(value: Any) -> bool:
+    """A table or a column of pandas, which keeps its arrays where no attribute leads."""
+    if (pandas := sys.modules.get("pandas")) is None or not hasattr(pandas, "api"):
+        return False
+    return is_a(value, (pandas.Series, pandas.DataFrame, pandas.api.extensions.ExtensionArray))
+
+
+def is_plain_table(value: Any) -> bool:
+    """Of pandas' own classes, so that reading it runs none of the user's code."""
+    return type(value).__module__.startswith("pandas") and is_table(value)
+
+
 def row(table: Any, number: int) -> Any:
-    """What a list, a tuple, a range or an array stores in one place."""
+    """What a list, a tuple, a range, an array or a table of pandas stores in one place."""
     for base in (list, tuple):
         if is_a(table, base):
             return base.__getitem__(table, number)
-    return bare(table)[number]
+    return table.take([number]).to_numpy()[0] if is_plain_table(table) else bare(table)[number]

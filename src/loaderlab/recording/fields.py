@@ -20,10 +20,9 @@ from torch.utils.data import DataLoader, Dataset
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from loaderlab import objects
-from loaderlab.inspecting.values import is_plain_table
 from loaderlab.objects import class_attribute, is_a
 from loaderlab.observing.places import is_own
-from loaderlab.observing.plain import SCALARS, bare, plain_key, shown
+from loaderlab.observing.plain import SCALARS, bare, is_plain_table, plain_key, shown
 from loaderlab.text import printable
 
 # A list of numbers counts as one part. To walk this many takes about a second, so a batch with more

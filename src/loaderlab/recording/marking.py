@@ -1,9 +1,9 @@
 """Make the ``Table`` of a batch, from its samples and from what the dataset stores for them."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from torch.utils.data import Subset, TensorDataset
 
 from loaderlab.inspecting.values import Key, length
@@ -15,9 +15,6 @@ from loaderlab.recording.fingerprints import (
     LENGTH,
     NUMBER,
     OTHER,
-    RICH,
-    WORD,
-    Marks,
     digest,
     fingerprint,
     fingerprints,
@@ -25,8 +22,9 @@ from loaderlab.recording.fingerprints import (
     number_in,
     of_numbers,
 )
+from loaderlab.recording.names import FileNames
 from loaderlab.recording.origins import Home, Origins, entries
-from loaderlab.recording.rows import MAX_COLUMNS, SLOT, STORED, Table
+from loaderlab.recording.rows import SLOT, STORED, Table
 
 MAX_FIELDS = 24  # of a sample that are kept apart. All further ones share one fingerprint.
 MAX_STORED = 2**20  # bytes. A dataset may read only a corner of a larger entry, so we read none.
@@ -40,7 +38,7 @@ class Marker:
     def __init__(self, dataset: Any, in_a_copy: bool = False) -> None:
         self.unmarked: list[str] = []  # parts that could not be read, each with the reason
         self._origins = Origins(dataset, length if in_a_copy else known_length)
-        self._in_a_copy, self._names_files = in_a_copy, dict[str, bool]()
+        self._in_a_copy, self._files = in_a_copy, FileNames()
         self._numbers: dict[int, int] = {}  # where the slots of each innermost dataset begin
         self._alike: list[str] = []  # the fields of a batch, once a sample had the same
         while type(dataset) is Subset:
@@ -55,31 +53,30 @@ class Marker:
         if batch and self._has_a_column_for_each_field(batch, samples):
             lengths = [leaf.shape[1] for leaf in batch.values() if getattr(leaf, "ndim", 0) > 1]
             for path, column in batch.items():
-                marks = self._telling(path, column, fingerprints(column))
+                marks = self._files.marks(path, column, fingerprints(column))
                 if _is_a_length(marks[0], lengths) and len(set(marks)) == 1:
                     marks = marks_of([marks[0] - NUMBER + LENGTH]) * len(marks)
                 table.columns[path] = marks
         else:
-            self.add(table, range(len(samples)), list(map(self._fields, samples)))
+            self._add(table, list(map(self._fields, samples)))
         if keyed and self._serves_what_it_stores:
             table.columns |= {STORED + path: marks for path, marks in table.columns.items()}
         elif keyed:
             self.add_stored(table)
         return table
 
-    def add(
-        self, table: Table, positions: Sequence[int], samples: list[Any], prefix: str = ""
-    ) -> None:
+    def _add(self, table: Table, samples: list[Any], prefix: str = "", holder: Any = None) -> None:
         """Each of ``samples`` is in fields."""
         found: dict[str, tuple[Any, list[int], list[int]]] = {}
-        for position, sample in zip(positions, samples, strict=True):
+        for position, sample in enumerate(samples):
             for path, mark in _marks(sample):
                 if path not in found:
                     found[path] = [sample.get(path)], [], []
                 found[path][1].append(position)
                 found[path][2].append(mark)
         for path, (first, places, marks) in found.items():
-            table.put(prefix + path, places, self._telling(prefix + path, first, marks_of(marks)))
+            name = prefix + path
+            table.put(name, places, self._files.marks(name, first, marks_of(marks), holder))
 
     def add_stored(self, table: Table) -> None:
         """Without one of its parts, an entry could pass for another. So it is all, or nothing."""
@@ -101,14 +98,18 @@ class Marker:
         if type(stored) in ARRAYS and stored.nbytes > MAX_STORED * len(stored):
             return False
         found = entries(stored, home.rows)
-        if type(found) in ARRAYS and (whole := Fields.of(found)).keys() == {""}:
-            part.columns[STORED + name] = self._telling(name, whole[""], fingerprints(whole[""]))
+        if type(found) is np.ndarray and found.dtype.hasobject:  # as for columns of several types
+            if found[:1].size > MAX_FIELDS:
+                return False
+        elif type(found) in ARRAYS and (whole := Fields.of(found)).keys() == {""}:
+            marks = self._files.marks(name, whole[""], fingerprints(whole[""]), home.dataset)
+            part.columns[STORED + name] = marks
             return True
         each = [Fields.of(entry, room=MAX_STORED_PARTS) for entry in found]
         sizes = (getattr(leaf, "nbytes", 0) for entry in each for leaf in entry.values())
         if any(one.unread or one.undecoded for one in each) or max(sizes, default=0) > MAX_STORED:
             return False
-        self.add(part, range(len(each)), each, STORED + name)
+        self._add(part, each, STORED + name, home.dataset)
         return True
 
     def _fields(self, sample: Any) -> Fields:
@@ -123,14 +124,6 @@ class Marker:
         if whole and len(batch) <= MAX_FIELDS and [*batch] != self._alike:
             self._alike = [*self._fields(samples[0])]
         return whole and len(batch) <= MAX_FIELDS and [*batch] == self._alike
-
-    def _telling(self, path: str, values: Any, marks: Marks) -> Marks:
-        """A name such as "cat/1.jpg" may be in both splits' folders. One that opens is one file."""
-        if marks[0] & KIND != WORD or not isinstance(first := values[0], str):
-            return marks
-        if path not in self._names_files and len(self._names_files) < MAX_COLUMNS:
-            self._names_files[path] = os.sep in first and os.path.isfile(first)
-        return marks_of(m & ~KIND | RICH for m in marks) if self._names_files.get(path) else marks
 
 
 def _marks(sample: dict[str, Any]) -> list[tuple[str, int]]:

@@ -13,7 +13,7 @@ from loaderlab.draw import size
 from loaderlab.findings.batches import Field
 from loaderlab.inspecting.pickling import obstacles
 from loaderlab.inspecting.reach import SCALARS
-from loaderlab.inspecting.values import DEEPEST, explain, leaves, parts
+from loaderlab.inspecting.values import DEEPEST, explain, leaves, nodes, parts
 from loaderlab.objects import is_a
 from loaderlab.observing import rehearsal
 from loaderlab.observing.plain import ARRAYS
@@ -100,7 +100,7 @@ def _listed(rows: list[Any]) -> list[Any]:
 
 def unpinned(batch: Any) -> Iterator[Field]:
     """Run torch's own pinning step with a stand-in for the copy, which needs no accelerator."""
-    pinned = [leaf for _, part in _nested(batch) if is_a(part, PackedSequence) for leaf in part[1:]]
+    pinned = [leaf for _, one, _ in nodes(batch) if is_a(one, PackedSequence) for leaf in one[1:]]
 
     def pin(tensor: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         pinned.append(tensor.detach())
@@ -128,9 +128,3 @@ def unpinned(batch: Any) -> Iterator[Field]:
             if is_a(leaf, np.ndarray) and leaf.dtype.kind in "fiub":
                 yield Field("unpinned", path, "holds NumPy arrays, and only tensors are pinned")
                 return
-
-
-def _nested(value: Any, depth: int = 0) -> Iterator[tuple[int, Any]]:
-    yield depth, value
-    for _, part in parts(value) if depth < 3 else ():
-        yield from _nested(part, depth + 1)

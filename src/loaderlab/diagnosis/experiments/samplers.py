@@ -23,7 +23,7 @@ from loaderlab.inspecting.loaders import chain, index_sampler, keys_in, samplers
 from loaderlab.inspecting.reach import walk
 from loaderlab.inspecting.values import Key, as_class, explain, length, plain
 from loaderlab.objects import attributes, is_a
-from loaderlab.observing.plain import ARRAYS, plain_key
+from loaderlab.observing.plain import ARRAYS, TABLES, plain_key
 from loaderlab.recording.draws import Draws
 from loaderlab.recording.evidence import Raised, Size
 from loaderlab.recording.marking import Marker
@@ -37,8 +37,6 @@ MIN_KEYS, MAX_KEYS = 1_000, 200_000  # that are listed: however late it is, and 
 KEYS_TO_READ = 32
 STRIDE = 256  # keys whose stored values are read between two looks at the clock
 MAX_WEIGHED = 5_000  # samples whose classes are set beside their weights
-
-_LISTS = (list, tuple, range, *ARRAYS)
 
 
 def run_sampler(job: Job) -> None:
@@ -102,7 +100,7 @@ def _take(steps: Iterator[Any], taken: list[Any], job: Job) -> bool:
     keys, allowance = 0, job.time_left * 0.7
     for step in steps:
         taken.append(_frozen(step))
-        keys += length(step) or 1 if is_a(step, _LISTS) else 1
+        keys += length(step) or 1 if is_a(step, TABLES) else 1
         if keys > MAX_KEYS or (keys > MIN_KEYS and job.time_left < allowance):
             return False
     return True
@@ -175,7 +173,7 @@ def _is_table(thing: Any) -> bool:
 def _is_sorted_by_a_table(loader: Any, keys: list[Any]) -> bool:
     """Whether the order follows from something that is stored for each sample, such as a length."""
     size, held = length(loader.dataset), [*chain(loader), *walk({"dataset": loader.dataset})]
-    tables = [t for _, t in held if is_a(t, _LISTS) and length(t) == size]
+    tables = [t for _, t in held if is_a(t, TABLES) and length(t) == size]
     indices = [key for key in keys[:500] if isinstance(key, int) and 0 <= key < (size or 0)]
     for table in tables:
         values = [length(table[i]) or as_class(table[i]) for i in indices]
@@ -188,7 +186,7 @@ def _is_sorted_by_a_table(loader: Any, keys: list[Any]) -> bool:
 
 def _holds_just(loader: Any, served: set[Any]) -> bool:
     """Whether the sampler was given a part of the dataset, as a list of indices."""
-    lists = [t for _, t in chain(loader) if is_a(t, (*_LISTS, set)) and length(t)]
+    lists = [t for _, t in chain(loader) if is_a(t, (*TABLES, set)) and length(t)]
     size = length(loader.dataset) or 0
     return any(len(served) <= len(t) < size and served <= set(map(plain, t)) for t in lists)
 
@@ -232,7 +230,7 @@ def _weights(loader: Any, keys: list[Any]) -> Iterator[Weights]:
             chosen = dict(zip(some, weights[some].tolist(), strict=True))
             yield Weights(f"{path}.weights", len(weights), direct, once and uneven, chosen)
         elif len(set(keys)) < len(keys):  # the user's own, with replacement
-            tables = {n: v for n, v in attributes(sampler).items() if is_a(v, _LISTS) and length(v)}
+            tables = {n: v for n, v in attributes(sampler).items() if is_a(v, TABLES) and length(v)}
             sizes = [len(table) for table in tables.values()]
             for name, table in tables.items():
                 # A second table of its length may hold the indices that the weights belong to.

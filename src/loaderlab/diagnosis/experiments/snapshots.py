@@ -16,9 +16,8 @@ from torch.utils.data import Dataset
 
 from loaderlab.inspecting.generators import is_generator
 from loaderlab.inspecting.reach import SCALARS, is_library, is_proxy, walk
-from loaderlab.inspecting.values import is_table
 from loaderlab.objects import CONTAINERS, attributes, is_a
-from loaderlab.observing.plain import ARRAYS
+from loaderlab.observing.plain import ARRAYS, is_table
 from loaderlab.recording.fields import Fields, as_array
 from loaderlab.recording.fingerprints import print_of, prints
 from loaderlab.sandbox.isolation import shared_mappings

@@ -9,18 +9,16 @@ from itertools import islice, takewhile
 from types import FrameType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from loaderlab.findings.classes import class_tables
 from loaderlab.inspecting.loaders import epoch_setters, samplers, serves_positions
 from loaderlab.inspecting.reach import calls_any, is_library, may_call, walk
-from loaderlab.inspecting.values import is_plain_table
 from loaderlab.objects import attributes, class_attribute, is_a
 from loaderlab.observing.lengths import known_length, stored_length
 from loaderlab.observing.places import is_own, nearest_own_line
-from loaderlab.observing.plain import bare, plain_key, row
+from loaderlab.observing.plain import TABLES, bare, is_plain_table, plain_key, row
 from loaderlab.recording.evidence import Offered, Operation, Settings
 from loaderlab.recording.fields import Fields
 from loaderlab.recording.fingerprints import digest, fingerprint
@@ -29,7 +27,6 @@ from loaderlab.recording.marking import MAX_STORED
 from loaderlab.recording.sampling import is_switched_off, sampler_facts
 from loaderlab.watching.following.ledger import Description
 
-_TABLES = (list, tuple, range, np.ndarray, torch.Tensor)
 MAX_ENTRIES, MAX_ENTRY_PARTS = 16, 64  # of a table, and of each: enough to tell two datasets apart
 SETTINGS = (
     "dataset",
@@ -172,7 +169,8 @@ def _outline(thing: Any, depth: int, scalars: bool) -> Any:
     thing = bare(thing)
     if type(thing) in (int, float, str, bool):
         return digest(hex(thing) if type(thing) is int else str(thing)) if scalars else None
-    if is_a(thing, _TABLES) and not is_a(thing, Dataset) and (size := stored_length(thing)):
+    has_rows = is_a(thing, TABLES) or is_plain_table(thing)
+    if has_rows and not is_a(thing, Dataset) and (size := stored_length(thing)):
         if is_a(thing, torch.Tensor) and not (thing.is_cpu and thing.layout is torch.strided):
             return size
         some = [row(thing, i) for i in _places(size)]
@@ -191,8 +189,6 @@ def _outline(thing: Any, depth: int, scalars: bool) -> Any:
         pairs = islice(thing.items(), MAX_ENTRIES)
         # Only its tables count: the numbers in it may be settings that change with the epoch.
         return len(thing), [_outline(value, 0, scalars=False) for _, value in pairs if depth]
-    if is_plain_table(thing):
-        return len(thing), _outline(thing.iloc[_places(len(thing))].values, 0, scalars)
     if is_a(thing, FunctionType):  # its closure may hold the rank
         cells = gc.get_referents(*thing.__closure__ or ())
         return [_outline(v, 0, scalars) for v in cells if not is_a(v, FunctionType)]

@@ -179,6 +179,8 @@ class Follower:
         self.roles.stepped(optimizer)
         self.process.threads.add(threading.get_ident())
         self.process.updated = perf_counter()
+        if self.process.ranks > 1:
+            self.process.collectives = everywhere.collectives_so_far()
         if self._current:
             self._current.stepped = perf_counter()
             self._changed.add(self._current.ledger)

@@ -90,6 +90,7 @@ class Process:
     job: str = ""  # equal for the ranks of one job
     joins: bool = False
     replicates: bool | None = None  # it has a ``DistributedDataParallel``
+    collectives: int = 0  # of the whole job, by its latest step
     # The main thread, and those in which an optimizer has stepped.
     threads: set[int | None] = field(default_factory=lambda: {threading.main_thread().ident})
     updated: float = 0  # when one last did

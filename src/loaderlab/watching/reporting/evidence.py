@@ -7,7 +7,7 @@ from statistics import mode
 from typing import Any
 
 from loaderlab.findings.matching import steady_fields
-from loaderlab.findings.ranks import DataParallel, Joined, OneDataset, PassedOver
+from loaderlab.findings.ranks import Team
 from loaderlab.findings.values import Searched
 from loaderlab.recording.evidence import Evidence, Size
 from loaderlab.recording.passes import Pass
@@ -45,7 +45,7 @@ def compared(loader: Loader, ledger: Ledger, skipped: int = 0) -> list[EpochReco
     return best if loader.role == "validation" else sorted(best, key=lambda epoch: epoch.epoch)
 
 
-def evidence_of(loader: Loader, skipped: int = 0) -> list[Evidence]:
+def evidence_of(loader: Loader, skipped: int = 0, ended_well: bool = False) -> list[Evidence]:
     """From each rank."""
     each = []
     for ledger in loader.ledgers:
@@ -56,9 +56,24 @@ def evidence_of(loader: Loader, skipped: int = 0) -> list[Evidence]:
             ranks=len(loader.ledgers),
         )
         each.append(Evidence(settings, _records(loader, ledger, skipped)))
-    if len(each) > 1 and _hold_one_dataset(loader, each):
-        each[0].add([OneDataset()])
+    if len(each) > 1:
+        each[0].add([_team(loader, each, ended_well)])
     return each
+
+
+def _team(loader: Loader, each: list[Evidence], ended_well: bool) -> Team:
+    first, processes = loader.ledgers[0], [one.process for one in loader.ledgers]
+    updates = {sum(epoch.updates for epoch in one.epochs) for one in loader.ledgers}
+    replicas = loader.role == "training" and any(one.replicates for one in processes)
+    skipping = (e.skipped > MANY_SKIPPED * e.steps for e in compared(loader, first))
+    return Team(
+        one_dataset=_hold_one_dataset(loader, each),
+        replicas=replicas,
+        apart=not replicas and max(one.collectives for one in processes) < max(updates) / 2,
+        joined=any(one.joins for one in processes),
+        in_step=ended_well and len(updates) == 1 and all(updates),
+        passes_over=first.trains and all(skipping),
+    )
 
 
 def _records(loader: Loader, ledger: Ledger, skipped: int) -> Iterator[Any]:
@@ -67,12 +82,6 @@ def _records(loader: Loader, ledger: Ledger, skipped: int) -> Iterator[Any]:
     yield from ledger.process.stepped_on.values()
     epochs = compared(loader, ledger, skipped)
     yield from (replace(epoch, name="served", epoch=i) for i, epoch in enumerate(epochs))
-    if ledger.process.joins:
-        yield Joined()
-    if ledger.trains and ledger.process.replicates:
-        yield DataParallel()
-    if ledger.trains and all(epoch.skipped > MANY_SKIPPED * epoch.steps for epoch in epochs):
-        yield PassedOver()
     for number, epoch in [pair for pair in enumerate(epochs) if pair[1].rest.keys][:1]:
         both, head = Table(), range(len(epoch.table.keys))
         both.extend(epoch.table)

@@ -19,11 +19,8 @@ _LATER = " This began only after the first epoch. Does something set a seed betw
 
 
 def judge(loaders: list[Loader], ended_well: bool) -> Iterator[Finding | Unchecked]:
-    gathered = {loader: evidence.evidence_of(loader) for loader in loaders}
+    gathered = {loader: evidence.evidence_of(loader, ended_well=ended_well) for loader in loaders}
     for loader, each in gathered.items():
-        updates = {sum(epoch.updates for epoch in one.epochs) for one in loader.ledgers}
-        if ended_well and len(updates) == 1 and all(updates):
-            each[0].add([ranks.InStep()])
         found = [*_of_one(loader, each), *_across_ranks(loader, each)]
         for other in _to_compare(loader, loaders):
             found += _across_splits(loader, other, gathered)

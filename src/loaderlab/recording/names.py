@@ -1,0 +1,39 @@
+"""Tell which words are the names of files. Equal names of one folder are equal samples."""
+
+import os
+from typing import Any
+
+from loaderlab.inspecting.reach import walk
+from loaderlab.observing.plain import bare
+from loaderlab.recording.fingerprints import KIND, RICH, WORD, Marks, digest, marks_of
+from loaderlab.recording.rows import MAX_COLUMNS
+
+MAX_SEARCHES = 16  # for a folder, in an epoch. A ``ConcatDataset`` may have thousands of parts.
+
+
+class FileNames:
+    def __init__(self) -> None:
+        self._folders: dict[tuple[str, int], int | None] = {}  # by field and dataset
+        self._searches = 0
+
+    def marks(self, field: str, values: Any, marks: Marks, dataset: Any = None) -> Marks:
+        """A name such as "cat/1.jpg" may be in both splits' folders. One that opens is one file."""
+        if marks[0] & KIND != WORD or not isinstance(first := values[0], str):
+            return marks
+        place = field, id(dataset)
+        if place not in self._folders and len(self._folders) < MAX_COLUMNS:
+            opens = os.sep in first and os.path.isfile(first)
+            self._folders[place] = 0 if opens else self._folder_of(first, dataset)
+        if (folder := self._folders.get(place)) is None:
+            return marks
+        return marks_of((mark ^ folder) & ~KIND | RICH for mark in marks)
+
+    def _folder_of(self, name: str, dataset: Any) -> int | None:
+        """The fingerprint of the folder that has this file, if the dataset knows just one."""
+        if not os.path.splitext(name)[1] or self._searches == MAX_SEARCHES:
+            return None
+        self._searches += 1
+        texts = (bare(thing) for path, thing in walk({"dataset": dataset}) if path[-1] != "]")
+        folders = {os.path.abspath(text) for text in texts if type(text) is str and text}
+        found = [one for one in folders if os.path.isfile(os.path.join(one, name))]
+        return digest(found[0]) if len(found) == 1 else None

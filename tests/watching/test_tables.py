@@ -1,0 +1,91 @@
+"""A table of names and labels shows a leak that augmentation hides, and makes up none."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch.utils.data import DataLoader, Dataset
+from watched import alarms, fit, watched
+
+from loaderlab import diagnose
+
+LEAK = {("splits-overlap", "fault")}
+FORMS = {
+    "table": (lambda table: table, lambda rows, i: rows.iloc[i, 0]),
+    "column": (lambda table: table["name"], lambda rows, i: rows.iloc[i]),
+    "values": (lambda table: table["name"].values, lambda rows, i: rows[i]),
+    "array": (lambda table: table.to_numpy(), lambda rows, i: rows[i, 0]),
+    "list": (lambda table: table["name"].tolist(), lambda rows, i: rows[i]),
+}
+
+
+class Files(Dataset):
+    def __init__(self, folder, table, form="table", noise=0.0):
+        self.folder, self.form, self.noise = folder, form, noise
+        self.rows = FORMS[form][0](table)
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, i):
+        values = torch.from_numpy(np.load(self.folder / FORMS[self.form][1](self.rows, i)))
+        return values + self.noise * torch.rand(()) if self.noise else values
+
+
+def write(folder, count, seed=0):
+    random = np.random.default_rng(seed)
+    folder.mkdir(exist_ok=True)
+    for i in range(count):
+        np.save(folder / f"{i}.npy", random.random(80, np.float32))
+    names = [f"{i}.npy" for i in range(count)]
+    return pd.DataFrame({"name": names, "label": np.arange(count) % 3})
+
+
+def loaders(training, validation):
+    training.noise = 0.01
+    return DataLoader(training, 8, shuffle=True), DataLoader(validation, 8)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("start", "expected"), [(40, LEAK), (48, set())])
+def test_names_in_one_folder(tmp_path, form, start, expected):
+    table = write(tmp_path, 72)
+    pair = loaders(Files(tmp_path, table[:48], form), Files(tmp_path, table[start:], form))
+    assert alarms(watched(fit, *pair)) == expected
+
+
+@pytest.mark.parametrize("knows_both", [False, True])
+def test_equal_names_in_two_folders(tmp_path, knows_both):
+    folders = tmp_path / "a", tmp_path / "b"
+    splits = [Files(folder, write(folder, 48, seed)) for seed, folder in enumerate(folders)]
+    for split, other in zip(splits, folders[::-1], strict=True):
+        split.other = other if knows_both else None
+    assert alarms(watched(fit, *loaders(*splits))) == set()
+
+
+def test_patches_of_one_file_in_both_splits_are_a_risk(tmp_path):
+    class Patches(Files):
+        def __getitem__(self, i):
+            return super().__getitem__(i)[self.rows.iloc[i, 1] :][:40]
+
+    table = write(tmp_path, 72)[["name"]]
+    pair = loaders(
+        Patches(tmp_path, table[:48].assign(start=0)),
+        Patches(tmp_path, table[40:].assign(start=40)),
+    )
+    assert alarms(watched(fit, *pair)) == {("splits-overlap", "risk")}
+    found = diagnose(pair).findings
+    assert [one.level for one in found if one.code == "splits-overlap"] == ["risk"]
+
+
+class Counted(Files):
+    def __len__(self):
+        return sum(1 for _ in self.rows.index)
+
+
+@pytest.mark.parametrize(("kind", "level"), [(Files, "fault"), (Counted, "risk")])
+def test_no_full_batch_is_a_fault_where_the_length_is_known(tmp_path, kind, level):
+    table = write(tmp_path, 20)
+    training = kind(tmp_path, table[:12])
+    pair = DataLoader(training, 16, drop_last=True), DataLoader(Files(tmp_path, table[12:]), 8)
+    assert alarms(watched(fit, *pair)) == {("samples-dropped", level)}
