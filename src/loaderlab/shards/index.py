@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
+from operator import eq
 
 import numpy as np
 
@@ -49,10 +50,11 @@ class Index:
         return len(self.rows) // struct.calcsize(self.row_format) - 1
 
     def has_the_keys_of(self, other: "Index") -> bool:
-        return self.keys == other.keys and self._key_starts() == other._key_starts()
+        return len(self) == len(other) and all(map(eq, self.each_key(), other.each_key()))
 
     def each_key(self) -> Iterator[str]:
-        return (self.keys[start:end] for start, end in pairwise(self._key_starts()))
+        starts = (row[0] for row in struct.iter_unpack(self.row_format, self.rows))
+        return (self.keys[start:end] for start, end in pairwise(starts))
 
     def describe(self, number: int) -> tuple[str, frozenset[str]]:
         """One sample's key and fields."""
@@ -61,9 +63,6 @@ class Index:
         row, after = struct.iter_unpack(self.row_format, two_rows)
         fields = row[4], *self.fields[row[1] : after[1]], row[7]
         return self.keys[row[0] : after[0]], frozenset(self.field_names[n] for n in fields)
-
-    def _key_starts(self) -> "array[int]":
-        return array("Q", (row[0] for row in struct.iter_unpack(self.row_format, self.rows)))
 
 
 def build_index(members: Members, separate: bool, by_file: bool) -> Index:
@@ -183,20 +182,12 @@ def _check_fields(
 def _field_sets(fields: Numbers, bounds: Numbers) -> Iterator[tuple[list[int], int, int]]:
     """Each set of fields, commonest first: how many samples have it, and the first one's number."""
     data, width = fields.tobytes(), fields.itemsize
-
-    def each_sample() -> Iterator[bytes]:
-        return (data[start * width : end * width] for start, end in pairwise(bounds.data))
-
-    # If each sample is one file, none was merged, and two sets are enough to show a difference.
-    counts = dict(Counter(each_sample()).most_common(2 if len(fields) < len(bounds) else None))
+    each_sample = (data[start * width : end * width] for start, end in pairwise(bounds.data))
     firsts: dict[bytes, int] = {}
-    for number, own in enumerate(each_sample()):
-        if len(firsts) == len(counts):
-            break
-        if own in counts:
-            firsts.setdefault(own, number)
-    for own, count in counts.items():
-        yield array(_TYPE_CODES[width], own).tolist(), count, firsts[own]
+    counts = Counter(firsts.setdefault(own, number) for number, own in enumerate(each_sample))
+    # If each sample is one file, none was merged, and two sets are enough to show a difference.
+    for first, count in counts.most_common(2 if len(fields) < len(bounds) else None):
+        yield fields[bounds[first] : bounds[first + 1]].tolist(), count, first
 
 
 def _starts(lengths: Numbers) -> Numbers:

@@ -4,6 +4,7 @@ import posixpath
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -57,11 +58,11 @@ class Links:
     def _follow(self, row: int, target: str) -> int:
         """Go one component at a time, because a folder on the way can be a link too."""
         name = self._members.name(row)
-        here, ahead, followed, entry = "", _components(target), 1, None
+        here, ahead, followed, entry = ".", PurePosixPath(target).parts, 1, None
         while ahead:
-            here = posixpath.normpath(posixpath.join(here, ahead.pop(0)))
+            here, ahead = posixpath.normpath(posixpath.join(here, ahead[0])), ahead[1:]
             if isinstance(entry := self._look_up(here, row), str):
-                here, ahead, followed = "", _components(entry) + ahead, followed + 1
+                here, ahead, followed = ".", PurePosixPath(entry).parts + ahead, followed + 1
             if followed > MAX_LINKS:
                 raise BadShard(f"has a link {name!r} in a loop, or in a chain over {MAX_LINKS}.")
         if isinstance(entry, int):
@@ -92,11 +93,3 @@ class Links:
             while (name := posixpath.dirname(name)) and name not in found:
                 found.add(name)
         return found
-
-
-def _components(path: str) -> list[str]:
-    """
-    >>> _components("a/../b"), _components("/a")
-    (['a', '..', 'b'], ['/', 'a'])
-    """
-    return [part or "/" for part in path.split("/")[:1]] + path.split("/")[1:]

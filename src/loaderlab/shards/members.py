@@ -57,13 +57,8 @@ class Members:
         # The rows that are not ordinary files. A str is the path that a symbolic link points to.
         self.others: dict[int, Kind | HardLink | str] = {}
         # Keys are stored joined, and once for each run of rows that share one.
-        text, text_ends, hashes, previous, run = (
-            io.StringIO(),
-            array("q", [0]),
-            array("q"),
-            None,
-            -1,
-        )
+        text, text_ends, hashes = io.StringIO(), array("q", [0]), array("q")
+        previous, run = None, -1
         offsets, sizes, runs, suffix_ids = array("q"), array("q"), array("I"), array("I")
         suffixes = {"": 0}
         for name, offset, size, header in members:
@@ -112,11 +107,6 @@ class Members:
         no_data = [row for row, other in self.others.items() if other is Kind.NO_DATA]
         return np.delete(np.arange(len(self)), no_data)
 
-    def name_ids(self, rows: Numbers) -> Numbers:
-        """Numbers that are equal where the names are equal."""
-        ids: Numbers = self.key_ids[rows] * len(self.suffixes) + self.suffix_ids[rows]
-        return ids
-
     def rows_of(self, name: str) -> list[int]:
         if name in self._repeated_rows:
             return self._repeated_rows[name]
@@ -153,12 +143,8 @@ def first_equal(numbers: Numbers) -> Numbers:
     [0, 1, 0, 0, 4, 1]
     """
     order = np.argsort(numbers, kind="stable")
-    work = numbers[order]  # used three times, to save memory
-    same = work[1:] == work[:-1]
-    work[:] = np.arange(len(order))
-    work[1:][same] = 0
-    np.maximum.accumulate(work, out=work)  # where each group of equal numbers begins in `order`
-    work[order] = order[work]
+    work = numbers[order]  # sorted now, and used again for the result, to save memory
+    work[order] = order[work.searchsorted(work)]
     return work
 
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from braceexpand import braceexpand
+
 from loaderlab.text import printable
 
 MAX_BRACE_NAMES = 1_000_000  # more is surely a typing mistake, and could fill the memory
@@ -18,8 +20,8 @@ _REMOTE = re.compile(r"[a-z][a-z0-9+.-]+://|pipe:", re.IGNORECASE)
 _FILE_URL = re.compile(r"file:(?://(?:localhost)?(?=/)|(?!//))", re.IGNORECASE)
 _ESCAPES = os.sep != "\\"  # as in a shell, '\{' is a plain brace. On Windows '\' ends a folder
 _BRACE_TOKEN = re.compile(
-    r"\{(?P<start>-?\d+)\.\.(?P<end>-?\d+)(?:\.\.-?(?P<step>\d+))?\}"
-    r"|(?P<letters>\{[A-Za-z]\.\.[A-Za-z](?:\.\.-?\d+)?\})|[{},]" + (r"|\\." if _ESCAPES else "")
+    r"\{(?P<start>-?\d+|[A-Za-z])\.\.(?P<end>-?\d+|[A-Za-z])(?:\.\.-?(?P<step>\d+))?\}"
+    r"|[{},]" + (r"|\\." if _ESCAPES else "")
 )
 
 
@@ -116,8 +118,6 @@ def _after_folders(text: str) -> tuple[str, str]:
 def _expand_braces(pattern: str) -> Iterator[str]:
     if "{" not in pattern:
         return iter([pattern])
-    from braceexpand import braceexpand
-
     if _count_names(pattern) > MAX_BRACE_NAMES:
         raise ValueError(
             f"{printable(pattern)} names more than {MAX_BRACE_NAMES:,} shards, the limit."
@@ -136,16 +136,12 @@ def _count_names(pattern: str) -> int:
     >>> _count_names("{train,val-{a..c}}-{00..18..2}.tar")
     40
     """
-    from braceexpand import braceexpand
-
     earlier, current = 0, 1  # inside the open brace: names before its last comma, and after it
     outer: list[tuple[int, int]] = []
     for token in _BRACE_TOKEN.finditer(pattern):
         if token["start"]:
-            distance = abs(int(token["end"]) - int(token["start"]))
-            current *= distance // (int(token["step"] or 1) or 1) + 1
-        elif token["letters"]:
-            current *= max(1, len(list(braceexpand(token[0]))))
+            start, end = (ord(x) if x.isalpha() else int(x) for x in token.group("start", "end"))
+            current *= abs(end - start) // (int(token["step"] or 1) or 1) + 1
         elif token[0] == "{":
             outer.append((earlier, current))
             earlier, current = 0, 1

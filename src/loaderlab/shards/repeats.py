@@ -17,8 +17,7 @@ Repeats = Literal["last", "separate", "warn"] | None
 
 def repeated_names(members: Members) -> str:
     """What to tell the user, worded to follow the shard's path. Empty if no name is repeated."""
-    rows = _sample_rows(members)
-    firsts = first_equal(members.name_ids(rows))
+    rows, firsts = _sample_rows(members)
     again = rows[firsts != np.arange(len(rows))]
     if not again.size:
         return ""
@@ -31,9 +30,9 @@ def repeated_names(members: Members) -> str:
 
 def keep_last(members: Members) -> Numbers:
     """The last row of each name that can be in a sample, in the order of the names' first rows."""
-    rows = _sample_rows(members)
+    rows, firsts = _sample_rows(members)
     last = np.full(len(rows), -1)
-    np.maximum.at(last, first_equal(members.name_ids(rows)), rows)
+    np.maximum.at(last, firsts, rows)
     kept: Numbers = last[last >= 0]
     return kept
 
@@ -45,9 +44,8 @@ def split_into_rounds(members: Members) -> tuple[Numbers, "array[int]"]:
     another without a repeated name. Samples are then formed in each round on its own, so members
     that lie far apart still meet, but never those from both sides of a restart.
     """
-    rows = _sample_rows(members)
-    names = first_equal(members.name_ids(rows)).data
-    keys = members.key_ids[rows].data
+    rows, firsts = _sample_rows(members)
+    names, keys = firsts.data, members.key_ids[rows].data
     last_run = array("q", [-1]) * len(rows)  # for each name, the last run that had it
     run_starts, run_keys, ends = array("q"), array("q"), array("q")
     opening = 0  # the present round's first run
@@ -78,8 +76,9 @@ def _runs(keys: memoryview, names: memoryview) -> Iterator[tuple[int, int]]:
     yield start, len(names)
 
 
-def _sample_rows(members: Members) -> Numbers:
-    """Files and links with a sample's name. A folder that is listed twice hides nothing."""
-    rows = members.file_rows()
-    chosen: Numbers = rows[members.suffix_ids[rows] != 0]
-    return chosen
+def _sample_rows(members: Members) -> tuple[Numbers, Numbers]:
+    """Files and links with a sample's name, and where among them each name first occurs."""
+    rows = members.file_rows()  # a folder that is listed twice hides nothing
+    rows = rows[members.suffix_ids[rows] != 0]
+    names = members.key_ids[rows] * len(members.suffixes) + members.suffix_ids[rows]
+    return rows, first_equal(names)

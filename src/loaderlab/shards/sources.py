@@ -58,22 +58,19 @@ def _claimed(shard: Mapping[str, Any]) -> int | None:
 
 
 def _read_wids_index(path: Path, depth: int) -> list[Listed]:
+    name = printable(path)
     if path.stat().st_size > MAX_JSON_BYTES:
-        raise ValueError(
-            f"{printable(path)} is too large for a wids index: over {MAX_JSON_BYTES:,} bytes."
-        )
+        raise ValueError(f"{name} is too large for a wids index: over {MAX_JSON_BYTES:,} bytes.")
     try:
         spec = json.loads(path.read_bytes())  # from bytes, json copes with a BOM and with UTF-16
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{printable(path)} is not valid JSON: {error}") from None
+        raise ValueError(f"{name} is not valid JSON: {error}") from None
     version = spec.get("wids_version") if isinstance(spec, dict) else None
     if version != 1:
-        raise ValueError(
-            f"{printable(path)} is not a wids index: its wids_version is {version!r}, not 1."
-        )
+        raise ValueError(f"{name} is not a wids index: its wids_version is {version!r}, not 1.")
     shards = list(_listed_in(spec, path, depth))
     if not shards:
-        raise ValueError(f"{printable(path)} lists no shards.")
+        raise ValueError(f"{name} lists no shards.")
     return shards
 
 
