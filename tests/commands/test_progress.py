@@ -285,6 +285,12 @@ def test_the_only_folder_among_other_hand_ins_is_one_learner(run):
     assert "ana counts as one learner" in output.err
 
 
+def test_a_class_of_bare_notebooks_beside_a_late_hand_in(run):
+    hand_in("in/all/ana/00.ipynb", right), hand_in("in/all/bo/00.ipynb", wrong)
+    hand_in("in/chen.ipynb")
+    assert list(first_lesson(run("in", "--csv")).values()) == list(CLASS.values())
+
+
 def test_a_renamed_verdict_file_beside_one_notebook_is_pointed_out(run):
     verdict_file("in/ana.json", "passed"), hand_in("in/bo.ipynb", wrong)
     assert "name the files: in/*" in run("in").err

@@ -42,9 +42,10 @@ def _split(entry: Entry, syllabus: Syllabus) -> list[Entry]:
     hand_ins: list[Entry] = []
     for part in entry.parts:
         (own.parts if _NEWER_COPY.sub("", part.basename) in own_names else hand_ins).append(part)
-    found, is_wrapper = [], sum(map(_holds_work, hand_ins)) == 1
+    found, is_wrapper, folders = [], sum(map(_holds_work, hand_ins)) == 1, len(_folders(entry))
     for part in hand_ins:
-        if is_wrapper or sum(map(_is_marked, part.walk())) > 1 + _is_marked(part):
+        is_the_group = folders == 1 and len(_folders(part)) > 1  # beside late hand-ins
+        if is_wrapper or is_the_group or sum(map(_is_marked, part.walk())) > 1 + _is_marked(part):
             found += _split(part, syllabus)  # or it is one of several groups
         else:
             found.append(part)
