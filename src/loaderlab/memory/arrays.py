@@ -6,6 +6,7 @@ Everything is read through the base class, so that no code of a subclass runs.
 import functools
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -48,12 +49,9 @@ def holds_objects(thing: Any) -> bool:
 
 def held_by_array(thing: Any) -> Iterator[Named]:
     """A view holds its base. The items of an object array are held by the array that owns them."""
-    if is_a(thing, np.void) and (base := vars(np.void)["base"].__get__(thing)) is not None:
-        yield ".base", base  # one row of a structured array
-    if not is_a(thing, np.ndarray):
-        return
-    if (base := _of_array(thing, "base")) is not None:
-        yield ".base", base
+    for kind in (np.ndarray, np.void):  # np.void is one row of a structured array
+        if is_a(thing, kind) and (base := vars(kind)["base"].__get__(thing)) is not None:
+            yield ".base", base
     if holds_objects(thing) and _of_array(thing, "flags").owndata:
         yield from _objects("", np.ndarray.view(thing, np.ndarray))
 
@@ -62,11 +60,13 @@ def held_by_tensor(thing: Any) -> Iterator[Named]:
     """The tensors that torch keeps alive for this one, in C++."""
     if not is_tensor(thing):
         return
-    # Asking any other tensor for its gradient gives a warning.
-    has_grad = _of_tensor(thing, "retains_grad") or _is_leaf(thing)
-    for name in ("_base", "grad") if has_grad else ("_base",):
-        if (other := _of_tensor(thing, name)) is not None:
-            yield f".{name}", other
+    if (base := _of_tensor(thing, "_base")) is not None:
+        yield "._base", base
+    with suppress(RuntimeError):  # is_leaf raises for some views whose base was changed in place
+        # Asking any other tensor for its gradient gives a warning.
+        has_grad = _of_tensor(thing, "retains_grad") or _of_tensor(thing, "is_leaf")
+        if has_grad and (grad := _of_tensor(thing, "grad")) is not None:
+            yield ".grad", grad
 
 
 @functools.cache
@@ -86,13 +86,6 @@ def _objects(field: str, array: Any) -> Iterator[Named]:
             yield f"{field}[{', '.join(map(str, index)) or '()'}]", item
     for name in array.dtype.names or ():
         yield from _objects(f"{field}[{name!r}]", array[name])
-
-
-def _is_leaf(tensor: Any) -> bool:
-    try:
-        return bool(_of_tensor(tensor, "is_leaf"))
-    except RuntimeError:  # torch refuses for some views whose base was changed in place
-        return False
 
 
 def _of_array(array: Any, name: str) -> Any:

@@ -91,11 +91,8 @@ def _counted(thing: Any) -> Iterator[Named]:
     else:
         yield from arrays.held_by_array(thing)
         yield from _dict_entries(thing)
-        named: Counter[int] = Counter()
-        for name, other in _items(thing):
-            named[id(other)] += 1
-            yield name, other
-        yield from _reported(thing, named)
+        yield from _items(thing)
+        yield from _reported(thing)
 
 
 def _own_dict(thing: Any) -> Mapping[Any, Any] | None:
@@ -125,15 +122,14 @@ def _items(thing: Any) -> Iterator[Named]:
         yield f"[{label(key)}]", value
 
 
-def _reported(thing: Any, named: Counter[int]) -> Iterator[Named]:
-    """What the collector sees in ``thing`` beyond the references that are ``named`` already."""
+def _reported(thing: Any) -> Iterator[Named]:
+    """What the collector sees in ``thing`` beyond its items and its ``__dict__``."""
     if type(thing) in CONTAINERS:
         return
     own_dict = _own_dict(thing)
-    if own_dict is not None:
-        named[id(own_dict)] += 1
+    named = [other for _, other in _items(thing)] + ([] if own_dict is None else [own_dict])
     reported = gc.get_referents(thing)
-    left = Counter(map(id, reported)) - named
+    left = Counter(map(id, reported)) - Counter(map(id, named))
     for name, value in _fields(thing, has_dict=own_dict is not None):
         if left[id(value)]:
             left[id(value)] -= 1
