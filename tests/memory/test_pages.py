@@ -15,7 +15,7 @@ def test_a_page_is_resident_from_its_first_write_until_evicted():
     with Buffer(3 * PAGE_SIZE + 1) as buffer:
         buffer.memory[PAGE_SIZE] = 1
         assert buffer.resident() == (False, True, False, False)
-        assert buffer.write_every_page() >= 3
+        buffer.write_every_page()
         assert buffer.resident() == (True,) * 4
         assert buffer.evict() and buffer.resident() == (False,) * 4
 
@@ -34,7 +34,7 @@ def test_every_size_is_whole_pages(nbytes):
     with Buffer(nbytes) as buffer:
         assert (buffer.pages - 1) * PAGE_SIZE < nbytes <= buffer.pages * PAGE_SIZE
         assert buffer.resident() == (False,) * buffer.pages
-        assert buffer.write_every_page() >= buffer.pages
+        buffer.write_every_page()
         assert buffer.resident() == (True,) * buffer.pages
         assert ctypes.string_at(buffer.address, 1) == b"\1"
 

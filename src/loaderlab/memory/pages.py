@@ -45,14 +45,8 @@ class Buffer:
         self._call("mincore", flags)
         return tuple(bool(flag & 1) for flag in flags)
 
-    def write_every_page(self) -> int:
-        """Write a byte to each page, and return how many page faults that took."""
-        import resource  # Windows has no such module
-
-        ones = b"\1" * self.pages
-        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
-        self.memory[::PAGE_SIZE] = ones
-        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+    def write_every_page(self) -> None:
+        self.memory[::PAGE_SIZE] = b"\1" * self.pages
 
     def evict(self) -> bool:
         """Ask the kernel to take the pages away, contents and all. False if it will not."""
