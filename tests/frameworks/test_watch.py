@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import lightning_dm
@@ -12,7 +13,7 @@ import torch
 from _parts import Noisy
 from test_trace import WITH_WORKERS, make, two_epochs
 from torch.utils.data import DataLoader, Subset
-from watched import fit
+from watched import fit, watched
 
 from loaderlab import watch
 
@@ -149,3 +150,11 @@ def test_rows_of_pandas_are_compared_by_their_values(leaked):
         fit(*(DataLoader(Rows(part), 4, collate_fn=len) for part in parts))
     found = [finding.evidence.partition(" validation")[0] for finding in run.report.findings]
     assert found == ["5 of 25"] * bool(leaked)
+
+
+def test_the_fix_for_albumentations_works_when_pasted():
+    module = import_module("albu_seed")
+    [finding] = watched(fit, module.broken()).report.findings
+    exec(finding.fix, names := {"torch": torch})
+    mended = DataLoader(module.Images(137), 8, num_workers=2, worker_init_fn=names["reseed"])
+    assert watched(fit, mended).report.findings == ()

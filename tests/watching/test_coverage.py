@@ -208,6 +208,11 @@ class Sized(Dataset):
         return self.x
 
 
+def stores_its_length(self):
+    self.n = len(self.x)
+    return self.n
+
+
 @pytest.mark.parametrize(
     ("method", "known"),
     [
@@ -216,6 +221,7 @@ class Sized(Dataset):
         (lambda self: self.parts["a"].shape[0] // self.shared, True),
         (lambda self: len(self.rows) + self.n, True),
         (lambda self: 9, True),
+        (stores_its_length, True),
         (lambda self: len(HOLDERS), True),
         (lambda self: sum(1 for _ in self.x), False),
         (lambda self: self.missing, False),

@@ -1,5 +1,7 @@
 """A table of names and labels shows a leak that augmentation hides, and makes up none."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,6 +65,61 @@ def test_equal_names_in_two_folders(tmp_path, knows_both):
     assert alarms(watched(fit, *loaders(*splits))) == set()
 
 
+class ByIds(Dataset):
+    """It builds each file's name, and reads it as compiled code would: no ``open`` is heard."""
+
+    def __init__(self, root, part, ids, labels, noise=0.0):
+        self.root, self.part, self.noise = str(root), part, noise
+        self.rows = pd.DataFrame({"id": ids, "label": labels})
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, i):
+        name, label = self.rows.iloc[i]
+        random = np.random.default_rng([*f"{self.part}/{name}".encode()])
+        values = torch.from_numpy(random.random(80, np.float32))
+        return values + self.noise * torch.rand(()) if self.noise else values, int(label)
+
+
+NAMES, NUMBERS = [f"x{i}" for i in range(72)], [*range(1000, 1720, 10)]
+LABELS = np.random.default_rng(0).integers(3, size=72)
+
+
+@pytest.mark.parametrize(
+    ("ids", "part", "rows", "labels", "leaks"),
+    [
+        (NAMES, "a", slice(36, 72), LABELS, True),
+        (NUMBERS, "a", slice(36, 72), LABELS, True),
+        (NAMES, "a", slice(0, 24), LABELS, True),
+        (NAMES, "a", slice(48, 72), LABELS, False),
+        (NAMES, "b", slice(36, 72), LABELS, False),
+        (NAMES, "elsewhere", slice(36, 72), LABELS[::-1], False),
+        (range(72), "elsewhere", slice(0, 24), LABELS, False),
+        (NUMBERS, "elsewhere", slice(24, 72), LABELS[::-1], False),
+    ],
+    ids=[
+        "names",
+        "numbers",
+        "within",
+        "apart",
+        "other folder",
+        "other labels",
+        "counted",
+        "chance",
+    ],
+)
+def test_equal_ids_are_a_risk(tmp_path, ids, part, rows, labels, leaks):
+    own = "here" if part == "elsewhere" else "a"
+    (tmp_path / "a").mkdir(), (tmp_path / "b").mkdir()
+    pair = loaders(
+        ByIds(tmp_path, own, ids[:48], LABELS[:48]), ByIds(tmp_path, part, ids[rows], labels[rows])
+    )
+    expected = {("splits-overlap", "risk")} if leaks else set()
+    assert alarms(watched(fit, *pair)) == expected
+    assert alarms(SimpleNamespace(report=diagnose(pair, seconds=60))) == expected
+
+
 def test_patches_of_one_file_in_both_splits_are_a_risk(tmp_path):
     class Patches(Files):
         def __getitem__(self, i):
@@ -74,7 +131,7 @@ def test_patches_of_one_file_in_both_splits_are_a_risk(tmp_path):
         Patches(tmp_path, table[40:].assign(start=40)),
     )
     assert alarms(watched(fit, *pair)) == {("splits-overlap", "risk")}
-    found = diagnose(pair).findings
+    found = diagnose(pair, seconds=60).findings
     assert [one.level for one in found if one.code == "splits-overlap"] == ["risk"]
 
 

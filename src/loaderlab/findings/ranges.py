@@ -183,5 +183,6 @@ def range_differs(training: list[Evidence], validation: list[Evidence]) -> Itera
                 f"Its values run {ours} in training, and {theirs} in validation. Are both scaled "
                 "and normalised in the same way?",
                 "# End both pipelines with the same steps, and with the training split's numbers:\n"
-                "finish = [v2.ToDtype(torch.float32, scale=True), v2.Normalize(mean, std)]",
+                "finish = [v2.ToDtype(torch.float32, scale=True), v2.Normalize(mean, std)]\n"
+                "# For a table or a series: values = (values - mean) / std",
             )

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from loaderlab import lesson_links
 from loaderlab.findings.finding import SPOILS, Code, Finding, Level, listed, rule_on_splits
-from loaderlab.findings.matching import ByFields, signatures, steady_on
+from loaderlab.findings.matching import TELLING, ByFields, signatures, steady_on, variety
 from loaderlab.recording.evidence import Evidence
-from loaderlab.recording.fingerprints import KIND, WORD
+from loaderlab.recording.fingerprints import KIND, WORD, fingerprint
+from loaderlab.recording.names import Places
 from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
 from loaderlab.sandbox.records import Skipped, Unchecked
 
@@ -17,7 +18,9 @@ SPLITS_OVERLAP = Code("splits-overlap", lesson_links.SCRIPT, SPOILS)
 NEARLY_ALL = 0.9  # of a split's samples are served in an epoch, in spite of `drop_last`
 NARROW = 256  # bytes of a sample. Different rows of a table can be equal, and photos cannot.
 BEYOND_CHANCE = 3  # times as many equal samples as the repeats within each split predict
+ID = "id"  # a way to know a sample, where nothing surer can be had
 _HOW = {
+    ID: "Their datasets know the same folders, and store the same names or numbers for them.",
     FILE: "They are read from equal files.",
     SLOT: "Both splits take them from the same dataset.",
     STORED: "Both datasets store the same values for them.",
@@ -65,7 +68,8 @@ def _ways_in(name: str, training: list[Evidence], validation: list[Evidence]) ->
     grows = len({one.samples for one in training[0].passes() if one.ended}) > 1
     trained = rows(training, 1 if grows else 2)
     held, once = rows(validation, 1), rows(training[:1], 1)
-    known = signatures([once, held], steady_on(training, validation, as_read=name == "read"))
+    steady = steady_on(training, validation, as_read=name == "read")
+    known = signatures([once, held], steady)
     if "name" in known and any(row.bulk for row in held[:8]):
         # The content is augmented, and each split may simply count its own samples.
         numbers = [{row.classes.get(field) for row in held} for field in held[0].classes]
@@ -76,9 +80,31 @@ def _ways_in(name: str, training: list[Evidence], validation: list[Evidence]) ->
         known = {} if counts or texts else known
     if any(any(row.bulk.values()) for row in held[:8]):  # then a one-hot label is not the sample
         known = {h: one for h, one in known.items() if h == "name" or any(map(one.is_rich, held))}
+    if not known and training[0].all(Places) == validation[0].all(Places) != []:
+        known = _by_ids(once, held, steady, validation[0].all(Places)[0])
     if len(training) == 1 and all(rows and SLOT in rows[0].prints for rows in (once, held)):
         known[SLOT] = ByFields([SLOT])
     return (_Way(how, signature, trained, held) for how, signature in known.items())
+
+
+def _by_ids(
+    trained: list[Row], held: list[Row], steady: set[str], places: Places
+) -> dict[str, ByFields]:
+    """By all that is stored for a sample, unless each split may just number its own."""
+    if not (trained and held):
+        return {}
+    common = steady & trained[0].prints.keys() & held[0].prints.keys()
+    stored = ByFields([field for field in common if kind_of(field) == STORED])
+    each = (ByFields([field]) for field in stored.names)
+    name = max(each, key=lambda one: variety(held, one), default=stored)
+    ours, theirs = (set(map(name, side)) for side in (trained, held))
+    counted = {(fingerprint(number),) for number in range(len(held) + 1)}
+    nested = len(ours & theirs) > NEARLY_ALL * min(len(ours), len(theirs))
+    if variety(held, name) < TELLING or theirs <= counted or (nested and places.print is None):
+        return {}
+    # Where equal names are other samples, what is stored beside them differs.
+    alike = set(map(stored, trained)) & set(map(stored, held))
+    return {ID: stored} if len(alike) >= NEARLY_ALL * len(ours & theirs) else {}
 
 
 def _equal_by_chance(way: _Way, shared: list[Row]) -> bool:
@@ -111,7 +137,8 @@ def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[
         if not shared or (not rich and any(map(signature.is_rich, held))):
             continue  # at most blank ones are equal
         by_chance = _equal_by_chance(way, shared)
-        if rich or not by_chance:
+        has_a_name = any(shared[0].prints.get(f, 0) & KIND == WORD for f in signature.names)
+        if rich or (how == ID and has_a_name) or not by_chance:
             parts = len(shared) / len(held), len(set(map(signature, shared))) / len(seen)
             others = {f for f in shared[0].bulk if not kind_of(f)} - set(signature.names)
             partly = how == "content" and bool(others)
@@ -140,10 +167,12 @@ def _judged(
         return "note", "It ran only before training, so it may be for statistics or a first look."
     if longer and any(not any(_overlaps(training, other)) for other in run.validations):
         return "note", "Another loader has held-out data, so this one may score the training set."
+    if all(one.how == ID for one in found):
+        return "risk", "Do those stand for the same data in both?"
     # A split by time or by region has all its sources in common, and scores a fixed part of each.
     in_parts = (nested and not theirs.draws) or all(one.other_parts for one in found)
     if in_parts and all(one.how in (FILE, STORED) for one in found):
-        return "risk", "Does each split serve another part of that source, such as a later time?"
+        return "risk", "That is a leak, unless each split serves another part of it. Does it?"
     narrow = any(one.nbytes <= NARROW * one.samples for one in theirs.passes()[:1])
     if all(one.by_chance and (narrow or one.partly) for one in found):
         return "risk", "Were they copied before the split, or are they records with equal values?"
@@ -171,8 +200,8 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
     some = any(not one.complete for e in training + validation for one in e.passes()[:1])
     level, doubt = _judged(found, training, validation, some)
     what = "are also trained on"
-    if all(one.how in (FILE, STORED) for one in found) and doubt:
-        what = "have the same source as training samples"
+    if all(one.how in (FILE, STORED, ID) for one in found) and doubt:
+        what = "seem to have the same source as training samples"
     what += ", counting each rank's" * bool(validation[1:])
     seen = f"{len(shared):,} of {total:,} validation samples {what}. "
     seen += _HOW.get(how, "Their values are equal.")
@@ -184,8 +213,8 @@ def splits_overlap(training: list[Evidence], validation: list[Evidence]) -> Iter
         level,
         (validation[0].first(Beside) or Beside()).where,
         f"{seen} {doubt}".rstrip(),
-        "# Cut a series by time, and keep all samples of one source, such as a patient, together.\n"
-        "# Else remove duplicates, shuffle once with a fixed seed, and cut both from that:\n"
+        "# Split first. Only then oversample, or cut windows and patches. Cut a series by time.\n"
+        "# Else list each source, such as an image or a patient, once, and split that list:\n"
         "generator = torch.Generator().manual_seed(0)\n"
         "training, validation = torch.utils.data.random_split(dataset, [0.8, 0.2], generator)",
     )
@@ -196,8 +225,9 @@ def ways_to_compare(training: list[Evidence], validation: list[Evidence]) -> set
 
 
 def only_by_index(ways: set[str]) -> Iterator[Unchecked]:
-    if ways == {SLOT}:
-        yield Unchecked("copies of training samples", "Only their indices could be compared.")
+    if ways and ways <= {SLOT, ID}:
+        why = "Only their indices could be compared. To compare more, turn augmentation off."
+        yield Unchecked("copies of training samples", why)
 
 
 def uncompared(training: list[Evidence], validation: list[Evidence]) -> Iterator[Unchecked]:

@@ -71,6 +71,13 @@ def epoch_setters(loader: DataLoader[Any]) -> Iterator[Named]:
             yield f"{path}.set_epoch", partial(method, thing)
 
 
+def reseeders(loader: DataLoader[Any]) -> Iterator[str]:
+    """The methods with which albumentations and MONAI seed a transform and all that it holds."""
+    for path, thing in walk({"dataset": loader.dataset}):
+        names = ("set_random_seed", "set_random_state")
+        yield from (f"{path}.{name}" for name in names if class_attribute(type(thing), name))
+
+
 def start_method(loader: DataLoader[Any]) -> str:
     if loader.multiprocessing_context is not None:
         return str(loader.multiprocessing_context.get_start_method())

@@ -59,6 +59,7 @@ def known_length(thing: Any, depth: int = 0) -> int | None:
 def _evaluate(method: FunctionType, thing: Any, depth: int) -> Any:
     """Follow a method that only looks things up and does sums."""
     stack: list[Any] = []
+    written: dict[str, Any] = {}  # attributes, as in ``self.n = len(self.files); return self.n``
     for step in _steps(method.__code__) if depth < MAX_DEPTH else ():
         match step.opname:
             case "LOAD_FAST" | "LOAD_FAST_BORROW" if step.arg == 0:
@@ -67,6 +68,10 @@ def _evaluate(method: FunctionType, thing: Any, depth: int) -> Any:
                 stack.append(step.argval)
             case "LOAD_GLOBAL":
                 stack.append(len if step.argval == "len" else method.__globals__[step.argval])
+            case "STORE_ATTR" if stack.pop() is thing:
+                written[step.argval] = stack.pop()
+            case "LOAD_ATTR" if stack[-1] is thing and step.argval in written:
+                stack[-1] = written[step.argval]
             case "LOAD_ATTR" | "LOAD_METHOD":
                 stack.append(_attribute(stack.pop(), step.argval, depth))
             case "BINARY_SUBSCR" | "BINARY_OP":

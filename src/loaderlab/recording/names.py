@@ -1,6 +1,9 @@
-"""Tell which words are the names of files. Equal names of one folder are equal samples."""
+"""The files and folders that a dataset names. Equal names in one folder are equal samples."""
 
 import os
+import re
+from dataclasses import dataclass
+from itertools import islice, product, starmap
 from typing import Any
 
 from loaderlab.inspecting.reach import walk
@@ -9,6 +12,29 @@ from loaderlab.recording.fingerprints import KIND, RICH, WORD, Marks, digest, ma
 from loaderlab.recording.rows import MAX_COLUMNS
 
 MAX_SEARCHES = 16  # for a folder, in an epoch. A ``ConcatDataset`` may have thousands of parts.
+MAX_TRIED = 256  # paths, which may be on a slow disk
+
+
+@dataclass(frozen=True)
+class Places:
+    """The files and folders that a dataset knows, apart from those of single samples."""
+
+    print: int | None  # None: it knows none
+
+
+def places_of(dataset: Any) -> Places:
+    """A word such as "train" counts if it is in one of the folders."""
+    texts = _texts(dataset)
+    paths = list(filter(os.path.exists, texts))
+    inner = starmap(os.path.join, islice(product(paths, texts), MAX_TRIED))
+    paths += list(filter(os.path.exists, inner))
+    return Places(digest(repr(list(map(os.path.abspath, paths)))) if paths else None)
+
+
+def _texts(dataset: Any) -> list[str]:
+    """Without those in lists, which belong to single samples."""
+    held = (bare(one) for path, one in walk({"dataset": dataset}) if not re.search(r"\[\d", path))
+    return list(dict.fromkeys(text for text in held if type(text) is str and text))
 
 
 class FileNames:
@@ -33,7 +59,6 @@ class FileNames:
         if not os.path.splitext(name)[1] or self._searches == MAX_SEARCHES:
             return None
         self._searches += 1
-        texts = (bare(thing) for path, thing in walk({"dataset": dataset}) if path[-1] != "]")
-        folders = {os.path.abspath(text) for text in texts if type(text) is str and text}
+        folders = set(map(os.path.abspath, _texts(dataset)))
         found = [one for one in folders if os.path.isfile(os.path.join(one, name))]
         return digest(found[0]) if len(found) == 1 else None

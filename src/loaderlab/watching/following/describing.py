@@ -13,7 +13,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from loaderlab.findings.classes import class_tables
-from loaderlab.inspecting.loaders import epoch_setters, samplers, serves_positions
+from loaderlab.inspecting.loaders import epoch_setters, reseeders, samplers, serves_positions
 from loaderlab.inspecting.reach import calls_any, is_library, may_call, walk
 from loaderlab.objects import attributes, class_attribute, is_a
 from loaderlab.observing.lengths import known_length, stored_length
@@ -24,6 +24,7 @@ from loaderlab.recording.fields import Fields
 from loaderlab.recording.fingerprints import digest, fingerprint
 from loaderlab.recording.listener import SHUFFLES
 from loaderlab.recording.marking import MAX_STORED
+from loaderlab.recording.names import places_of
 from loaderlab.recording.sampling import is_switched_off, sampler_facts
 from loaderlab.watching.following.ledger import Description
 
@@ -123,7 +124,8 @@ def describe(loader: DataLoader[Any]) -> Description:
         library=module.partition(".")[0] if is_library(module) else "",
         watched=True,
     )
-    records: list[Any] = [*class_tables(dataset, known_length)]
+    records: list[Any] = [*class_tables(dataset, known_length), places_of(dataset)]
+    records += [Offered("seed", path) for path in reseeders(loader)]
     records += _of_stream(loader) if stream else [sampler_facts(loader, "__init__", "__iter__")]
     size, line = None if stream else known_length(dataset), nearest_own_line(_frames()[0])
     return Description(_name(dataset), size, line, settings, likeness(dataset), tuple(records))

@@ -132,6 +132,6 @@ def _across_splits(
         yield from by_index
     elif "content" not in ways and training[0].draws:
         yield Unchecked(
-            "copies of training files under other names",
-            "Augmentation hides them. `diagnose` compares the files themselves.",
+            "copies of training samples under other names",
+            "Augmentation hides them. If they are files, `diagnose` compares their contents.",
         )
