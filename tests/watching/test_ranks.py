@@ -102,10 +102,10 @@ def test_a_validation_on_one_rank_is_not_the_other_ranks_training():
 @pytest.mark.parametrize(("together", "level"), [(True, "fault"), (False, "risk")])
 def test_ranks_without_collectives_may_each_train_a_model_of_their_own(together, level):
     def work(_):
-        optimizer = new_optimizer()
+        optimizer, group = new_optimizer(), torch.distributed.new_group()
         for batch in DataLoader(Made(vector, 64), 4, shuffle=True):
             if together:
-                torch.distributed.all_reduce(batch)
+                torch.distributed.all_reduce(batch, group=group)
             optimizer.step()
 
     assert alarms(watched(on_ranks, work)) == {("ranks-overlap", level)}

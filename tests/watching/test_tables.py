@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from diagnosis_cases.runs import vector
 from torch.utils.data import DataLoader, Dataset
 from watched import alarms, fit, watched
 
@@ -120,6 +121,47 @@ def test_equal_ids_are_a_risk(tmp_path, ids, part, rows, labels, leaks):
     assert alarms(SimpleNamespace(report=diagnose(pair, seconds=60))) == expected
 
 
+def test_numbered_files_without_labels_in_a_folder_that_a_switch_picks(tmp_path):
+    class Switched(ByIds):
+        def __init__(self, count, trains):
+            self.root, self.trains, self.noise = str(tmp_path), trains, 0
+            self.names = NAMES[:count]
+
+        def __len__(self):
+            return len(self.names)
+
+        def __getitem__(self, i):
+            return vector(i + 100 * self.trains) + (self.noise and torch.rand(()))
+
+    assert alarms(watched(fit, *loaders(Switched(48, True), Switched(24, False)))) == set()
+
+
+def test_a_sentence_that_many_recordings_share_is_no_leak(tmp_path):
+    table = write(tmp_path, 72)
+    table["text"] = [f"This is sentence number {i % 20} of the script" for i in range(72)]
+    pair = loaders(Files(tmp_path, table[:48]), Files(tmp_path, table[48:]))
+    pair[0].dataset.other = pair[1].dataset.other = str(tmp_path / "copy")
+    write(tmp_path / "copy", 72)  # so that no folder can be told, and the names stay words
+    assert alarms(watched(fit, *pair)) == set()
+
+
+@pytest.mark.parametrize("extra", ["numbers", "wide", "tokens", "attrs"])
+def test_what_else_a_dataset_keeps_does_not_hide_a_leak(tmp_path, extra):
+    def split(table):
+        data, count = Files(tmp_path, table, "list"), len(table)
+        data.table = pd.DataFrame({"own": range(count)})
+        if extra == "wide":
+            data.table = pd.DataFrame(np.ones((count, 40))).assign(word="a")
+        elif extra == "tokens":
+            data.table["tokens"] = [[[i]] * 300 for i in range(count)]
+        elif extra == "attrs":
+            data.table.attrs["source"] = "camera"
+        return data
+
+    table = write(tmp_path, 72)
+    assert alarms(watched(fit, *loaders(split(table[:48]), split(table[40:])))) == LEAK
+
+
 def test_patches_of_one_file_in_both_splits_are_a_risk(tmp_path):
     class Patches(Files):
         def __getitem__(self, i):
@@ -127,7 +169,7 @@ def test_patches_of_one_file_in_both_splits_are_a_risk(tmp_path):
 
     table = write(tmp_path, 72)[["name"]]
     pair = loaders(
-        Patches(tmp_path, table[:48].assign(start=0)),
+        Patches(tmp_path, pd.concat([table[:48].assign(start=start) for start in (0, 20)])),
         Patches(tmp_path, table[40:].assign(start=40)),
     )
     assert alarms(watched(fit, *pair)) == {("splits-overlap", "risk")}
@@ -146,3 +188,25 @@ def test_no_full_batch_is_a_fault_where_the_length_is_known(tmp_path, kind, leve
     training = kind(tmp_path, table[:12])
     pair = DataLoader(training, 16, drop_last=True), DataLoader(Files(tmp_path, table[12:]), 8)
     assert alarms(watched(fit, *pair)) == {("samples-dropped", level)}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("extra", ["sparse", "category", "dates", "missing", "attrs"])
+def test_a_table_is_read_without_a_warning_or_a_copy(tmp_path, extra):
+    class Uncopyable:
+        def __deepcopy__(self, memo):
+            raise AssertionError("The watch ran the user's code.")
+
+    table = write(tmp_path, 72)
+    table["extra"] = {
+        "sparse": pd.arrays.SparseArray(np.arange(72) % 2),
+        "category": pd.Categorical(list("abc") * 24),
+        "dates": pd.date_range("2020-01-01", periods=72, tz="UTC"),
+        "missing": pd.array([1, None] * 36, dtype="Int64"),
+    }.get(extra, 0)
+    splits = Files(tmp_path, table[:48], "list"), Files(tmp_path, table[40:], "list")
+    for split, rows in zip(splits, (table[:48], table[40:]), strict=True):
+        split.table = rows
+        if extra == "attrs":
+            rows.attrs["source"] = Uncopyable()
+    assert alarms(watched(fit, *loaders(*splits))) == LEAK

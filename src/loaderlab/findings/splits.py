@@ -8,7 +8,7 @@ from loaderlab import lesson_links
 from loaderlab.findings.finding import SPOILS, Code, Finding, Level, listed, rule_on_splits
 from loaderlab.findings.matching import TELLING, ByFields, signatures, steady_on, variety
 from loaderlab.recording.evidence import Evidence
-from loaderlab.recording.fingerprints import KIND, WORD, fingerprint
+from loaderlab.recording.fingerprints import ABSENT, KIND, NUMBER, OTHER, WORD, number_in
 from loaderlab.recording.names import Places
 from loaderlab.recording.rows import FILE, SLOT, STORED, Row, kind_of
 from loaderlab.sandbox.records import Skipped, Unchecked
@@ -95,12 +95,16 @@ def _by_ids(
         return {}
     common = steady & trained[0].prints.keys() & held[0].prints.keys()
     stored = ByFields([field for field in common if kind_of(field) == STORED])
-    each = (ByFields([field]) for field in stored.names)
-    name = max(each, key=lambda one: variety(held, one), default=stored)
-    ours, theirs = (set(map(name, side)) for side in (trained, held))
-    counted = {(fingerprint(number),) for number in range(len(held) + 1)}
+    if not stored.names:
+        return {}
+    name = max(stored.names, key=lambda field: variety(held, ByFields([field])))
+    ours, theirs = ({row.prints.get(name, ABSENT) for row in side} for side in (trained, held))
+    last = max(len(held), *(row.key for row in held if type(row.key) is int), 0) + 1
+    counts = all(mark & KIND == NUMBER and 0 <= number_in(mark) <= last for mark in theirs)
+    # Two folders that are numbered alike give nested names. Only labels can tell that from a leak.
     nested = len(ours & theirs) > NEARLY_ALL * min(len(ours), len(theirs))
-    if variety(held, name) < TELLING or theirs <= counted or (nested and places.print is None):
+    unsure = nested and (places.print is None or len(stored.names) == 1)
+    if variety(held, ByFields([name])) < TELLING or counts or unsure:
         return {}
     # Where equal names are other samples, what is stored beside them differs.
     alike = set(map(stored, trained)) & set(map(stored, held))
@@ -138,21 +142,25 @@ def _overlaps(training: list[Evidence], validation: list[Evidence]) -> Iterator[
             continue  # at most blank ones are equal
         by_chance = _equal_by_chance(way, shared)
         has_a_name = any(shared[0].prints.get(f, 0) & KIND == WORD for f in signature.names)
-        if rich or (how == ID and has_a_name) or not by_chance:
+        if how == STORED and _differ_beside(way, shared, WORD):
+            continue  # they have names of their own, and share a sentence or a file
+        if rich or (how == ID and has_a_name and signature.names[1:]) or not by_chance:
             parts = len(shared) / len(held), len(set(map(signature, shared))) / len(seen)
             others = {f for f in shared[0].bulk if not kind_of(f)} - set(signature.names)
             partly = how == "content" and bool(others)
-            nested, other_parts = max(parts) > NEARLY_ALL, _are_other_parts(way, shared)
+            nested = max(parts) > NEARLY_ALL
+            other_parts = _differ_beside(way, shared, NUMBER, OTHER)
             yield _Overlap(how, shared, len(held), nested, by_chance, partly, other_parts)
 
 
-def _are_other_parts(way: _Way, shared: list[Row]) -> bool:
-    """A table may have a row for each patch of an image, or for each object in it."""
-    both = shared[0].prints.keys() & way.trained[0].prints.keys()
-    stored = (f for f in both if kind_of(f) == STORED and f not in shared[0].bulk)
-    numbers = [f for f in stored if shared[0].prints[f] & KIND != WORD]
-    whole = ByFields([*way.signature.names, *numbers])
-    return set(map(whole, shared)).isdisjoint(map(whole, way.trained))
+def _differ_beside(way: _Way, shared: list[Row], *kinds: int) -> bool:
+    """Whether a source has several rows, as for patches, and the splits have different ones."""
+    marks = shared[0].prints
+    beside = (f for f in marks if kind_of(f) == STORED and marks[f] & KIND in kinds)
+    whole = ByFields([*way.signature.names, *(f for f in beside if f in way.trained[0].prints)])
+    rows = set(map(whole, way.trained))
+    sources = set(map(way.signature, way.trained))
+    return len(rows) > len(sources) and rows.isdisjoint(map(whole, shared))
 
 
 def _judged(

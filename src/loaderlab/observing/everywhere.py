@@ -91,9 +91,10 @@ def in_a_worker_process() -> bool:
 
 
 def collectives_so_far() -> int:
-    """Of the default process group. 0 if there is none, or its backend does not count them."""
+    """Of all process groups. 0 if a backend does not count them."""
     with suppress(AttributeError, RuntimeError):
-        return int(distributed.group.WORLD._get_sequence_number_for_group())  # type: ignore[union-attr]
+        groups: Any = distributed.distributed_c10d._world.pg_map
+        return sum(group._get_sequence_number_for_group() for group in groups)
     return 0
 
 

@@ -8,6 +8,8 @@ import datetime
 import decimal
 import os
 import sys
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from types import FunctionType
 from typing import Any
@@ -24,6 +26,7 @@ TABLES = (list, tuple, range, *ARRAYS)
 SCALARS = frozenset({int, bool, float, str, bytes, type(None)})
 # A key may describe a whole batch. One that goes further may hold a whole dataset, or a cycle.
 MAX_KEY_DEPTH, MAX_KEY_PARTS = 12, 500
+MAX_COLUMNS = 24  # of a table of pandas. Each one takes time in every batch.
 MAX_KEY = 120  # characters of a key that a report shows
 UNKNOWN = "<unknown "  # begins a key that was not read whole. Different ones may get equal names.
 
@@ -173,9 +176,25 @@ def is_plain_table(value: Any) -> bool:
     return type(value).__module__.startswith("pandas") and is_table(value)
 
 
+def column_arrays(table: Any) -> Iterator[Any]:
+    """Of a table or a column of pandas. ``table[name]`` would copy the user's ``attrs``."""
+    if is_plain_table(table) and len(table):
+        if table.ndim == 2:
+            yield from getattr(table, "_iter_column_arrays", tuple)()
+        else:
+            yield getattr(table, "_values", table)
+
+
+def columns(table: Any) -> dict[str, Any]:
+    """Of a narrow table of pandas. Cells that hold containers are left out."""
+    each = list(islice(column_arrays(table), MAX_COLUMNS + 1))
+    flat = {f"[{i}]": one for i, one in enumerate(each) if not is_a(one[0], (*CONTAINERS, *ARRAYS))}
+    return flat if len(each) <= MAX_COLUMNS else {}
+
+
 def row(table: Any, number: int) -> Any:
-    """What a list, a tuple, a range, an array or a table of pandas stores in one place."""
+    """What a list, a tuple, a range or an array stores in one place."""
     for base in (list, tuple):
         if is_a(table, base):
             return base.__getitem__(table, number)
-    return table.take([number]).to_numpy()[0] if is_plain_table(table) else bare(table)[number]
+    return bare(table)[number]

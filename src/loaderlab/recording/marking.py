@@ -7,7 +7,7 @@ from torch.utils.data import Subset, TensorDataset
 
 from loaderlab.inspecting.values import Key, length
 from loaderlab.observing.lengths import known_length
-from loaderlab.observing.plain import ARRAYS, UNKNOWN, bare, is_plain_table
+from loaderlab.observing.plain import ARRAYS, UNKNOWN, bare
 from loaderlab.recording.fields import Fields, is_column
 from loaderlab.recording.fingerprints import (
     KIND,
@@ -26,7 +26,6 @@ from loaderlab.recording.origins import Home, Origins, entries
 from loaderlab.recording.rows import SLOT, STORED, Table
 
 MAX_FIELDS = 24  # of a sample that are kept apart. All further ones share one fingerprint.
-FEW_COLUMNS = 4  # of whole numbers in an array, which are then ids or labels
 MAX_STORED = 2**20  # bytes. A dataset may read only a corner of a larger entry, so we read none.
 MAX_STORED_PARTS = 256  # of what a dataset holds for a sample. It may read few of them.
 REST, UNREAD = "[...]", "[?]"
@@ -98,13 +97,10 @@ class Marker:
         if type(stored) in ARRAYS and stored.nbytes > MAX_STORED * len(stored):
             return False
         found = entries(stored, home.rows)
-        if type(found) in ARRAYS and (columns := _columns(found, is_plain_table(stored))):
-            for step, column in columns.items():
-                marks = self._files.marks(name + step, column, fingerprints(column), home.dataset)
-                part.columns[STORED + name + step] = marks
+        if type(found) in ARRAYS and (whole := Fields.of(found)).keys() == {""}:
+            marks = self._files.marks(name, whole[""], fingerprints(whole[""]), home.dataset)
+            part.columns[STORED + name] = marks
             return True
-        if is_plain_table(stored) and found[:1].size > MAX_FIELDS:
-            return False  # with columns of several types, it would take too long
         each = [Fields.of(entry, room=MAX_STORED_PARTS) for entry in found]
         sizes = (getattr(leaf, "nbytes", 0) for entry in each for leaf in entry.values())
         if any(one.unread or one.undecoded for one in each) or max(sizes, default=0) > MAX_STORED:
@@ -124,17 +120,6 @@ class Marker:
         if whole and len(batch) <= MAX_FIELDS and [*batch] != self._alike:
             self._alike = [*self._fields(samples[0])]
         return whole and len(batch) <= MAX_FIELDS and [*batch] == self._alike
-
-
-def _columns(rows: Any, of_pandas: bool) -> dict[str, Any]:
-    """If they are plain. An id and its label stay apart: together they would seem to be data."""
-    if rows.dtype == object or (whole := Fields.of(rows)).keys() != {""}:
-        return {}
-    rows = whole[""]
-    most = MAX_FIELDS if of_pandas else FEW_COLUMNS * (rows.dtype.kind == "i")
-    if rows.ndim == 2 and rows.shape[1] <= most:
-        return {f"[{i}]": column for i, column in enumerate(rows.T)}
-    return whole
 
 
 def _marks(sample: dict[str, Any]) -> list[tuple[str, int]]:

@@ -39,26 +39,24 @@ def _texts(dataset: Any) -> list[str]:
 
 class FileNames:
     def __init__(self) -> None:
+        self._paths: dict[str, bool] = {}  # whether a field's words open as they are
         self._folders: dict[tuple[str, int], int | None] = {}  # by field and dataset
-        self._searches = 0
 
     def marks(self, field: str, values: Any, marks: Marks, dataset: Any = None) -> Marks:
         """A name such as "cat/1.jpg" may be in both splits' folders. One that opens is one file."""
         if marks[0] & KIND != WORD or not isinstance(first := values[0], str):
             return marks
-        place = field, id(dataset)
-        if place not in self._folders and len(self._folders) < MAX_COLUMNS:
-            opens = os.sep in first and os.path.isfile(first)
-            self._folders[place] = 0 if opens else self._folder_of(first, dataset)
-        if (folder := self._folders.get(place)) is None:
+        if field not in self._paths and len(self._paths) < MAX_COLUMNS:
+            self._paths[field] = os.sep in first and os.path.isfile(first)
+        if (folder := 0 if self._paths.get(field) else self._folder(field, first, dataset)) is None:
             return marks
         return marks_of((mark ^ folder) & ~KIND | RICH for mark in marks)
 
-    def _folder_of(self, name: str, dataset: Any) -> int | None:
+    def _folder(self, field: str, name: str, dataset: Any) -> int | None:
         """The fingerprint of the folder that has this file, if the dataset knows just one."""
-        if not os.path.splitext(name)[1] or self._searches == MAX_SEARCHES:
-            return None
-        self._searches += 1
-        folders = set(map(os.path.abspath, _texts(dataset)))
-        found = [one for one in folders if os.path.isfile(os.path.join(one, name))]
-        return digest(found[0]) if len(found) == 1 else None
+        place, has_room = (field, id(dataset)), len(self._folders) < MAX_SEARCHES
+        if place not in self._folders and has_room and os.path.splitext(name)[1]:
+            folders = set(map(os.path.abspath, _texts(dataset)))
+            found = [one for one in folders if os.path.isfile(os.path.join(one, name))]
+            self._folders[place] = digest(found[0]) if len(found) == 1 else None
+        return self._folders.get(place)

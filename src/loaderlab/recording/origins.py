@@ -9,7 +9,7 @@ from torch.utils.data import ConcatDataset, Dataset, Subset, TensorDataset
 
 from loaderlab.objects import attributes, class_attribute, is_a, items
 from loaderlab.observing.lengths import MAX_DEPTH, stored_length
-from loaderlab.observing.plain import ARRAYS, TABLES, bare, is_plain_table, plain_key, row
+from loaderlab.observing.plain import ARRAYS, TABLES, bare, columns, plain_key, row
 from loaderlab.recording.fields import as_array
 
 PROBES = 256  # entries that tell whether a table is a list of indices
@@ -69,14 +69,14 @@ class Origins:
 
 
 def entries(table: Any, rows: list[int]) -> Any:
-    """Of an array or a table of pandas, as an array. Else a list."""
+    """Of an array, as an array. Else a list."""
     if type(table := bare(table)) is torch.Tensor and table.dtype in _AS_IN_NUMPY:
         table = as_array(table)  # which takes a few rows several times as fast
     if type(table) in ARRAYS:
         return table[rows]
     if type(table) in (list, tuple, range):
         return [table[i] for i in rows]
-    return table.take(rows).to_numpy() if is_plain_table(table) else [row(table, i) for i in rows]
+    return [row(table, i) for i in rows]
 
 
 def _are_below(keys: list[Any], size: int | None) -> bool:
@@ -87,7 +87,7 @@ def _is_a_table(thing: Any) -> bool:
     """Not a tensor on a GPU: to read one row, we would have to wait for the device."""
     if type(tensor := bare(thing)) is torch.Tensor:
         return bool(tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested)
-    return (is_a(thing, TABLES) or is_plain_table(thing)) and stored_length(thing) is not None
+    return is_a(thing, TABLES) and stored_length(thing) is not None
 
 
 def _rows(table: Any) -> int:
@@ -118,6 +118,8 @@ def _insides(dataset: Any, length: Length) -> tuple[int | None, Any, dict[str, A
     fit = {n: held[n] for n in sizes if held[n] is not chosen and sizes[n] == rows}
     inner = tuple(value for value in fit.values() if is_a(value, Dataset))
     tables = {name: value for name, value in fit.items() if _is_a_table(value)}
+    for name, value in held.items():
+        tables |= {name + step: one for step, one in columns(value).items() if len(one) == rows}
     return size, chosen, tables, inner if len(inner) == 1 else None
 
 

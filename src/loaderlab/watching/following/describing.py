@@ -18,7 +18,7 @@ from loaderlab.inspecting.reach import calls_any, is_library, may_call, walk
 from loaderlab.objects import attributes, class_attribute, is_a
 from loaderlab.observing.lengths import known_length, stored_length
 from loaderlab.observing.places import is_own, nearest_own_line
-from loaderlab.observing.plain import TABLES, bare, is_plain_table, plain_key, row
+from loaderlab.observing.plain import TABLES, bare, column_arrays, plain_key, row
 from loaderlab.recording.evidence import Offered, Operation, Settings
 from loaderlab.recording.fields import Fields
 from loaderlab.recording.fingerprints import digest, fingerprint
@@ -171,8 +171,10 @@ def _outline(thing: Any, depth: int, scalars: bool) -> Any:
     thing = bare(thing)
     if type(thing) in (int, float, str, bool):
         return digest(hex(thing) if type(thing) is int else str(thing)) if scalars else None
-    has_rows = is_a(thing, TABLES) or is_plain_table(thing)
-    if has_rows and not is_a(thing, Dataset) and (size := stored_length(thing)):
+    if each := list(islice(column_arrays(thing), MAX_ENTRIES)):
+        places = _places(len(thing))
+        return len(thing), [_outline([one[i] for i in places], 0, scalars) for one in each]
+    if is_a(thing, TABLES) and not is_a(thing, Dataset) and (size := stored_length(thing)):
         if is_a(thing, torch.Tensor) and not (thing.is_cpu and thing.layout is torch.strided):
             return size
         some = [row(thing, i) for i in _places(size)]
