@@ -17,7 +17,7 @@ from diagnosis_cases import Flow, Made, loader
 from torch.utils.data import ConcatDataset
 
 from loaderlab import diagnose
-from loaderlab.diagnosis.experiments import alone
+from loaderlab.diagnosis.experiments import alone, batches
 from loaderlab.sandbox import forking, gate, isolation
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
@@ -153,6 +153,15 @@ def test_a_crash_of_ours_is_inconclusive_and_no_finding(monkeypatch):
     report = diagnose(loader(Made(int), 0))
     assert (report.status, report.ok, report.findings) == ("inconclusive", False, ())
     assert str(report).startswith("Diagnosis: inconclusive") and "ZeroDivision" in gaps(report)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("place", ["prints", "bytes_of"])
+def test_a_crash_of_ours_in_a_fetch_is_not_the_loaders_fault(monkeypatch, place, workers):
+    monkeypatch.setattr(batches, place, lambda *_: 1 / 0)
+    report = diagnose(loader(Made(int), workers))
+    assert (report.status, report.findings) == ("inconclusive", ())
+    assert gaps(report).count("ZeroDivision") == 1
 
 
 def test_few_large_samples_are_held_at_once(tmp_path):

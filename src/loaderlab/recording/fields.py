@@ -10,7 +10,7 @@ from collections import UserDict, UserList
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from types import FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
+from types import FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -198,8 +198,17 @@ def as_array(tensor: torch.Tensor) -> Any:
         tensor = tensor.detach().cpu().resolve_neg()
     if tensor.dtype.is_floating_point and tensor.dtype.itemsize < 4:  # NumPy lacks most of these
         tensor = tensor.detach().float()
-    capsule = to_dlpack(tensor)  # ``Tensor.__dlpack__`` takes several times as long
-    return np.from_dlpack(SimpleNamespace(__dlpack__=lambda **_: capsule))
+    return np.from_dlpack(_Exported(to_dlpack(tensor)))
+
+
+class _Exported:
+    """Hands a capsule to NumPy. ``Tensor.__dlpack__`` takes several times as long."""
+
+    def __init__(self, capsule: Any) -> None:
+        self.capsule = capsule
+
+    def __dlpack__(self, **_: Any) -> Any:
+        return self.capsule
 
 
 @lru_cache(maxsize=4096)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from traceback import walk_tb
 from typing import Any
 
 from torch.utils.data import get_worker_info
@@ -26,7 +27,7 @@ from loaderlab.recording.evidence import Raised, Read
 from loaderlab.recording.passes import Seen
 from loaderlab.recording.rows import Table
 from loaderlab.sandbox import gate
-from loaderlab.sandbox.records import Busy
+from loaderlab.sandbox.records import Busy, Crashed
 
 WATCHED = 32  # reads of each worker in an epoch, which are all listened to
 OFTEN, OFTEN_UNTIL, SELDOM = 7, 500, 127  # then one in so many: primes, which fit no batch size
@@ -65,6 +66,18 @@ class Reader:
 
     def fetch(self, index: Any) -> tuple[Seen, int, bool]:
         """The record, the worker, and whether it can go on."""
+        try:
+            return self._fetch(index)
+        except Exception as error:
+            frames = walk_tb(error.__traceback__)
+            modules = {frame.f_globals.get("__name__", "") for frame, _ in frames}
+            if not any(name.startswith("loaderlab.") for name in modules - {__name__}):
+                raise  # a stream's end, or what torch's fetcher says about the sampler's keys
+            why = f"To look at a batch, loaderlab met {explain(error)}."
+            self.job.write(Crashed("the batches", why), Busy(os.getpid(), None))
+            return Seen(0, Table()), self.worker, False
+
+    def _fetch(self, index: Any) -> tuple[Seen, int, bool]:
         self.keys, self.samples, self.seconds = list[Key](), list[Any](), list[float]()
         recorder, first, whole, goes_on = self.recorder, self.count == 0, False, True
         recorder.begin(marks=recorder.position < self.plan.marked, listens=True)
