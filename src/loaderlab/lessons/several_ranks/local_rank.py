@@ -11,6 +11,7 @@ import time
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -21,7 +22,7 @@ import torch.distributed.nn
 PATIENCE = timedelta(minutes=3)  # for a deadlock that the logs do not show
 
 
-def leave(group: dist.ProcessGroup | None = None) -> None:
+def leave(group: Any = None) -> None:
     """Before torch 2.8, the group holds the GIL while it waits for gloo's threads to end.
 
     One of them may need the GIL to free the last tensor. The pause lets it do that first.
