@@ -117,15 +117,22 @@ def test_the_length_of_a_sampler_is_never_asked_for():
 
 
 @pytest.mark.parametrize("wrap", [iter, trace])
-def test_a_warning_of_torch_points_at_the_users_line(wrap):
+def test_a_warning_of_torch_points_where_it_does_without_us(wrap):
+    """That is the user's line, or torch's own in older releases such as 2.6."""
+
     class TooLong(Flow):
         def __len__(self):
             return 1
 
-    made = DataLoader(TooLong(lambda: iter(range(2))))
-    with watch(), pytest.warns(UserWarning, match="Length of IterableDataset") as caught:
-        assert len(made) == 1 and len(list(wrap(made))) == 2
-    assert [warning.filename for warning in caught] == [__file__]
+    def places(wrap):
+        made = DataLoader(TooLong(lambda: iter(range(2))))
+        with pytest.warns(UserWarning, match="Length of IterableDataset") as caught:
+            assert len(made) == 1 and len(list(wrap(made))) == 2
+        return [(warning.filename, warning.lineno) for warning in caught]
+
+    plain = places(iter)
+    with watch():
+        assert places(wrap) == plain
 
 
 @pytest.mark.parametrize("enabled", [True, False])
