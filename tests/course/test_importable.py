@@ -103,3 +103,25 @@ def test_a_constant_follows_its_cell_and_is_refused_once_the_notebook_changes_it
         assert import_cell(cell, notebook)["size"]() == size
     with pytest.raises(UsageError, match="uses SIZE from the notebook"):
         import_cell(cell, notebook | {"SIZE": 7})
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "from __future__ import annotations\n\n",
+        '"""é"""; from __future__ import annotations; x = 1  # why\n\n',
+        "from __future__ import (division,\n    annotations)\n",
+    ],
+)
+def test_a_cell_may_open_with_an_import_from_the_future_and_use_another_cell(opening):
+    notebook = import_cell("SIZE = 4", {})
+    share = import_cell(f"{opening}def share(n: Unknown): return SIZE / n", notebook)["share"]
+    assert share(2) == 2 and share.__code__.co_firstlineno == 4
+
+
+def test_names_from_a_star_import_are_the_cells_own_and_reach_later_cells():
+    notebook = {"DataLoader": DataLoader}
+    for _ in range(2):
+        run_cell("from torch.utils.data import *\ndef make(): return DataLoader([1])", notebook)
+    run_cell("def part(): return Subset([5, 6], [1])", notebook)
+    assert len(notebook["make"]()) == 1 and notebook["part"]()[0] == 6

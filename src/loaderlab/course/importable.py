@@ -6,6 +6,7 @@ its content: after an edit, the kernel and the workers cannot end up with differ
 A module never changes. So when a cell runs again, so do the importable cells that use its names.
 """
 
+import ast
 import builtins
 import hashlib
 import importlib
@@ -54,8 +55,7 @@ def import_cell(
     cell: str, notebook: dict[str, Any], only: set[str] | None = None
 ) -> dict[str, Any]:
     """Import ``cell`` as a new module, and return the names that it defines, or ``only`` those."""
-    # The header stands where the magic's line stood, so tracebacks give the cell's line numbers.
-    source = f"{_header(cell, notebook)}\n{cell}"
+    source = _joined(_header(cell, notebook), cell)
     name = _named_after(source)
     while name in sys.modules:  # objects of an earlier run still need its module
         name = _named_after(name)
@@ -68,6 +68,21 @@ def import_cell(
     _homes.update(dict.fromkeys(_defined(cell) & set(names), name))
     _cells[name] = cell
     return names
+
+
+def _joined(header: str, cell: str) -> str:
+    """Each line keeps its number in the cell, for tracebacks. The magic's line is the first."""
+    futures = [node for node in _from_imports(cell) if node.module == "__future__"]
+    if not (header and futures):
+        return f"{header}\n{cell}"
+    lines, last = ("\n" + cell).encode().splitlines(keepends=True), futures[-1]
+    row, end = last.end_lineno or 0, last.end_col_offset  # nothing may come before those imports
+    lines[row] = lines[row][:end] + f"; {header}".encode() + lines[row][end:]
+    return b"".join(lines).decode()
+
+
+def _from_imports(cell: str) -> list[ast.ImportFrom]:
+    return [node for node in ast.parse(cell).body if isinstance(node, ast.ImportFrom)]
 
 
 def _named_after(text: str) -> str:
@@ -102,7 +117,12 @@ def _scope(cell: str) -> symtable.SymbolTable:
 
 def _defined(cell: str, imports: bool = True) -> set[str]:
     symbols = _scope(cell).get_symbols()
-    return {s.get_name() for s in symbols if s.is_assigned() or (imports and s.is_imported())}
+    names = {s.get_name() for s in symbols if s.is_assigned() or (imports and s.is_imported())}
+    starred: dict[str, Any] = {}
+    for node in _from_imports(cell) if imports else ():
+        if node.names[0].name == "*" and node.module in sys.modules:  # we import nothing early
+            exec(f"from {node.module} import *", {}, starred)
+    return names | starred.keys()
 
 
 def _borrowed(cell: str) -> list[str]:
