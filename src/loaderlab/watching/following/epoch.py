@@ -12,6 +12,7 @@ from loaderlab.observing.plain import WithoutModes
 from loaderlab.recording.marking import Marker
 from loaderlab.recording.passes import Seen
 from loaderlab.tracing.recorder import USUAL, Recorder
+from loaderlab.tracing.summary import MIN_LOOKS
 from loaderlab.watching.following.examiner import Probe
 from loaderlab.watching.following.guard import guarded
 from loaderlab.watching.following.ledger import MAX_SHARED, Ledger
@@ -23,6 +24,17 @@ RAREST = 0.25  # seconds between two looks
 SKIPPED = 100e-6  # seconds, in which nothing trains on a batch
 TIMELINE_SAMPLES = 50_000  # in the latest batches, which are kept for the timeline
 TIMELINE_BATCHES = range(50, 2001)
+
+
+def _interval(least: float, work: float, looks: int) -> float:
+    """The looks thin out only once there are plenty, so that a short run gets hot spots too.
+
+    >>> _interval(0.003, work=0.25, looks=MIN_LOOKS), _interval(0.003, work=0.25, looks=50)
+    (0.003, 0.04)
+    """
+    if looks < 2 * MIN_LOOKS:
+        return least
+    return max(least, min(2 * math.sqrt(work) / LOOKS, RAREST))
 
 
 class _Waited(threading.local):
@@ -67,10 +79,11 @@ class Epoch:
         self._set_interval()
 
     def _set_interval(self) -> None:
-        work = self.ledger.log.totals.fetch + self.ledger.log.totals.collate
+        totals = self.ledger.log.totals
+        work = totals.fetch + totals.collate
         # Workers get their first orders before any work is known, and those may be long ones.
         least = self._recorder.interval if work else USUAL
-        self.observer.interval = max(least, min(2 * math.sqrt(work) / LOOKS, RAREST))
+        self.observer.interval = _interval(least, work, totals.looks)
 
     def opened(self) -> None:
         self._opened = perf_counter()
